@@ -1,0 +1,245 @@
+//! The `Addon` document. Every type serialises to the form that users write.
+
+use std::borrow::Borrow;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::object::{ApiName, Object};
+use crate::selector::{Labels, Selector};
+use crate::source::Source;
+use crate::version::{Range, Version};
+
+pub const API_VERSION: &str = "fitout.dev/v1alpha1";
+
+/// `metadata.name`: a DNS label, so that it can name a namespace, a release and a label value.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct AddonName(Arc<str>);
+
+#[derive(Debug, thiserror::Error)]
+#[error("a name has 1 to 63 lower-case letters, digits and `-`, and neither starts nor ends with `-`")]
+pub struct InvalidName;
+
+pub fn is_dns_label(text: &str) -> bool {
+    (1..=63).contains(&text.len())
+        && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+        && !text.starts_with('-')
+        && !text.ends_with('-')
+}
+
+impl AddonName {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl std::str::FromStr for AddonName {
+    type Err = InvalidName;
+
+    fn from_str(text: &str) -> Result<Self, InvalidName> {
+        is_dns_label(text).then(|| Self(text.into())).ok_or(InvalidName)
+    }
+}
+
+impl TryFrom<String> for AddonName {
+    type Error = InvalidName;
+
+    fn try_from(text: String) -> Result<Self, InvalidName> {
+        text.parse()
+    }
+}
+
+impl Borrow<str> for AddonName {
+    fn borrow(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for AddonName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Addon {
+    pub metadata: Metadata,
+    pub spec: Spec,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Metadata {
+    pub name: AddonName,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: Labels,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Spec {
+    pub source: Source,
+    /// The release name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub namespace_metadata: Option<NamespaceMetadata>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<Version>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub enabled: Option<bool>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub values_files: Vec<PathBuf>,
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub values: Map<String, Value>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub provides: Vec<String>,
+    /// Kinds that the add-on registers only once it runs. Each names a kind.
+    #[serde(default, rename = "providesAPIs", skip_serializing_if = "Vec::is_empty")]
+    pub provides_apis: Vec<ApiName>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub requires: Vec<Requirement>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub health: Vec<HealthRule>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<Timeout>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct NamespaceMetadata {
+    pub labels: Labels,
+    pub annotations: BTreeMap<String, String>,
+}
+
+/// One entry of `requires`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Requirement {
+    #[serde(flatten)]
+    pub target: Target,
+    /// The range that the matching add-on's version must be in. Never set for `Target::Cluster`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<Range>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub optional: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Target {
+    Name { name: AddonName },
+    Capability { provides: String },
+    Cluster { cluster: ClusterFacts },
+    // Last, since an empty map is a selector too.
+    Labels(Selector),
+}
+
+/// Facts about the live cluster, all of which must hold.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ClusterFacts {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<Range>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub api: Option<ApiName>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub default_storage_class: bool,
+}
+
+/// One entry of `health`: an exemption for a kind, or for one object of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HealthRule {
+    pub kind: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    pub skip: bool,
+}
+
+impl HealthRule {
+    pub fn exempts(&self, object: &Object) -> bool {
+        self.skip && self.kind == object.kind() && self.name.as_deref().is_none_or(|name| name == object.name())
+    }
+}
+
+/// A duration written like `90s`, `5m` or `1h30m`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Timeout(pub Duration);
+
+#[derive(Debug, thiserror::Error)]
+#[error("a timeout is more than nothing and at most a week, with a unit: `90s`, `5m` or `1h30m`")]
+pub struct InvalidTimeout;
+
+impl std::str::FromStr for Timeout {
+    type Err = InvalidTimeout;
+
+    fn from_str(text: &str) -> Result<Self, InvalidTimeout> {
+        const WEEK: Duration = Duration::from_secs(7 * 24 * 3600);
+        let duration = humantime::parse_duration(text).map_err(|_| InvalidTimeout)?;
+        (!duration.is_zero() && duration <= WEEK).then_some(Self(duration)).ok_or(InvalidTimeout)
+    }
+}
+
+impl TryFrom<String> for Timeout {
+    type Error = InvalidTimeout;
+
+    fn try_from(text: String) -> Result<Self, InvalidTimeout> {
+        text.parse()
+    }
+}
+
+impl From<Timeout> for String {
+    fn from(timeout: Timeout) -> Self {
+        timeout.to_string()
+    }
+}
+
+impl fmt::Display for Timeout {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        humantime::format_duration(self.0).fmt(f)
+    }
+}
+
+impl Addon {
+    pub fn name(&self) -> &AddonName {
+        &self.metadata.name
+    }
+
+    pub fn release_name(&self) -> &str {
+        self.spec.name.as_deref().unwrap_or(self.name().as_str())
+    }
+
+    pub fn namespace(&self) -> &str {
+        self.spec.namespace.as_deref().unwrap_or(self.name().as_str())
+    }
+
+    pub fn is_enabled(&self) -> bool {
+        self.spec.enabled.unwrap_or(true)
+    }
+}
+
+impl fmt::Display for Requirement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.target {
+            Target::Name { name } => write!(f, "{name}")?,
+            Target::Capability { provides } => write!(f, "capability {provides}")?,
+            Target::Labels(selector) => write!(f, "labels {selector}")?,
+            Target::Cluster { cluster } => {
+                let facts = [
+                    cluster.version.as_ref().map(|range| format!("Kubernetes {range}")),
+                    cluster.api.as_ref().map(|api| format!("the API {api}")),
+                    cluster.default_storage_class.then(|| "a default StorageClass".to_owned()),
+                ];
+                f.write_str(&facts.into_iter().flatten().collect::<Vec<_>>().join(" and "))?;
+            }
+        }
+        self.version.iter().try_for_each(|range| write!(f, " {range}"))
+    }
+}

@@ -1,0 +1,1 @@
+//! Versions and ranges, as Helm reads them.
