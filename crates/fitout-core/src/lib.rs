@@ -3,7 +3,12 @@
 
 pub mod addon;
 pub mod diagnostic;
+pub mod document;
+pub mod limits;
+pub mod manifest;
 pub mod object;
 pub mod selector;
 pub mod source;
+pub mod values;
 pub mod version;
+pub mod yaml;

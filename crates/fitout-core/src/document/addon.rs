@@ -1,0 +1,86 @@
+//! The reader of `Addon`.
+
+use super::field::{Field, boolean, list, parsed, text, values, word};
+use super::record::record;
+use super::{names, requires, source};
+use crate::addon::{API_VERSION, Addon, HealthRule, Metadata, NamespaceMetadata, Spec};
+use crate::object::ApiName;
+use crate::source::Content;
+
+/// Helm's limit, which leaves room for the suffixes that charts add.
+const LONGEST_RELEASE_NAME: usize = 53;
+
+pub(super) fn addon(field: &Field) -> Option<Addon> {
+    let addon = record(field, "kind: Addon", |fields| {
+        fields.required("apiVersion", API_VERSION, |field| word(field, &[(API_VERSION, ())]));
+        fields.required("kind", "Addon", |field| word(field, &[("Addon", ())]));
+        let metadata = fields.required("metadata", "{name: traefik}", metadata);
+        let spec = fields.required("spec", "{source: {chart: {path: ./chart}}}", spec);
+        Some(Addon { metadata: metadata?, spec: spec? })
+    })?;
+    if matches!(addon.spec.source.content, Content::Chart(_)) && addon.release_name().len() > LONGEST_RELEASE_NAME {
+        let holder = field.node.get(if addon.spec.name.is_some() { "spec" } else { "metadata" });
+        let at = holder.and_then(|holder| holder.get("name")).map_or(field.at, |name| name.at);
+        let message = format!("the release name is longer than Helm's limit of {LONGEST_RELEASE_NAME} characters");
+        field.notes.report(at, message, "set a shorter one in `spec.name`");
+    }
+    Some(addon)
+}
+
+fn metadata(field: &Field) -> Option<Metadata> {
+    record(field, "{name: traefik}", |fields| {
+        let name = fields.required("name", "traefik", parsed);
+        let labels = fields.optional("labels", names::labels).unwrap_or_default();
+        // These mean something only on a hub, where the same document must work.
+        fields.ignore("annotations");
+        fields.ignore("namespace");
+        Some(Metadata { name: name?, labels })
+    })
+}
+
+fn spec(field: &Field) -> Option<Spec> {
+    record(field, "{source: {chart: {path: ./chart}}}", |fields| {
+        Some(Spec {
+            name: fields.optional("name", names::release_name),
+            namespace: fields.optional("namespace", names::namespace),
+            namespace_metadata: fields.optional("namespaceMetadata", namespace_metadata),
+            version: fields.optional("version", parsed),
+            enabled: fields.optional("enabled", boolean),
+            values_files: fields.optional("valuesFiles", list(parsed)).unwrap_or_default(),
+            values: fields.optional("values", values).unwrap_or_default(),
+            provides: fields.optional("provides", list(names::capability)).unwrap_or_default(),
+            provides_apis: fields.optional("providesAPIs", list(provided_api)).unwrap_or_default(),
+            requires: fields.optional("requires", list(requires::requirement)).unwrap_or_default(),
+            health: fields.optional("health", list(health_rule)).unwrap_or_default(),
+            timeout: fields.optional("timeout", parsed),
+            // Last, because of its `?`.
+            source: fields.required("source", "{chart: {path: ./chart}}", source::source)?,
+        })
+    })
+}
+
+fn namespace_metadata(field: &Field) -> Option<NamespaceMetadata> {
+    record(field, "{labels: {istio-injection: enabled}}", |fields| {
+        Some(NamespaceMetadata {
+            labels: fields.optional("labels", names::labels).unwrap_or_default(),
+            annotations: fields.optional("annotations", names::annotations).unwrap_or_default(),
+        })
+    })
+}
+
+fn provided_api(field: &Field) -> Option<ApiName> {
+    let api: ApiName = parsed(field)?;
+    match api.kind {
+        Some(_) => Some(api),
+        None => field.fail("names no kind", format!("add the kind, like `{api}/Widget`")),
+    }
+}
+
+fn health_rule(field: &Field) -> Option<HealthRule> {
+    record(field, "{kind: Service, name: traefik, skip: true}", |fields| {
+        let kind = fields.required("kind", "Service", names::kind);
+        let name = fields.optional("name", text);
+        let skip = fields.required("skip", "true", boolean);
+        Some(HealthRule { kind: kind?, name, skip: skip? })
+    })
+}

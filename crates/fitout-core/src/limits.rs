@@ -1,0 +1,28 @@
+//! The stated limits on input. Each is far above real use, and is checked before the work that it bounds.
+
+use crate::diagnostic::{Diagnostic, Place};
+
+const MIB: usize = 1024 * 1024;
+
+/// The size of one file.
+pub const FILE_BYTES: usize = 64 * MIB;
+/// Maps and lists inside one another, aliases followed.
+pub const NESTING: usize = 128;
+/// The keys and values written in one document.
+pub const DOCUMENT_NODES: usize = 5_000_000;
+/// The keys and values that aliases may add to one file.
+pub const ALIAS_NODES: usize = 1_000_000;
+/// The text that aliases may add to one file.
+pub const ALIAS_BYTES: usize = 64 * MIB;
+/// The add-ons in one run.
+pub const ADDONS: usize = 10_000;
+
+/// Refuses a file of `bytes` if that is past [`FILE_BYTES`].
+pub fn check_file_size(file: &str, bytes: u64) -> Result<(), Diagnostic> {
+    if bytes <= FILE_BYTES as u64 {
+        return Ok(());
+    }
+    Err(Diagnostic::new(format!("the file is larger than the limit of {} MiB", FILE_BYTES / MIB))
+        .at(Place::file(file))
+        .hint("split it into smaller files"))
+}

@@ -1,0 +1,32 @@
+apiVersion: fitout.dev/v1alpha1
+kind: Addon
+metadata:
+  name: traefik
+  labels: {tier: edge}
+spec:
+  source:
+    chart: {repo: "https://example.com/charts", name: traefik, version: 41.3.0}
+    caBundle: |
+      -----BEGIN CERTIFICATE-----
+  name: ingress
+  namespace: edge
+  namespaceMetadata:
+    labels: {istio-injection: enabled}
+    annotations: {example.com/owner: The platform team}
+  version: 3.1.0
+  enabled: true
+  valuesFiles: [values.yaml]
+  values: {replicas: 2, ports: [{name: web}]}
+  provides: [ingresscontroller]
+  providesAPIs: [traefik.io/v1/Route]
+  requires:
+    - {name: cert-manager, version: ">=1.14"}
+    - {provides: loadbalancer, optional: true}
+    - matchLabels: {tier: base}
+      matchExpressions:
+        - {key: zone, operator: In, values: [a]}
+        - {key: beta, operator: DoesNotExist}
+    - cluster: {version: ">=1.30", api: apps/v1, defaultStorageClass: true}
+  health:
+    - {kind: Service, name: traefik, skip: true}
+  timeout: 10m
