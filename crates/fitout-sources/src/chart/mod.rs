@@ -1,0 +1,121 @@
+//! Reads a chart as Helm will, and completes it with the dependencies that it lacks.
+
+mod dependencies;
+mod files;
+mod ignore;
+mod metadata;
+mod scan;
+
+use std::path::{Path, PathBuf};
+
+use futures::future::{BoxFuture, FutureExt, join_all};
+
+use self::dependencies::{Needed, Origin};
+pub(crate) use self::files::Files;
+use crate::cache::Cache;
+use crate::error::{Problem, Result};
+use crate::location::Location;
+use crate::remote::{Remotes, Wanted};
+use crate::tasks::blocking;
+use crate::{Chart, Content, Fetched, limits};
+
+pub(crate) struct Loader<'a> {
+    pub(crate) cache: &'a Cache,
+    pub(crate) remotes: &'a Remotes,
+    pub(crate) ca_bundle: Option<&'a str>,
+}
+
+enum Opened {
+    Whole(Fetched),
+    Lacking(Files, Vec<Needed>),
+}
+
+impl Loader<'_> {
+    pub(crate) async fn load(&self, location: Location) -> Result<Fetched> {
+        let place = location.clone();
+        // One step for the usual, whole chart, so that its files do not wait in memory.
+        let opened = blocking(move || -> Result<_> {
+            let (files, needed) = open(&place)?;
+            Ok(match needed.is_empty() {
+                true => Opened::Whole(describe(&files, place.path().to_owned())?),
+                false => Opened::Lacking(files, needed),
+            })
+        });
+        match opened.await? {
+            Opened::Whole(fetched) => Ok(fetched),
+            Opened::Lacking(files, needed) => {
+                let files = self.complete(files, needed, &location, &[]).await?;
+                let cache = self.cache.clone();
+                blocking(move || describe(&files, cache.store_file(&files.pack().map_err(Problem::Cache)?, None)?))
+                    .await
+            }
+        }
+    }
+
+    /// `parents` are the charts that led here through `file://`.
+    fn complete<'a>(
+        &'a self,
+        mut files: Files,
+        needed: Vec<Needed>,
+        location: &'a Location,
+        parents: &'a [&'a Path],
+    ) -> BoxFuture<'a, Result<Files>> {
+        async move {
+            let parents = [parents, &[location.path()]].concat();
+            let subcharts = join_all(needed.iter().map(|needed| self.subchart(needed, location, &parents))).await;
+            for (needed, subchart) in needed.into_iter().zip(subcharts) {
+                let context = |cause| Problem::Dependency { chart: location.to_string(), name: needed.name, cause };
+                files.add_subchart(subchart.map_err(context)?)?;
+            }
+            Ok(files)
+        }
+        .boxed()
+    }
+
+    async fn subchart(&self, needed: &Needed, parent: &Location, parents: &[&Path]) -> Result<Files> {
+        let repository = match &needed.origin {
+            Origin::Folder(path) => return self.local_subchart(needed, path, parent, parents).await,
+            Origin::Alias(alias) => &self.remotes.resolve_alias(alias).await?,
+            Origin::Repository(url) => url,
+        };
+        let archive =
+            self.remotes.pull(Wanted::new(repository, &needed.name, &needed.version, self.ca_bundle)?).await?;
+        blocking(move || Files::read(&archive)).await
+    }
+
+    async fn local_subchart(
+        &self,
+        needed: &Needed,
+        path: &Path,
+        parent: &Location,
+        parents: &[&Path],
+    ) -> Result<Files> {
+        let invalid = |reason: &str| Problem::InvalidChart { chart: parent.to_string(), reason: reason.to_owned() };
+        // Otherwise a downloaded chart could read this machine's folders.
+        if !parent.path().is_dir() {
+            return Err(invalid("a packaged chart must include its file:// dependencies").into());
+        }
+        let location = parent.join(path)?;
+        if parents.contains(&location.path()) || parents.len() > limits::SUBCHART_DEPTH {
+            return Err(invalid("its file:// dependencies form a cycle, or nest too deeply").into());
+        }
+        let place = location.clone();
+        let (files, lacking) = blocking(move || open(&place)).await?;
+        needed.check(&files.metadata()?, parent, &location)?;
+        self.complete(files, lacking, &location, parents).await
+    }
+}
+
+fn open(location: &Location) -> Result<(Files, Vec<Needed>)> {
+    let files = Files::read(location)?;
+    let needed = dependencies::needed(&files)?;
+    Ok((files, needed))
+}
+
+fn describe(files: &Files, path: PathBuf) -> Result<Fetched> {
+    let metadata = files.metadata()?;
+    let packed = files.packed_subcharts()?;
+    let (calls_lookup, named_apis) = scan::scan(packed.iter().chain([files]).flat_map(Files::by_chart));
+    let chart = Chart { path, name: metadata.name, version: metadata.version, calls_lookup, named_apis };
+    Ok(Fetched { digest: files.digest(), content: Content::Chart(chart) })
+}

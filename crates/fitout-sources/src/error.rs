@@ -1,0 +1,152 @@
+//! What can go wrong, whose fault it is, and what to do about it.
+
+use std::io;
+use std::sync::Arc;
+
+use reqwest::StatusCode;
+
+use crate::limits::MIB;
+
+pub(crate) type Result<T, E = FetchError> = std::result::Result<T, E>;
+
+/// Why a source could not be fetched. The message includes the cause, and holds no secret.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct FetchError(Arc<Problem>);
+
+/// Every URL in here has been through [`crate::redact`].
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Problem {
+    #[error("{path} does not exist")]
+    Missing { path: String, suggestion: Option<String> },
+    #[error("cannot read {path}: {cause}")]
+    Unreadable { path: String, cause: io::Error },
+    #[error("{path} leads out of the git repository")]
+    LeavesRepository { path: String },
+    #[error("{what} is larger than the limit of {} MiB", limit / MIB)]
+    TooLarge { what: String, limit: u64 },
+    #[error("{path} holds no manifests")]
+    NoManifests { path: String },
+    #[error("{path} is not a folder with a kustomization.yaml")]
+    NotAKustomization { path: String },
+    #[error("{path} is not a chart: it has no Chart.yaml")]
+    NotAChart { path: String },
+    #[error("{chart} is not a valid chart: {reason}")]
+    InvalidChart { chart: String, reason: String },
+    #[error("the lock file of {chart} is out of date: {reason}")]
+    StaleLock { chart: String, reason: String },
+    #[error("dependency `{name}` of {chart}: {cause}")]
+    Dependency { chart: String, name: String, cause: FetchError },
+    #[error("Helm knows no repository named `{alias}`")]
+    UnknownAlias { alias: String, suggestion: Option<String> },
+    #[error("`{value}` is not {expected}")]
+    Malformed { value: String, expected: &'static str },
+    #[error("{url} is not a chart repository: {reason}")]
+    NotARepository { url: String, reason: String },
+    #[error("{repository} has no chart `{name}`")]
+    NoSuchChart { repository: String, name: String, suggestion: Option<String> },
+    #[error("{repository} has no version of `{name}` that matches `{version}`")]
+    NoSuchVersion { repository: String, name: String, version: String, nearest: Vec<String> },
+    #[error("{url} has no branch, tag or commit `{reference}`")]
+    NoSuchRef { url: String, reference: String, suggestion: Option<String> },
+    #[error("{url} has the SHA-256 checksum {actual}, not {expected}")]
+    Checksum { url: String, expected: String, actual: String },
+    #[error("{url} was not found")]
+    NotFound { url: String },
+    #[error("`caBundle` holds no valid PEM certificate")]
+    CaBundle,
+
+    #[error("{url} refused access: {reason}")]
+    Refused { url: String, reason: String, advice: String },
+    #[error("{url} answered {status}")]
+    Status { url: String, status: StatusCode },
+    #[error("cannot download {url}: {reason}")]
+    Network { url: String, reason: String },
+    #[error("no trusted connection to {url}: {reason}")]
+    Certificate { url: String, reason: String },
+    #[error("unexpected answer from {url}: {reason}")]
+    Protocol { url: String, reason: String },
+    #[error("cannot use {what}: {reason}")]
+    Settings { what: String, reason: String },
+    #[error("cannot run `{program}`: {cause}")]
+    Program { program: String, cause: io::Error },
+    #[error("cannot write to the download cache: {0}")]
+    Cache(io::Error),
+}
+
+impl From<Problem> for FetchError {
+    fn from(problem: Problem) -> Self {
+        Self(Arc::new(problem))
+    }
+}
+
+impl FetchError {
+    pub(crate) fn problem(&self) -> &Problem {
+        &self.0
+    }
+
+    /// The next step for the user, where there is one.
+    pub fn hint(&self) -> Option<String> {
+        let hint = match self.problem() {
+            Problem::Dependency { cause, .. } => return cause.hint(),
+            Problem::Missing { suggestion: Some(suggestion), .. }
+            | Problem::UnknownAlias { suggestion: Some(suggestion), .. }
+            | Problem::NoSuchChart { suggestion: Some(suggestion), .. }
+            | Problem::NoSuchRef { suggestion: Some(suggestion), .. } => suggestion,
+            Problem::NoSuchVersion { nearest, .. } if !nearest.is_empty() => {
+                return Some(format!("the nearest versions are {}", nearest.join(", ")));
+            }
+            Problem::Refused { advice, .. } => advice,
+            Problem::Missing { .. } => {
+                "a path starts at the file that holds it or, with `git`, at the repository's top"
+            }
+            Problem::LeavesRepository { .. } => "with `git`, paths and symbolic links must stay inside the repository",
+            Problem::NoManifests { .. } => "only .yaml, .yml and .json files that are not hidden are read",
+            Problem::NotAKustomization { .. } => "name the folder; for plain YAML files, use `manifests`",
+            Problem::NotAChart { .. } => "name the folder that holds Chart.yaml, or a packaged chart",
+            Problem::StaleLock { .. } => "run `helm dependency update` in the chart's folder",
+            Problem::UnknownAlias { .. } => "add it with `helm repo add`, or write its URL in Chart.yaml",
+            Problem::NotARepository { .. } => "use the URL that `helm repo add` takes, or `oci://` for a registry",
+            Problem::Checksum { .. } => "the file is not the one that was published; find out why before trusting it",
+            Problem::CaBundle => "give the text itself, from `-----BEGIN CERTIFICATE-----` on, not a file name",
+            Problem::Certificate { .. } => "if a private authority signed the server's certificate, set `caBundle`",
+            Problem::Network { .. } => "check the address, the network, and HTTPS_PROXY and NO_PROXY",
+            Problem::Program { .. } => "install it, or add its folder to PATH",
+            _ => return None,
+        };
+        Some(hint.to_owned())
+    }
+
+    /// Whether the source itself is wrong, as against trouble with a network, a login or this machine.
+    pub fn is_invalid_input(&self) -> bool {
+        match self.problem() {
+            Problem::Dependency { cause, .. } => cause.is_invalid_input(),
+            Problem::Missing { .. }
+            | Problem::Unreadable { .. }
+            | Problem::LeavesRepository { .. }
+            | Problem::TooLarge { .. }
+            | Problem::NoManifests { .. }
+            | Problem::NotAKustomization { .. }
+            | Problem::NotAChart { .. }
+            | Problem::InvalidChart { .. }
+            | Problem::StaleLock { .. }
+            | Problem::UnknownAlias { .. }
+            | Problem::Malformed { .. }
+            | Problem::NotARepository { .. }
+            | Problem::NoSuchChart { .. }
+            | Problem::NoSuchVersion { .. }
+            | Problem::NoSuchRef { .. }
+            | Problem::Checksum { .. }
+            | Problem::NotFound { .. }
+            | Problem::CaBundle => true,
+            Problem::Refused { .. }
+            | Problem::Status { .. }
+            | Problem::Network { .. }
+            | Problem::Certificate { .. }
+            | Problem::Protocol { .. }
+            | Problem::Settings { .. }
+            | Problem::Program { .. }
+            | Problem::Cache(_) => false,
+        }
+    }
+}

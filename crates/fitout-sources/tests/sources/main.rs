@@ -1,0 +1,13 @@
+//! Every source, fetched from real files and from servers on loopback.
+
+#![allow(clippy::unwrap_used)]
+
+mod cache;
+mod charts;
+mod dependencies;
+mod git;
+mod manifests;
+mod registry;
+mod repository;
+mod servers;
+mod user;
