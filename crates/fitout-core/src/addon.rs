@@ -10,7 +10,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::object::{ApiName, Object};
+use crate::conflict::{FieldPattern, Mode};
+use crate::object::{ApiName, ObjectId};
 use crate::selector::{Labels, Selector};
 use crate::source::Source;
 use crate::version::{Range, Version};
@@ -110,6 +111,53 @@ pub struct Spec {
     pub health: Vec<HealthRule>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub timeout: Option<Timeout>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub on_failure: Option<OnFailure>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resolve_conflicts: Option<ResolveConflicts>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ignore_fields: Vec<IgnoreFields>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub on_immutable_change: Option<OnImmutableChange>,
+    /// Take over the Helm release of this name.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub adopt: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum OnFailure {
+    Stop,
+    Rollback,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum OnImmutableChange {
+    Fail,
+    Replace,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ResolveConflicts {
+    pub on_create: Mode,
+    pub on_update: Mode,
+}
+
+/// One entry of `ignoreFields`: fields of every object, of a kind, or of one object.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct IgnoreFields {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kind: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    pub paths: Vec<FieldPattern>,
+}
+
+impl IgnoreFields {
+    pub fn covers(&self, id: &ObjectId) -> bool {
+        self.kind.as_ref().is_none_or(|kind| *kind == id.kind.kind)
+            && self.name.as_ref().is_none_or(|name| *name == id.name)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -163,8 +211,8 @@ pub struct HealthRule {
 }
 
 impl HealthRule {
-    pub fn exempts(&self, object: &Object) -> bool {
-        self.skip && self.kind == object.kind() && self.name.as_deref().is_none_or(|name| name == object.name())
+    pub fn exempts(&self, id: &ObjectId) -> bool {
+        self.skip && self.kind == id.kind.kind && self.name.as_ref().is_none_or(|name| *name == id.name)
     }
 }
 

@@ -62,6 +62,11 @@ impl ObjectId {
     pub fn of_namespace(name: &str) -> Self {
         Self { kind: GroupKind::new("", "Namespace"), namespace: None, name: name.to_owned() }
     }
+
+    pub fn of_crd(name: &str) -> Self {
+        let kind = GroupKind::new("apiextensions.k8s.io", "CustomResourceDefinition");
+        Self { kind, namespace: None, name: name.to_owned() }
+    }
 }
 
 impl fmt::Display for ObjectId {
@@ -170,14 +175,15 @@ impl Object {
         if !body.is_object() {
             return Err(InvalidObject::NotAMap);
         }
-        let optional = |field: &'static str, valid: fn(&str) -> bool| {
-            match field.split('.').fold(body, |value, key| &value[key]) {
-                Value::Null => Ok(None),
-                Value::String(text) if text.is_empty() => Ok(None),
-                Value::String(text) if valid(text) => Ok(Some(text.clone())),
-                Value::String(text) => Err(InvalidObject::Malformed { field, value: text.clone() }),
-                _ => Err(InvalidObject::NotText(field.to_owned())),
-            }
+        let optional = |field: &'static str, valid: fn(&str) -> bool| match field
+            .split('.')
+            .fold(body, |value, key| &value[key])
+        {
+            Value::Null => Ok(None),
+            Value::String(text) if text.is_empty() => Ok(None),
+            Value::String(text) if valid(text) => Ok(Some(text.clone())),
+            Value::String(text) => Err(InvalidObject::Malformed { field, value: text.clone() }),
+            _ => Err(InvalidObject::NotText(field.to_owned())),
         };
         let required = |field, valid| optional(field, valid)?.ok_or(InvalidObject::Missing(field));
         let kind = required("kind", is_path_segment)?;
@@ -201,6 +207,10 @@ impl Object {
         &self.0.api_version
     }
 
+    pub fn api(&self) -> ApiName {
+        ApiName { api_version: self.api_version().to_owned(), kind: Some(self.kind().to_owned()) }
+    }
+
     pub fn kind(&self) -> &str {
         &self.0.id.kind.kind
     }
@@ -219,10 +229,7 @@ impl Object {
 
     /// Parses the body, so keep the result no longer than it is needed.
     pub fn body(&self) -> Value {
-        let mut parser = serde_json::Deserializer::from_str(self.json());
-        // The body was a `Value` once, so its depth has passed the reader's limit.
-        parser.disable_recursion_limit();
-        Value::deserialize(&mut parser).expect("the body was serialised from a JSON value")
+        crate::json::parse_deep(self.json().as_bytes()).expect("the body was serialised from a JSON value")
     }
 }
 

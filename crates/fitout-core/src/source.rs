@@ -39,10 +39,17 @@ pub enum Chart {
 #[serde(untagged)]
 pub enum Manifests {
     /// A file, or a folder that is read recursively.
-    Path { path: PathBuf },
+    Path {
+        path: PathBuf,
+    },
     /// `sha256` is 64 lower-case hex digits.
-    Url { url: String, sha256: String },
-    Inline { inline: String },
+    Url {
+        url: String,
+        sha256: String,
+    },
+    Inline {
+        inline: String,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

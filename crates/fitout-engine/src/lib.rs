@@ -1,1 +1,26 @@
+//! Fitout's engine: it renders add-ons, applies them to a cluster, watches them and keeps their
+//! records. It reports through events and prints nothing.
 
+mod apply;
+mod cluster;
+mod coordinate;
+mod delete;
+mod error;
+mod event;
+pub mod load;
+mod prepare;
+mod record;
+mod render;
+mod session;
+mod status;
+mod worker;
+
+pub use apply::{ApplyOptions, apply};
+pub use cluster::{Access, ClusterError};
+pub use delete::{DeleteOptions, Selection, delete, deletion_order};
+pub use error::Error;
+pub use event::{Activity, Event, Events};
+pub use prepare::{Set, prepare_offline};
+pub use render::{Program, Programs, Workshop};
+pub use session::{Session, SessionOptions};
+pub use status::{AddonStatus, status};

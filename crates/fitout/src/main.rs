@@ -1,1 +1,68 @@
-fn main() {}
+//! The `fitout` command: arguments, terminal output and exit codes.
+
+mod app;
+mod commands;
+mod options;
+mod output;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use fitout_engine::Error;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use crate::app::App;
+use crate::commands::Command;
+
+/// Installs a Kubernetes cluster's add-ons in dependency order, and says why when it cannot.
+#[derive(Parser)]
+#[command(name = "fitout", version, after_help = EXIT_CODES)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    cluster: options::ClusterOptions,
+}
+
+const EXIT_CODES: &str = "Exit codes: 0 done; 1 the operation failed; 2 invalid input, nothing written.";
+
+#[derive(Clone, Copy, PartialEq)]
+enum Exit {
+    Done = 0,
+    Failed = 1,
+    InvalidInput = 2,
+}
+
+fn main() -> ExitCode {
+    let Arguments { command, cluster } = Arguments::parse();
+    let run = || {
+        let runtime = tokio::runtime::Runtime::new()?;
+        let result = runtime.block_on(async {
+            let stop = CancellationToken::new();
+            let app = App::new(cluster, stop.clone())?;
+            let signals = stop_on_signal(stop)?;
+            tokio::select! {
+                result = command.run(&app) => result,
+                () = signals => Err(Error::Interrupted.into()),
+            }
+        });
+        // A credential plugin may still be waiting for input on a blocking thread.
+        runtime.shutdown_timeout(std::time::Duration::from_secs(1));
+        result
+    };
+    ExitCode::from(run().unwrap_or_else(|error| output::errors::report(&error)) as u8)
+}
+
+/// The first signal stops the work in order. The returned future ends at the second.
+fn stop_on_signal(stop: CancellationToken) -> std::io::Result<impl Future<Output = ()>> {
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move {
+        for _ in 0..2 {
+            tokio::select! {
+                _ = interrupt.recv() => stop.cancel(),
+                _ = terminate.recv() => stop.cancel(),
+            }
+        }
+    })
+}

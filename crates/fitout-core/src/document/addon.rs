@@ -3,7 +3,10 @@
 use super::field::{Field, boolean, list, parsed, text, values, word};
 use super::record::record;
 use super::{names, requires, source};
-use crate::addon::{API_VERSION, Addon, HealthRule, Metadata, NamespaceMetadata, Spec};
+use crate::addon::{
+    API_VERSION, Addon, HealthRule, IgnoreFields, Metadata, NamespaceMetadata, OnFailure, OnImmutableChange,
+    ResolveConflicts, Spec,
+};
 use crate::object::ApiName;
 use crate::source::Content;
 
@@ -53,6 +56,15 @@ fn spec(field: &Field) -> Option<Spec> {
             requires: fields.optional("requires", list(requires::requirement)).unwrap_or_default(),
             health: fields.optional("health", list(health_rule)).unwrap_or_default(),
             timeout: fields.optional("timeout", parsed),
+            on_failure: fields.optional("onFailure", |field| {
+                word(field, &[("Stop", OnFailure::Stop), ("Rollback", OnFailure::Rollback)])
+            }),
+            resolve_conflicts: fields.optional("resolveConflicts", resolve_conflicts),
+            ignore_fields: fields.optional("ignoreFields", list(ignore_fields)).unwrap_or_default(),
+            on_immutable_change: fields.optional("onImmutableChange", |field| {
+                word(field, &[("Fail", OnImmutableChange::Fail), ("Replace", OnImmutableChange::Replace)])
+            }),
+            adopt: fields.optional("adopt", boolean).unwrap_or_default(),
             // Last, because of its `?`.
             source: fields.required("source", "{chart: {path: ./chart}}", source::source)?,
         })
@@ -65,6 +77,25 @@ fn namespace_metadata(field: &Field) -> Option<NamespaceMetadata> {
             labels: fields.optional("labels", names::labels).unwrap_or_default(),
             annotations: fields.optional("annotations", names::annotations).unwrap_or_default(),
         })
+    })
+}
+
+fn resolve_conflicts(field: &Field) -> Option<ResolveConflicts> {
+    if field.node.entries().is_none() {
+        return parsed(field).map(|mode| ResolveConflicts { on_create: mode, on_update: mode });
+    }
+    record(field, "{onCreate: Overwrite, onUpdate: Preserve}", |fields| {
+        Some(ResolveConflicts {
+            on_create: fields.optional("onCreate", parsed).unwrap_or_default(),
+            on_update: fields.optional("onUpdate", parsed).unwrap_or_default(),
+        })
+    })
+}
+
+fn ignore_fields(field: &Field) -> Option<IgnoreFields> {
+    record(field, "{kind: Deployment, name: web, paths: [.spec.replicas]}", |fields| {
+        let (kind, name) = (fields.optional("kind", names::kind), fields.optional("name", text));
+        Some(IgnoreFields { kind, name, paths: fields.required("paths", "[.spec.replicas]", list(parsed))? })
     })
 }
 

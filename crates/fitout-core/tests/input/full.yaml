@@ -30,3 +30,9 @@ spec:
   health:
     - {kind: Service, name: traefik, skip: true}
   timeout: 10m
+  onFailure: Rollback
+  resolveConflicts: {onCreate: Overwrite, onUpdate: Preserve}
+  ignoreFields:
+    - {kind: Deployment, name: traefik, paths: [.spec.replicas]}
+  onImmutableChange: Replace
+  adopt: true

@@ -1,0 +1,162 @@
+//! An add-on's rendered objects, checked, marked as its own and put in order.
+
+mod annotations;
+mod hooks;
+mod normalise;
+mod position;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value, json};
+
+pub use self::annotations::{Property, is_marked_keep};
+use self::hooks::Role;
+pub use self::hooks::{ARGO_HOOK, Cleanup, HELM_HOOK, Hook, HookEvent};
+pub use self::normalise::drop_nulls;
+pub use self::position::{Position, Rank, rank};
+use crate::addon::{Addon, AddonName};
+use crate::apis::Apis;
+use crate::diagnostic::{Diagnostic, Place};
+use crate::digest::Digest;
+use crate::marks;
+use crate::object::{Object, ObjectId};
+
+#[derive(Clone, Debug, Default)]
+pub struct Bundle {
+    /// The ordinary objects, in the order in which they are applied.
+    pub items: Vec<Item>,
+    pub hooks: Vec<Hook>,
+}
+
+/// One object as it is sent, with what its annotations ask for.
+#[derive(Clone, Debug)]
+pub struct Item {
+    pub object: Object,
+    pub place: Place,
+    pub digest: Digest,
+    pub position: Position,
+    pub deletion_phase: i64,
+    pub depends_on: Vec<ObjectId>,
+    pub wait_for_ready: bool,
+    pub wait_for_properties: Vec<Property>,
+    pub cleanup: Cleanup,
+    /// A Job that is meant to disappear once it has run.
+    pub transient: bool,
+}
+
+impl Bundle {
+    /// `apis` are those that the cluster serves once every add-on is in.
+    pub fn new(addon: &Addon, rendered: &[(Object, Place)], apis: &Apis) -> Result<Self, Vec<Diagnostic>> {
+        let mut bundle = Self { items: Vec::new(), hooks: Vec::new() };
+        let mut problems = Vec::new();
+        for (object, place) in rendered {
+            if let Err(problem) = bundle.add(addon, object, place, apis) {
+                let message = format!("{}: {}", object.id(), problem.message);
+                problems.push(Diagnostic { message, ..problem }.at(place.clone()));
+            }
+        }
+        problems.extend(bundle.drop_repeats());
+        problems.extend(position::follow_dependencies(&mut bundle.items));
+        bundle.items.sort_by_cached_key(|item| (item.position, rank(&item.id().kind)));
+        if problems.is_empty() { Ok(bundle) } else { Err(problems) }
+    }
+
+    /// The hooks alone, which is all that deleting an add-on needs of its objects.
+    pub fn of_hooks(addon: &Addon, rendered: &[(Object, Place)], apis: &Apis) -> Result<Self, Vec<Diagnostic>> {
+        let hooks = rendered.iter().filter(|(object, _)| matches!(hooks::role(object), Role::Hook(_)));
+        Self::new(addon, &hooks.cloned().collect::<Vec<_>>(), apis)
+    }
+
+    fn add(&mut self, addon: &Addon, object: &Object, place: &Place, apis: &Apis) -> Result<(), Diagnostic> {
+        let role = hooks::role(object);
+        if matches!(role, Role::Unused) || annotations::is_excluded(object)? {
+            return Ok(());
+        }
+        let kind = &object.id().kind;
+        let resource = apis.find(kind, object.api_version()).or_else(|| apis.preferred(kind));
+        let body = normalise::normalise(object, resource, addon.namespace())?;
+        let item = Item::new(addon.name(), body, place.clone())?;
+        match role {
+            Role::Hook(events) => {
+                let weight = annotations::number(object, annotations::WAVE)?;
+                let weight = weight.unwrap_or_else(|| hooks::helm_weight(object));
+                self.hooks.push(Hook { item: Item { cleanup: hooks::cleanup(object, true), ..item }, events, weight });
+            }
+            _ => self.items.push(item),
+        }
+        Ok(())
+    }
+
+    /// Charts repeat an object now and then. That is harmless only if the copies are the same.
+    fn drop_repeats(&mut self) -> Vec<Diagnostic> {
+        let mut problems = Vec::new();
+        let mut seen: BTreeMap<ObjectId, Item> = BTreeMap::new();
+        self.items.retain(|item| {
+            let Some(first) = seen.get(item.id()) else {
+                seen.insert(item.id().clone(), item.clone());
+                return true;
+            };
+            // Claims on a namespace are merged later.
+            let merged = item.id().kind.is_namespace();
+            if !merged && first.digest != item.digest {
+                let message = format!("it is also defined, differently, at {}", first.place);
+                problems.push(item.problem(message).hint("remove or rename one of the two"));
+            }
+            merged
+        });
+        problems
+    }
+
+    pub fn all_items(&self) -> impl Iterator<Item = &Item> {
+        self.items.iter().chain(self.hooks.iter().map(|hook| &hook.item))
+    }
+
+    /// The namespaces that its objects are in.
+    pub fn namespaces(&self) -> BTreeSet<&str> {
+        self.all_items().filter_map(|item| item.id().namespace.as_deref()).collect()
+    }
+}
+
+impl Item {
+    pub(crate) fn new(addon: &AddonName, mut body: Value, place: Place) -> Result<Self, Diagnostic> {
+        let digest = marks::stamp(&mut body, addon);
+        let object = Object::new(&body).map_err(|error| Diagnostic::new(error.to_string()))?;
+        let (rank, _) = rank(&object.id().kind);
+        let phase = annotations::number(&object, "kots.io/creation-phase")?.unwrap_or_default();
+        let wave = annotations::number(&object, annotations::WAVE)?.unwrap_or_default();
+        let cleanup = hooks::cleanup(&object, false);
+        let is_definition = rank == Rank::Definition;
+        Ok(Self {
+            place,
+            digest,
+            // CRDs and Namespaces go first, whatever they are annotated with.
+            position: match is_definition {
+                true => Position { phase: i64::MIN, wave: 0, depth: 0, rank },
+                false => Position { phase, wave, depth: 0, rank },
+            },
+            deletion_phase: annotations::number(&object, "kots.io/deletion-phase")?.unwrap_or_default(),
+            depends_on: if is_definition { Vec::new() } else { annotations::depends_on(&object)? },
+            wait_for_ready: object.annotation("kots.io/wait-for-ready") == Some("true"),
+            wait_for_properties: annotations::properties(&object)?,
+            cleanup,
+            transient: object.kind() == "Job"
+                && (cleanup.on_success || body["spec"]["ttlSecondsAfterFinished"].is_number()),
+            object,
+        })
+    }
+
+    pub fn id(&self) -> &ObjectId {
+        self.object.id()
+    }
+
+    pub fn problem(&self, message: impl AsRef<str>) -> Diagnostic {
+        Diagnostic::new(format!("{}: {}", self.id(), message.as_ref())).at(self.place.clone())
+    }
+}
+
+/// The Namespace that `namespaceMetadata` describes.
+pub fn declared_namespace(addon: &Addon) -> Option<Object> {
+    let metadata = addon.spec.namespace_metadata.as_ref()?;
+    let metadata = json!({"name": addon.namespace(), "labels": metadata.labels, "annotations": metadata.annotations});
+    Object::new(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})).ok()
+}

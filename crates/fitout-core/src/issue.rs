@@ -1,0 +1,65 @@
+//! What is wrong with an add-on, and what to do about it.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::object::ObjectId;
+
+/// The first seven are those of Amazon EKS.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum IssueCode {
+    AccessDenied,
+    AdmissionRequestDenied,
+    ClusterUnreachable,
+    ConfigurationConflict,
+    InsufficientNumberOfReplicas,
+    K8sResourceNotFound,
+    UnsupportedAddonModification,
+    DependencyNotReady,
+    DeletionStuck,
+    HookFailed,
+    Interrupted,
+    InternalFailure,
+    InvalidObject,
+    RenderFailed,
+    ResourceNotReady,
+    WebhookUnavailable,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Issue {
+    pub code: IssueCode,
+    pub message: String,
+    pub resources: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
+}
+
+impl Issue {
+    pub fn new(code: IssueCode, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), resources: Vec::new(), hint: None }
+    }
+
+    pub fn about(id: &ObjectId, code: IssueCode, message: impl fmt::Display) -> Self {
+        Self { resources: vec![id.to_string()], ..Self::new(code, format!("{id}: {message}")) }
+    }
+
+    #[must_use]
+    pub fn hint(self, hint: impl Into<Option<String>>) -> Self {
+        Self { hint: hint.into(), ..self }
+    }
+
+    /// An object that is not healthy, for this reason.
+    pub fn unhealthy(id: &ObjectId, reason: impl fmt::Display) -> Self {
+        let counts_replicas = id.kind.group == "apps" || id.kind.kind == "ReplicationController";
+        let code = if counts_replicas { IssueCode::InsufficientNumberOfReplicas } else { IssueCode::ResourceNotReady };
+        let namespace = id.namespace.as_ref().map(|namespace| format!(" -n {namespace}")).unwrap_or_default();
+        let (kind, name) = (&id.kind.kind, &id.name);
+        let look = format!("see `kubectl describe {} {name}{namespace}`", id.kind.to_string().to_lowercase());
+        Self::about(id, code, reason).hint(match crate::workload::runs_pods(&id.kind) {
+            true => look,
+            false => format!("{look}, or exempt it with `health: [{{kind: {kind}, name: {name}, skip: true}}]`"),
+        })
+    }
+}

@@ -1,0 +1,52 @@
+//! The labels and annotations by which Fitout knows its objects.
+
+use serde_json::Value;
+
+use crate::addon::AddonName;
+use crate::digest::Digest;
+use crate::object::GroupKind;
+
+pub const FIELD_MANAGER: &str = "fitout";
+/// A label on every managed object, for lists and watches to select by.
+pub const MANAGED: &str = "fitout.dev/managed";
+/// A label that names the owner. Kinds that add-ons can share have none.
+pub const ADDON: &str = "fitout.dev/addon";
+/// An annotation with the digest of what was last applied.
+pub const DIGEST: &str = "fitout.dev/digest";
+/// An annotation on a namespace that did not exist before Fitout needed it.
+pub const CREATED: &str = "fitout.dev/created";
+
+pub fn is_shareable(kind: &GroupKind) -> bool {
+    kind.is_crd() || kind.is_namespace()
+}
+
+/// Marks `body`, whose `metadata` is a map, as belonging to `addon`.
+pub(crate) fn stamp(body: &mut Value, addon: &AddonName) -> Digest {
+    let shareable = matches!(body["kind"].as_str(), Some("CustomResourceDefinition" | "Namespace"));
+    let metadata = &mut body["metadata"];
+    for field in ["labels", "annotations"] {
+        if !metadata[field].is_object() {
+            metadata[field] = Value::Object(serde_json::Map::new());
+        }
+    }
+    metadata["labels"][MANAGED] = "true".into();
+    if !shareable {
+        metadata["labels"][ADDON] = addon.as_str().into();
+    }
+    // The namespace stays out of the digest: it is a guess until the kind's scope is known.
+    let namespace = metadata.as_object_mut().and_then(|metadata| metadata.remove("namespace"));
+    let digest = Digest::of(body);
+    if let Some(namespace) = namespace {
+        body["metadata"]["namespace"] = namespace;
+    }
+    body["metadata"]["annotations"][DIGEST] = digest.as_str().into();
+    digest
+}
+
+pub fn owner(live: &Value) -> Option<&str> {
+    live["metadata"]["labels"][ADDON].as_str()
+}
+
+pub fn has_digest(live: &Value, digest: &Digest) -> bool {
+    live["metadata"]["annotations"][DIGEST] == digest.as_str()
+}

@@ -1,0 +1,132 @@
+//! The objects that an add-on may have put in the cluster.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::addon::NamespaceMetadata;
+use crate::apis::Apis;
+use crate::bundle::{Item, Position, Rank, is_marked_keep, rank};
+use crate::digest::Digest;
+use crate::fields::FieldSet;
+use crate::object::ObjectId;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(from = "Vec<(ObjectId, Entry)>", into = "Vec<(ObjectId, Entry)>")]
+pub struct Inventory(pub BTreeMap<ObjectId, Entry>);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Role {
+    /// An ordinary object of the current revision.
+    Current,
+    /// A hook of the current revision, which may or may not exist.
+    Hook,
+    /// A namespace that the add-on's objects are in and that it does not describe.
+    Home,
+    /// From an earlier revision, and due to be pruned.
+    Dropped,
+    /// From an earlier revision, and left in place.
+    Kept,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Entry {
+    pub role: Role,
+    pub position: Position,
+    pub deletion_phase: i64,
+    pub keep: bool,
+    pub transient: bool,
+    /// A CRD's digest, which tells whether another add-on may share it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub definition: Option<Digest>,
+    /// What this add-on asks of a namespace.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub claim: Option<NamespaceMetadata>,
+    /// The fields that applying the object gave us. Any edit by others takes one of them away.
+    #[serde(default, skip_serializing_if = "FieldSet::is_empty")]
+    pub fields: FieldSet,
+}
+
+impl Entry {
+    pub fn of(item: &Item, role: Role) -> Self {
+        Self {
+            position: item.position,
+            deletion_phase: item.deletion_phase,
+            keep: is_marked_keep(|key| item.object.annotation(key)),
+            transient: item.transient,
+            definition: item.id().kind.is_crd().then(|| item.digest.clone()),
+            ..Self::bare(item.id(), role)
+        }
+    }
+
+    pub fn bare(id: &ObjectId, role: Role) -> Self {
+        Self {
+            role,
+            position: Position { phase: 0, wave: 0, depth: 0, rank: rank(&id.kind).0 },
+            deletion_phase: 0,
+            keep: false,
+            transient: false,
+            definition: None,
+            claim: None,
+            fields: FieldSet::default(),
+        }
+    }
+
+    /// Whether the current revision has a use for the object.
+    pub fn is_wanted(&self) -> bool {
+        matches!(self.role, Role::Current | Role::Hook | Role::Home)
+    }
+
+    /// Whether only `--purge` deletes it.
+    pub fn is_protected(&self, id: &ObjectId) -> bool {
+        self.keep || self.position.rank == Rank::Definition || id.kind.parts() == ("", "PersistentVolumeClaim")
+    }
+}
+
+impl Inventory {
+    /// `wanted`, plus what `self` lists beyond it, which is now to be pruned.
+    pub fn succeeded_by(&self, mut wanted: Self, apis: &Apis) -> Self {
+        for (id, old) in &self.0 {
+            let id = apis.canonical(id);
+            match wanted.0.get_mut(&id) {
+                Some(entry) => entry.fields = old.fields.clone(),
+                None => {
+                    let role = if old.role == Role::Kept { Role::Kept } else { Role::Dropped };
+                    wanted.0.insert(id, Entry { role, claim: None, fields: FieldSet::default(), ..old.clone() });
+                }
+            }
+        }
+        wanted
+    }
+
+    pub fn with_role(&self, role: Role) -> impl Iterator<Item = (&ObjectId, &Entry)> {
+        self.0.iter().filter(move |(_, entry)| entry.role == role)
+    }
+}
+
+/// Groups objects for deletion: by KOTS's deletion phase, then against the order of creation. Each
+/// group must be gone before the next is deleted, so custom resources go before their controller.
+pub fn removal_batches<'a>(entries: impl Iterator<Item = (&'a ObjectId, &'a Entry)>) -> Vec<Vec<&'a ObjectId>> {
+    let mut batches: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for (id, entry) in entries {
+        let is_claim = id.kind.parts() == ("", "PersistentVolumeClaim");
+        // A claim cannot go while a pod mounts it, and a namespace takes everything along.
+        let last = (id.kind.is_namespace(), id.kind.is_crd(), is_claim);
+        batches.entry((last, entry.deletion_phase, Reverse(entry.position))).or_default().push(id);
+    }
+    batches.into_values().collect()
+}
+
+impl From<Vec<(ObjectId, Entry)>> for Inventory {
+    fn from(entries: Vec<(ObjectId, Entry)>) -> Self {
+        Self(entries.into_iter().collect())
+    }
+}
+
+impl From<Inventory> for Vec<(ObjectId, Entry)> {
+    fn from(inventory: Inventory) -> Self {
+        inventory.0.into_iter().collect()
+    }
+}

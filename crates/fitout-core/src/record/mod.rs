@@ -1,0 +1,215 @@
+//! What Fitout stores in a cluster about each add-on. docs/record.md describes the format.
+
+mod inventory;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+pub use self::inventory::{Entry, Inventory, Role, removal_batches};
+use crate::addon::{Addon, AddonName, HealthRule};
+use crate::diagnostic::Place;
+use crate::digest::Digest;
+use crate::graph::Profile;
+use crate::issue::Issue;
+use crate::object::{GroupKind, Object};
+use crate::redact::Redactor;
+use crate::steps::Operation;
+use crate::version::Version;
+
+/// The format that this build writes, and the newest that it reads.
+pub const FORMAT: u32 = 1;
+pub const KEPT_REVISIONS: usize = 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Status {
+    Waiting,
+    Creating,
+    Active,
+    Updating,
+    Degraded,
+    CreateFailed,
+    UpdateFailed,
+    Deleting,
+    DeleteFailed,
+}
+
+impl Status {
+    /// Whether a run set this status while it worked, meaning to replace it.
+    pub fn is_transient(self) -> bool {
+        matches!(self, Self::Creating | Self::Updating | Self::Deleting)
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}"))
+    }
+}
+
+/// The part of an add-on's record that holds nothing secret.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct State {
+    pub profile: Profile,
+    pub namespace: String,
+    pub stack: Option<String>,
+    pub status: Status,
+    pub issues: Vec<Issue>,
+    /// The add-ons that kept the last run from starting it.
+    pub waiting_for: Vec<AddonName>,
+    /// The add-ons whose kinds it uses.
+    pub uses: BTreeSet<AddonName>,
+    pub health: Vec<HealthRule>,
+    pub created_at: Timestamp,
+    pub modified_at: Timestamp,
+    /// Oldest first.
+    pub history: Vec<Revision>,
+    /// Whether it has been healthy once, or ran before Fitout took it over.
+    pub installed: bool,
+    /// Set once its pre-delete hooks have run, since a second attempt may lack what they need.
+    pub deletion_begun: bool,
+    #[serde(skip)]
+    pub inventory: Inventory,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Revision {
+    pub number: u32,
+    pub version: Option<Version>,
+    pub operation: Operation,
+    pub outcome: Outcome,
+    pub started_at: Timestamp,
+    /// How long it waited for its needs, and how long it then took.
+    pub waited_millis: u64,
+    pub took_millis: Option<u64>,
+    /// The revision that a rollback restored.
+    pub restores: Option<u32>,
+    /// How many Secrets hold its `Snapshot`.
+    pub chunks: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Outcome {
+    /// Being applied, or interrupted.
+    Pending,
+    Healthy,
+    Failed,
+}
+
+impl State {
+    pub fn new(profile: Profile, namespace: &str, now: Timestamp) -> Self {
+        Self {
+            profile,
+            namespace: namespace.to_owned(),
+            stack: None,
+            status: Status::Waiting,
+            issues: Vec::new(),
+            waiting_for: Vec::new(),
+            uses: BTreeSet::new(),
+            health: Vec::new(),
+            created_at: now,
+            modified_at: now,
+            history: Vec::new(),
+            installed: false,
+            deletion_begun: false,
+            inventory: Inventory::default(),
+        }
+    }
+
+    pub fn name(&self) -> &AddonName {
+        &self.profile.name
+    }
+
+    pub fn revision(&self) -> Option<&Revision> {
+        self.history.last()
+    }
+
+    /// Whether the current revision was applied to the end, hooks included, and not taken apart since.
+    pub fn is_complete(&self) -> bool {
+        !self.deletion_begun && self.revision().is_some_and(|revision| revision.outcome == Outcome::Healthy)
+    }
+
+    /// Whether Fitout has yet to apply it successfully, though it may have run before.
+    pub fn is_being_adopted(&self) -> bool {
+        !self.history.iter().any(|revision| revision.outcome == Outcome::Healthy)
+    }
+
+    /// The last healthy revision before the current one.
+    pub fn fallback(&self) -> Option<&Revision> {
+        self.history.iter().rev().skip(1).find(|revision| revision.outcome == Outcome::Healthy)
+    }
+
+    /// Appends a revision. Returns whether an old one had to go; the last healthy one never does.
+    pub fn push(&mut self, revision: Revision) -> bool {
+        self.history.push(revision);
+        let is_full = self.history.len() > KEPT_REVISIONS;
+        if is_full {
+            let spared = self.fallback().map(|revision| revision.number);
+            self.history.remove(usize::from(spared == Some(self.history[0].number)));
+        }
+        is_full
+    }
+}
+
+/// All that is needed to apply a revision again. It holds Secrets and values.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Snapshot {
+    pub addon: Addon,
+    pub profile: Profile,
+    pub rendering: Arc<Rendering>,
+}
+
+impl Snapshot {
+    /// Whether applying one after the other leaves the same objects.
+    pub fn has_objects_of(&self, other: &Self) -> bool {
+        self.addon.namespace() == other.addon.namespace()
+            && self.addon.spec.namespace_metadata == other.addon.spec.namespace_metadata
+            && self.rendering.objects().eq(other.rendering.objects())
+    }
+
+    pub fn is_same_revision(&self, other: &Self) -> bool {
+        self.addon == other.addon
+            && self.profile == other.profile
+            && self.rendering.inputs == other.rendering.inputs
+            && self.has_objects_of(other)
+    }
+}
+
+/// A source's objects, and what they were made from.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Rendering {
+    /// Covers the source, the values, the names and the cluster's minor version.
+    pub inputs: Digest,
+    /// Covers which of the APIs that the chart names were said to be served.
+    pub apis: Option<Digest>,
+    /// Kinds that the chart defines only while it is told that they are not served.
+    pub hidden_kinds: BTreeSet<GroupKind>,
+    /// What the chart looked up and does not own, by request path. `None` is "not found".
+    pub lookups: BTreeMap<String, Option<Digest>>,
+    pub placed: Vec<(Object, Place)>,
+    /// Values that came from Secrets or encrypted files, to be masked wherever they have landed.
+    pub secrets: BTreeSet<String>,
+}
+
+impl Rendering {
+    /// Objects that came from no source of ours, and so match no inputs.
+    pub fn of(placed: Vec<(Object, Place)>) -> Self {
+        let (hidden_kinds, lookups, secrets) = Default::default();
+        Self { inputs: Digest::of(&()), apis: None, hidden_kinds, lookups, placed, secrets }
+    }
+
+    pub fn teach(&self, redactor: &mut Redactor) {
+        self.secrets.iter().for_each(|secret| redactor.learn(secret));
+        self.objects().for_each(|object| redactor.learn_from(object));
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = &Object> {
+        self.placed.iter().map(|(object, _)| object)
+    }
+}

@@ -1,0 +1,179 @@
+//! What applying one add-on would do, worked out before its first write. `apply` and `plan` share it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use fitout_core::conflict::Mode;
+use fitout_core::fields::FieldSet;
+use fitout_core::graph::Need;
+use fitout_core::marks;
+use fitout_core::object::ObjectId;
+use fitout_core::record::{Inventory, Role, State, Status};
+use fitout_core::steps::Operation;
+use fitout_core::workload;
+use futures::future::join_all;
+
+use super::Run;
+use super::assess::{Action, Assessment, Assessor};
+use crate::prepare::Prepared;
+use crate::worker::{Failure, Standard, Worker};
+
+pub(crate) struct Intent {
+    pub prepared: Arc<Prepared>,
+    pub operation: Operation,
+    pub mode: Mode,
+    pub assessments: BTreeMap<ObjectId, Assessment>,
+    /// The inventory to record before any object is written.
+    pub inventory: Inventory,
+    pub missing_namespaces: Vec<String>,
+}
+
+impl Intent {
+    /// Conflicts do not fail this; `conflicts` lists them.
+    pub(crate) async fn work_out(
+        run: &Run,
+        prepared: &Arc<Prepared>,
+        state: &State,
+        is_rollback: bool,
+    ) -> Result<Self, Failure> {
+        let candidate = &prepared.candidate;
+        let has_same_objects =
+            candidate.previous.as_ref().is_some_and(|previous| previous.has_objects_of(&candidate.snapshot));
+        let mut operation = match () {
+            () if !state.installed || state.deletion_begun => Operation::Install,
+            () if state.is_complete() && has_same_objects => Operation::Repair,
+            () if is_rollback => Operation::Rollback,
+            () => Operation::Upgrade,
+        };
+        let modes = candidate.snapshot.addon.spec.resolve_conflicts.unwrap_or_default();
+        let is_first = !state.installed || state.is_being_adopted();
+        let mode =
+            match run.options.resolve_conflicts.unwrap_or(if is_first { modes.on_create } else { modes.on_update }) {
+                // There is no earlier value of ours that a foreign one could be an edit of.
+                Mode::Preserve if is_first => Mode::None,
+                mode => mode,
+            };
+        let assessor = Assessor { run, prepared, state, mode, is_repair: operation == Operation::Repair };
+        let items = &prepared.bundle.items;
+        let assessed =
+            Failure::gather(join_all(items.iter().map(|item| assessor.assess(item)).collect::<Vec<_>>()).await)?;
+        let assessments: BTreeMap<_, _> = items.iter().map(|item| item.id().clone()).zip(assessed).collect();
+        if operation == Operation::Install && is_running_already(&assessments) {
+            operation = Operation::Upgrade;
+        }
+
+        let mut inventory = state.inventory.succeeded_by(prepared.inventory.clone(), &run.set.apis);
+        for (id, assessment) in &assessments {
+            let Some(entry) = inventory.0.get_mut(id) else { continue };
+            match assessment {
+                Assessment { action: Action::Keep, live: None, .. } => {}
+                Assessment { action: Action::Keep, settlement, .. } => entry.fields = settlement.wanted.clone(),
+                _ => entry.fields = FieldSet::default(),
+            }
+        }
+        let mut missing_namespaces = Vec::new();
+        let described = items.iter().filter(|item| item.id().kind.is_namespace()).map(|item| item.object.name());
+        let ordinary = items.iter().filter_map(|item| item.id().namespace.as_deref());
+        for name in described.chain(ordinary).collect::<BTreeSet<_>>() {
+            if run.session.has_namespace(name).await? == Some(false) {
+                missing_namespaces.push(name.to_owned());
+            }
+        }
+        Ok(Self { prepared: prepared.clone(), operation, mode, assessments, inventory, missing_namespaces })
+    }
+
+    pub(crate) fn assessor<'a>(&'a self, run: &'a Run, state: &'a State) -> Assessor<'a> {
+        Assessor {
+            run,
+            prepared: &self.prepared,
+            state,
+            mode: self.mode,
+            is_repair: self.operation == Operation::Repair,
+        }
+    }
+
+    /// Fails with every conflict that the mode does not settle.
+    pub(crate) fn check_conflicts(&self, run: &Run, state: &State) -> Result<(), Failure> {
+        let assessor = self.assessor(run, state);
+        let items = self.prepared.bundle.items.iter();
+        let issues: Vec<_> = items.flat_map(|item| assessor.unsettled(item, &self.assessments[item.id()])).collect();
+        if issues.is_empty() { Ok(()) } else { Err(Failure(issues)) }
+    }
+
+    pub(crate) fn note_conflicts(&self, worker: &Worker, id: &ObjectId, assessment: &Assessment) {
+        for conflict in &assessment.settlement.conflicts {
+            let (path, manager) = (&conflict.path, &conflict.manager);
+            worker.note(match self.mode {
+                Mode::Preserve => format!("{id}: kept {path} as {manager} set it"),
+                Mode::Overwrite | Mode::None => format!("{id}: overwrote {path}, which {manager} had set"),
+            });
+        }
+    }
+
+    /// The objects that pruning would look at.
+    pub(crate) fn prunable<'a>(&'a self, run: &'a Run) -> impl Iterator<Item = &'a ObjectId> {
+        let entries = self.inventory.0.iter();
+        let due =
+            entries.filter(|(_, entry)| entry.role == Role::Dropped || (entry.role == Role::Kept && run.options.purge));
+        due.map(|(id, _)| id).filter(|id| run.set.claims().other_user(id, self.prepared.candidate.name()).is_none())
+    }
+
+    /// Whether the revision is in place, so that no object needs a write.
+    pub(crate) async fn is_in_place(&self, run: &Run, worker: &Worker) -> Result<bool, Failure> {
+        if self.operation != Operation::Repair
+            || !self.prepared.candidate.is_recorded()
+            || self.prunable(run).next().is_some()
+        {
+            return Ok(false);
+        }
+        for item in &self.prepared.bundle.items {
+            if self.assessments[item.id()].action != Action::Keep && !worker.cannot_rehearse(item).await? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Whether every object was healthy when it was assessed.
+    pub(crate) async fn is_healthy(&self, worker: &Worker) -> bool {
+        for item in &self.prepared.bundle.items {
+            let Some(live) = &self.assessments[item.id()].live else { continue };
+            let standard = if item.transient { Standard::Finished } else { Standard::Healthy };
+            match worker.judge().judge(item.id(), &live.value(), standard).await {
+                None => worker.leave_unchecked(item.id()),
+                Some(health) if !health.is_ready() => return false,
+                Some(_) => {}
+            }
+        }
+        true
+    }
+
+    /// `state` as it is to be recorded once this is applied, but for its history and inventory.
+    pub(crate) fn fulfilled(&self, run: &Run, state: &State) -> State {
+        let snapshot = &self.prepared.candidate.snapshot;
+        let inferred = run.set.graph.needs[state.name()].iter().filter(|need| matches!(need, Need::Inferred { .. }));
+        // A provider outside the run shows in no need, and is still used.
+        let outside =
+            state.uses.iter().filter(|name| !run.set.addons.contains_key(*name) && run.states.contains_key(*name));
+        State {
+            profile: snapshot.profile.clone(),
+            namespace: snapshot.addon.namespace().to_owned(),
+            stack: run.stack_of(state),
+            status: Status::Active,
+            issues: Vec::new(),
+            waiting_for: Vec::new(),
+            uses: inferred.flat_map(Need::addons).chain(outside).cloned().collect(),
+            health: snapshot.addon.spec.health.clone(),
+            deletion_begun: false,
+            ..state.clone()
+        }
+    }
+}
+
+/// Whether the add-on was installed by other means, so that its install hooks have had their day. One
+/// object that happens to exist, such as a default ServiceAccount, does not say so.
+fn is_running_already(assessments: &BTreeMap<ObjectId, Assessment>) -> bool {
+    let own: Vec<_> = assessments.iter().filter(|(id, _)| !marks::is_shareable(&id.kind)).collect();
+    let found: Vec<_> = own.iter().filter(|(_, assessment)| assessment.is_foreign).collect();
+    found.iter().any(|(id, _)| workload::runs_pods(&id.kind)) || (!found.is_empty() && found.len() * 2 >= own.len())
+}

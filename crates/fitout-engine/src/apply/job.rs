@@ -1,0 +1,302 @@
+//! One add-on's way through a run: CRDs that others wait for, its own wait, then its objects.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use fitout_core::addon::{AddonName, OnFailure};
+use fitout_core::bundle::{HookEvent, Item};
+use fitout_core::diagnostic::Diagnostic;
+use fitout_core::graph::{Fact, Need};
+use fitout_core::issue::{Issue, IssueCode};
+use fitout_core::record::{Entry, Outcome, Revision, Role, Snapshot, Status};
+use fitout_core::report::{AddonReport, Ending, millis};
+use fitout_core::steps::{Operation, hook_batches};
+use tokio::time::Instant;
+
+use super::assess::Action;
+use super::execute::Execution;
+use super::intent::Intent;
+use super::{Run, facts};
+use crate::coordinate::{Gate, Verdicts, blocked_by};
+use crate::event::Activity;
+use crate::prepare::{self, Candidate, Prepared};
+use crate::record::Packed;
+use crate::record::ledger::{Ledger, now, report};
+use crate::render::RenderError;
+use crate::worker::{Failure, Pruner, Worker};
+
+pub(super) struct Job {
+    run: Arc<Run>,
+    worker: Arc<Worker>,
+    prepared: Arc<Prepared>,
+    ledger: Ledger,
+    /// The revision that it restores, if this is a rollback.
+    restores: Option<u32>,
+    /// Whether this run has put a revision on record as pending.
+    has_begun: bool,
+    created: Instant,
+}
+
+impl Job {
+    pub(super) fn new(run: &Arc<Run>, name: &AddonName) -> Self {
+        let prepared = run.set.addons[name].clone();
+        let ledger = Ledger::new(&run.session, run.state_of(&prepared), run.states.contains_key(name));
+        let worker = Arc::new(run.worker(&prepared));
+        Self {
+            run: run.clone(),
+            worker,
+            prepared,
+            ledger,
+            restores: run.restores,
+            has_begun: false,
+            created: Instant::now(),
+        }
+    }
+
+    pub(super) async fn run(mut self, mut gate: Gate, verdicts: Verdicts) -> AddonReport {
+        let (worker, timeout) = (self.worker.clone(), self.run.timeout_of(&self.prepared));
+        let awaited_crds = self.run.awaited_crds.get(&worker.addon).cloned().unwrap_or_default();
+        let ahead = worker.within(timeout, self.define_ahead(&awaited_crds)).await;
+        for crd in awaited_crds {
+            let _ = verdicts.send((Fact::Defined(crd), ahead.is_ok()));
+        }
+        if let Err(failure) = ahead {
+            return self.fail(failure, timeout).await;
+        }
+        let is_in_place = self.prepared.candidate.is_recorded() && self.ledger.state.is_complete();
+        let awaited = gate.awaited();
+        if !is_in_place && !awaited.is_empty() {
+            self.record_wait(&awaited);
+            self.ledger.state.issues = awaited
+                .iter()
+                .map(|need| Issue::new(IssueCode::DependencyNotReady, format!("waits for {need}")))
+                .collect();
+            if let Err(error) = self.ledger.save().await {
+                return self.fail(error.into(), timeout).await;
+            }
+        }
+        match gate.pass().await {
+            // It runs as it should, so its record has nothing to learn from another's failure.
+            Err(need) if is_in_place => AddonReport {
+                issues: vec![blocked_by(&need)],
+                ..report(&self.ledger.state, Ending::Blocked, worker.tally().clone())
+            },
+            Err(need) => {
+                self.record_wait(std::slice::from_ref(&need));
+                self.close(Ending::Blocked, vec![blocked_by(&need)]).await
+            }
+            Ok(()) => match worker.within(timeout, self.converge()).await {
+                Ok(ending) => {
+                    for fact in facts::promises(&self.ledger.state.profile).filter(|_| self.run.session.is_sandbox()) {
+                        let _ = verdicts.send((fact, true));
+                    }
+                    self.close(ending, Vec::new()).await
+                }
+                Err(failure) => self.fail(failure, timeout).await,
+            },
+        }
+    }
+
+    fn record_wait(&mut self, needs: &[Need]) {
+        let state = &mut self.ledger.state;
+        state.waiting_for = needs.iter().flat_map(Need::addons).cloned().collect();
+        if !state.installed {
+            state.status = Status::Waiting;
+            state.profile = self.prepared.candidate.snapshot.profile.clone();
+        }
+    }
+
+    /// Puts in the CRDs that other add-ons wait for, ahead of this one's own needs.
+    async fn define_ahead(&mut self, crds: &[fitout_core::object::ObjectId]) -> Result<(), Failure> {
+        if crds.is_empty() {
+            return Ok(());
+        }
+        let (run, prepared) = (self.run.clone(), self.prepared.clone());
+        let items: Vec<&Item> = prepared.bundle.items.iter().filter(|item| crds.contains(item.id())).collect();
+        let intent = Intent::work_out(&run, &prepared, &self.ledger.state, false).await?;
+        if items.iter().any(|item| intent.assessments[item.id()].action != Action::Keep) {
+            intent.check_conflicts(&run, &self.ledger.state)?;
+            let entries = items.iter().map(|item| (item.id().clone(), Entry::of(item, Role::Current)));
+            self.ledger.state.inventory.0.extend(entries);
+            self.ledger.save().await?;
+        }
+        let done = &mut BTreeMap::new();
+        let mut execution =
+            Execution { run: &run, worker: &self.worker, intent: &intent, state: &self.ledger.state, done };
+        execution.apply(&items).await?;
+        execution.await_health(&items).await
+    }
+
+    /// Brings the add-on to its revision.
+    async fn converge(&mut self) -> Result<Ending, Failure> {
+        let (run, worker, started) = (self.run.clone(), self.worker.clone(), Instant::now());
+        self.render_late().await?;
+        let intent = Intent::work_out(&run, &self.prepared, &self.ledger.state, self.restores.is_some()).await?;
+        intent.check_conflicts(&run, &self.ledger.state)?;
+        let is_in_place = intent.is_in_place(&run, &worker).await?;
+        let is_new_revision = !(intent.operation == Operation::Repair && self.prepared.candidate.is_recorded());
+        // Conflicts that turn up later are judged by the record as it was.
+        let before = self.ledger.state.clone();
+        self.ledger.state.inventory = intent.inventory.clone();
+        if is_new_revision {
+            self.begin(&intent, started).await?;
+        }
+
+        let mut done = BTreeMap::new();
+        Execution { run: &run, worker: &worker, intent: &intent, state: &before, done: &mut done }.all_steps().await?;
+        let inventory = &mut self.ledger.state.inventory;
+        for (id, (_, fields)) in done {
+            inventory.0.entry(id).and_modify(|entry| entry.fields = fields);
+        }
+        let purge = run.options.purge;
+        let pruner = Pruner::new(&worker, purge, &run.set.claims(), inventory);
+        if !is_in_place {
+            pruner.prune(inventory, |entry| entry.role == Role::Dropped || (purge && entry.role == Role::Kept)).await?;
+        }
+
+        self.ledger.state = intent.fulfilled(&run, &self.ledger.state);
+        self.ledger.state.installed = true;
+        if let Some(revision) = self.ledger.state.history.last_mut().filter(|_| is_new_revision) {
+            (revision.outcome, revision.took_millis) = (Outcome::Healthy, Some(millis(started.elapsed())));
+        }
+        Ok(match intent.operation {
+            _ if is_in_place => Ending::Unchanged,
+            _ if self.restores.is_some() => Ending::RolledBack,
+            Operation::Install => Ending::Installed,
+            Operation::Repair if !is_new_revision => Ending::Repaired,
+            _ => Ending::Upgraded,
+        })
+    }
+
+    /// Renders again if a requirement has changed what the chart reads.
+    async fn render_late(&mut self) -> Result<(), Failure> {
+        let (run, candidate) = (&self.run, &self.prepared.candidate);
+        let Some(job) = &candidate.job else { return Ok(()) };
+        let current = &candidate.snapshot.rendering;
+        let (target, told) = (prepare::target(&run.session), prepare::without(&run.set.told, &current.hidden_kinds));
+        let rendering = job.render(&run.workshop, &target, &told, std::slice::from_ref(current)).await.map_err(
+            |error| match error {
+                RenderError::Invalid(problems) => render_failure(problems),
+                RenderError::Premature(problem) | RenderError::Unavailable(problem) => render_failure(vec![problem]),
+                RenderError::Cluster(error) => error.into(),
+            },
+        )?;
+        if !Arc::ptr_eq(&rendering, current) {
+            let snapshot = Snapshot { rendering, ..candidate.snapshot.clone() };
+            let candidate = Candidate { snapshot, deferred: None, ..candidate.clone() };
+            self.prepared =
+                run.set.admit(&run.workshop, candidate, &self.ledger.state).await.map_err(render_failure)?;
+        }
+        Ok(())
+    }
+
+    /// Records what is about to be done, so that whatever happens next, nothing is orphaned.
+    async fn begin(&mut self, intent: &Intent, started: Instant) -> Result<(), Failure> {
+        let (candidate, records) = (&intent.prepared.candidate, &self.run.session.records);
+        let snapshot = candidate.snapshot.clone();
+        let packed = self.run.workshop.compute(move || Packed::new(&snapshot)).await;
+        let mut state = intent.fulfilled(&self.run, &self.ledger.state);
+        state.status = if intent.operation == Operation::Install { Status::Creating } else { Status::Updating };
+        state.installed = intent.operation != Operation::Install;
+        // A revision that is tried again keeps its number, and so does one whose snapshot was never written.
+        let is_retry = candidate.is_recorded() && !state.history.is_empty() && self.restores.is_none();
+        let was_cut_short =
+            candidate.previous.is_none() && state.revision().is_some_and(|last| last.outcome == Outcome::Pending);
+        let number = state.revision().map_or(1, |last| last.number + u32::from(!is_retry && !was_cut_short));
+        let earlier = state.history.pop_if(|last| last.number == number);
+        if let Some(last) = state.history.last_mut().filter(|last| last.outcome == Outcome::Pending) {
+            last.outcome = Outcome::Failed;
+        }
+        let is_trimmed = state.push(Revision {
+            number,
+            version: candidate.snapshot.profile.version.clone(),
+            operation: intent.operation,
+            outcome: Outcome::Pending,
+            started_at: now(),
+            waited_millis: millis(started - self.created),
+            took_millis: None,
+            restores: self.restores,
+            chunks: earlier.filter(|_| is_retry).map_or(packed.chunks(), |earlier| earlier.chunks),
+        });
+        self.ledger.state = state;
+        self.ledger.save().await?;
+        if is_trimmed || was_cut_short {
+            let history = &self.ledger.state.history;
+            records.sweep(candidate.name(), &history[..history.len() - usize::from(was_cut_short)]).await?;
+        }
+        if !is_retry {
+            records.save_snapshot(candidate.name(), number, &packed).await?;
+        }
+        self.has_begun = true;
+        Ok(())
+    }
+
+    async fn fail(mut self, Failure(mut issues): Failure, timeout: Duration) -> AddonReport {
+        let (worker, prepared, has_begun) = (self.worker.clone(), self.prepared.clone(), self.has_begun);
+        self.mark_failed();
+        if has_begun {
+            let hooks = hook_batches(&prepared.bundle, HookEvent::SyncFail);
+            let result = worker.within(timeout, worker.run_hooks(&prepared.bundle, HookEvent::SyncFail, &hooks)).await;
+            issues.extend(result.err().into_iter().flat_map(|failure| failure.0));
+        }
+        let rolls_back = prepared.candidate.snapshot.addon.spec.on_failure == Some(OnFailure::Rollback);
+        if let Some(fallback) =
+            self.ledger.state.fallback().filter(|_| has_begun && rolls_back && self.restores.is_none()).cloned()
+        {
+            worker.announce(Activity::RollingBack(fallback.number));
+            match worker.within(timeout, self.roll_back(&fallback)).await {
+                Ok(()) => worker.note(format!("rolled back to revision {}", fallback.number)),
+                Err(failure) => {
+                    self.mark_failed();
+                    issues.extend(failure.0);
+                }
+            }
+        }
+        self.close(Ending::Failed, issues).await
+    }
+
+    fn mark_failed(&mut self) {
+        let is_in_place = self.prepared.candidate.is_recorded() && self.ledger.state.is_complete();
+        let state = &mut self.ledger.state;
+        state.waiting_for.clear();
+        state.status = match () {
+            () if is_in_place => Status::Degraded,
+            () if state.installed => Status::UpdateFailed,
+            () => Status::CreateFailed,
+        };
+        // One whose snapshot was not written stays pending, which tells the next run so.
+        if let Some(revision) = state.history.last_mut().filter(|_| std::mem::take(&mut self.has_begun)) {
+            revision.outcome = Outcome::Failed;
+        }
+    }
+
+    async fn roll_back(&mut self, to: &Revision) -> Result<(), Failure> {
+        let run = self.run.clone();
+        let snapshot = run.session.records.snapshot(&self.worker.addon, to).await.ok().flatten();
+        let unreadable = || Issue::new(IssueCode::InternalFailure, format!("revision {} cannot be read", to.number));
+        let previous = Some(self.prepared.candidate.snapshot.clone());
+        let candidate = Candidate {
+            snapshot: snapshot.ok_or_else(unreadable)?,
+            previous,
+            job: None,
+            ..self.prepared.candidate.clone()
+        };
+        self.prepared = run.set.admit(&run.workshop, candidate, &self.ledger.state).await.map_err(render_failure)?;
+        self.restores = Some(to.number);
+        self.converge().await.map(drop)
+    }
+
+    async fn close(mut self, ending: Ending, issues: Vec<Issue>) -> AddonReport {
+        let tally = self.worker.tally().clone();
+        self.ledger.close(ending, tally, issues).await
+    }
+}
+
+fn render_failure(problems: Vec<Diagnostic>) -> Failure {
+    let issue = |mut problem: Diagnostic| {
+        let hint = problem.hint.take();
+        Issue::new(IssueCode::RenderFailed, problem.to_string()).hint(hint)
+    };
+    Failure(problems.into_iter().map(issue).collect())
+}

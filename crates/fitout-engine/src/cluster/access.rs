@@ -1,0 +1,92 @@
+//! Finding a cluster and its credentials, as kubectl does.
+
+use std::path::PathBuf;
+
+use jiff::{SignedDuration, Timestamp};
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+
+use super::ClusterError;
+
+/// kubectl's flags of the same names.
+#[derive(Clone, Debug, Default)]
+pub struct Access {
+    pub kubeconfig: Option<PathBuf>,
+    pub context: Option<String>,
+    pub as_user: Option<String>,
+    pub as_groups: Vec<String>,
+}
+
+impl Access {
+    /// The configuration, and the name of its context.
+    pub(super) async fn load(&self) -> Result<(kube::Config, String), ClusterError> {
+        let file = self.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from);
+        let (mut config, context) = match file {
+            Ok(file) => {
+                let context = self.context.clone().or_else(|| file.current_context.clone()).unwrap_or_default();
+                let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+                (kube::Config::from_custom_kubeconfig(file, &options).await.map_err(unusable)?, context)
+            }
+            Err(error @ (KubeconfigError::ReadConfig(..) | KubeconfigError::FindPath)) if self.may_be_a_pod() => {
+                (kube::Config::incluster().map_err(|_| unusable(error))?, "in-cluster".to_owned())
+            }
+            Err(error) => return Err(unusable(error)),
+        };
+        if let Some(user) = &self.as_user {
+            config.auth_info.impersonate = Some(user.clone());
+        }
+        if !self.as_groups.is_empty() {
+            config.auth_info.impersonate_groups = Some(self.as_groups.clone());
+        }
+        // kube would retry a dead aggregated API for minutes. `Cluster::send` has its own rules.
+        config.default_retry = false;
+        config.connect_timeout = Some(std::time::Duration::from_secs(10));
+        Ok((config, context))
+    }
+
+    fn may_be_a_pod(&self) -> bool {
+        self.kubeconfig.is_none() && self.context.is_none() && std::env::var_os("KUBECONFIG").is_none()
+    }
+}
+
+fn unusable(error: KubeconfigError) -> ClusterError {
+    ClusterError::Config(match error {
+        // The parser's message quotes the file, credentials and all.
+        KubeconfigError::Parse(error) => {
+            let line = error.location().map(|at| format!(" at line {}", at.line())).unwrap_or_default();
+            format!("the kubeconfig is not valid{line}")
+        }
+        KubeconfigError::LoadContext(name) => format!("the kubeconfig has no context named `{name}`"),
+        KubeconfigError::CurrentContextNotSet => "the kubeconfig has no current context".to_owned(),
+        KubeconfigError::ReadConfig(cause, path) => format!("cannot read the kubeconfig {}: {cause}", path.display()),
+        other => other.to_string(),
+    })
+}
+
+/// A client with the credentials that it was built with. kube renews a plugin's tokens, but neither
+/// its certificates nor anything that the server refuses.
+#[derive(Clone)]
+pub(super) struct Login {
+    pub client: kube::Client,
+    pub serial: u64,
+    renew_at: Option<Timestamp>,
+}
+
+impl Login {
+    pub(super) async fn new(config: &kube::Config, serial: u64) -> Result<Self, ClusterError> {
+        let (server, config) = (config.cluster_url.to_string(), config.clone());
+        let started = Timestamp::now();
+        // Credential plugins run as blocking child processes.
+        let built = tokio::task::spawn_blocking(move || kube::Client::try_from(config)).await;
+        let client = built.map_err(|error| ClusterError::Config(error.to_string()))?.map_err(|error| match error {
+            kube::Error::Auth(_) => ClusterError::of_transport(&server, &error),
+            other => ClusterError::Config(format!("the kubeconfig cannot be used: {other}")),
+        })?;
+        let margin = |expiry: Timestamp| (expiry.duration_since(started) / 2).min(SignedDuration::from_mins(1));
+        let renew_at = client.valid_until().and_then(|expiry| expiry.checked_sub(margin(expiry)).ok());
+        Ok(Self { client, serial, renew_at })
+    }
+
+    pub(super) fn is_expiring(&self) -> bool {
+        self.renew_at.is_some_and(|at| at <= Timestamp::now())
+    }
+}

@@ -1,0 +1,70 @@
+//! The stores that all add-ons of a run share: one for each kind.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Weak};
+
+use fitout_core::apis::{Resource, Scope};
+use fitout_core::marks;
+use tokio::sync::{Mutex, OnceCell};
+
+use super::{Cluster, ClusterError, Query, Store, View, call, permitted};
+
+/// `None` where listing is forbidden.
+type Slot = Arc<OnceCell<Option<Arc<Store>>>>;
+
+pub(crate) struct Stores {
+    cluster: Cluster,
+    by_collection: Mutex<BTreeMap<(String, bool), Slot>>,
+    pods: Mutex<BTreeMap<String, Weak<Store>>>,
+}
+
+impl Stores {
+    pub(crate) fn new(cluster: &Cluster) -> Self {
+        Self { cluster: cluster.clone(), by_collection: Mutex::default(), pods: Mutex::default() }
+    }
+
+    /// Forgets what was listed, for a run that has waited for another.
+    pub(crate) async fn clear(&self) {
+        self.by_collection.lock().await.clear();
+    }
+
+    /// The managed objects of a kind: in the whole cluster if the user may list them there, or else in
+    /// `namespace`. All namespaces are listed, managed or not.
+    pub(crate) async fn managed(
+        &self,
+        resource: &Resource,
+        namespace: Option<&str>,
+    ) -> Result<Arc<Store>, ClusterError> {
+        let by_label = !resource.kind.is_namespace();
+        let view = View::for_health(&resource.kind);
+        let mut store = self.shared(call::collection(resource, None), view, by_label).await?;
+        if store.is_none() && resource.scope == Scope::Namespaced {
+            store = self.shared(call::collection(resource, namespace), view, by_label).await?;
+        }
+        let within = namespace.map(|name| format!(" in the namespace {name}")).unwrap_or_default();
+        store.ok_or_else(|| ClusterError::Forbidden(format!("the user cannot list {}{within}", resource.plural)))
+    }
+
+    /// Everything in a collection, unless the user may not list it.
+    pub(crate) async fn all(&self, collection: String, view: View) -> Result<Option<Arc<Store>>, ClusterError> {
+        self.shared(collection, view, false).await
+    }
+
+    async fn shared(&self, collection: String, view: View, by_label: bool) -> Result<Option<Arc<Store>>, ClusterError> {
+        let slot = self.by_collection.lock().await.entry((collection.clone(), by_label)).or_default().clone();
+        let query = Query::new(collection, view).labels(if by_label { marks::MANAGED } else { "" });
+        slot.get_or_try_init(async || permitted(Store::open(&self.cluster, query).await)).await.cloned()
+    }
+
+    /// A namespace's pods, watched only for as long as somebody holds the store.
+    pub(crate) async fn pods(&self, namespace: &str) -> Option<Arc<Store>> {
+        let mut pods = self.pods.lock().await;
+        if let Some(store) = pods.get(namespace).and_then(Weak::upgrade) {
+            return Some(store);
+        }
+        let collection = format!("{}/pods", call::member("/api/v1/namespaces", namespace));
+        let store = Store::open(&self.cluster, Query::new(collection, View::Status)).await.ok()?;
+        pods.insert(namespace.to_owned(), Arc::downgrade(&store));
+        Some(store)
+    }
+}

@@ -1,0 +1,52 @@
+//! Why a command could not do its job at all. What fails one add-on is an `Issue` in the report.
+
+use fitout_core::addon::AddonName;
+use fitout_core::diagnostic::Diagnostic;
+use fitout_core::record::FORMAT;
+
+use crate::cluster::ClusterError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The input is wrong, and nothing was written.
+    #[error("{}", .0.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"))]
+    Invalid(Vec<Diagnostic>),
+    /// The input may be right, but a source or a program could not be had. Nothing was written.
+    #[error("{}", .0.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"))]
+    Unavailable(Vec<Diagnostic>),
+    #[error(transparent)]
+    Cluster(#[from] ClusterError),
+    #[error("another run holds this cluster's lock: {holder}")]
+    Locked { holder: String },
+    #[error("the record {record} is damaged: {what}")]
+    Damaged { record: String, what: String },
+    #[error("the record {record} has format {format}, and this Fitout reads up to {FORMAT}")]
+    NewerFormat { record: String, format: u32 },
+    #[error("{0} has no revision on record that can be used")]
+    NoRevision(AddonName),
+    #[error("interrupted")]
+    Interrupted,
+}
+
+impl Error {
+    pub fn hint(&self) -> Option<&'static str> {
+        match self {
+            Self::Invalid(_) | Self::Unavailable(_) => None,
+            Self::Cluster(error) => error.hint(),
+            Self::Locked { .. } => Some("wait for it, or raise --lock-timeout; a dead run's lock expires by itself"),
+            Self::Damaged { record, .. } if record.starts_with("Secret") => {
+                Some("restore it from a backup, or go on without it: `apply --refresh` or `delete --no-hooks`")
+            }
+            Self::Damaged { .. } => Some("restore it from a backup, or delete it and apply the add-on's files again"),
+            Self::NewerFormat { .. } => Some("upgrade Fitout"),
+            Self::NoRevision(_) => Some("`fitout history` lists its revisions"),
+            Self::Interrupted => Some("repeat the command: it goes on where this run stopped"),
+        }
+    }
+}
+
+impl From<Diagnostic> for Error {
+    fn from(problem: Diagnostic) -> Self {
+        Self::Invalid(vec![problem])
+    }
+}

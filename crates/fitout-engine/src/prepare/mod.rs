@@ -1,0 +1,280 @@
+//! From loaded files to a checked `Set`: fetch, resolve, render. Nothing here writes to a cluster, and
+//! every problem is collected before any is reported.
+
+mod converge;
+mod select;
+mod set;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use fitout_core::addon::{AddonName, Target as Required};
+use fitout_core::apis::Apis;
+use fitout_core::diagnostic::Diagnostic;
+use fitout_core::graph::{self, Graph, Profile};
+use fitout_core::record::{Rendering, Snapshot};
+use fitout_core::version::Version;
+use fitout_sources::{Content, Fetched};
+use futures::future::try_join_all;
+use futures::{FutureExt, StreamExt};
+
+use self::converge::Draft;
+pub(crate) use self::converge::without;
+pub use self::set::Set;
+pub(crate) use self::set::{Candidate, Prepared};
+use crate::error::Error;
+use crate::event::Event;
+use crate::load::{Input, Loaded};
+use crate::record::States;
+use crate::render::{Job, RenderError, Target, Workshop};
+use crate::session::{Kubernetes, Session};
+
+/// What charts are rendered for when no version is given: the sandbox's.
+const ASSUMED_KUBERNETES: &str = "v1.34.3";
+const CONCURRENT_FETCHES: usize = 8;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Choice {
+    pub only: Vec<AddonName>,
+    /// Render again, whatever the record holds.
+    pub refresh: bool,
+    /// Installed add-ons that the run removes, which so satisfy nothing.
+    pub leaving: BTreeSet<AddonName>,
+}
+
+/// Prepares `loaded` for an empty cluster of the given version.
+pub async fn prepare_offline(
+    workshop: &Workshop,
+    loaded: &Loaded,
+    only: &[AddonName],
+    version: Option<Version>,
+) -> Result<Set, Error> {
+    let assumed = || Version::of_cluster(ASSUMED_KUBERNETES).expect("the constant is a version");
+    let known = version.is_some();
+    let version = version.unwrap_or_else(assumed);
+    let target = Target { kubernetes: Kubernetes { reported: version.to_string(), version }, cluster: None };
+    let site = Site {
+        target,
+        is_version_known: known,
+        apis: Arc::new(Apis::built_in()),
+        states: &States::new(),
+        session: None,
+    };
+    site.prepare(workshop, loaded, &Choice { only: only.to_vec(), ..Choice::default() }).await
+}
+
+pub(crate) async fn prepare(
+    session: &Session,
+    workshop: &Workshop,
+    loaded: &Loaded,
+    states: &States,
+    choice: &Choice,
+) -> Result<Set, Error> {
+    let site = Site {
+        target: target(session),
+        is_version_known: true,
+        apis: session.discovery.apis(),
+        states,
+        session: Some(session),
+    };
+    site.prepare(workshop, loaded, choice).await
+}
+
+pub(crate) fn target(session: &Session) -> Target {
+    Target { kubernetes: session.kubernetes.clone(), cluster: Some(session.cluster.clone()) }
+}
+
+struct Site<'a> {
+    target: Target,
+    is_version_known: bool,
+    apis: Arc<Apis>,
+    states: &'a States,
+    session: Option<&'a Session>,
+}
+
+#[derive(Default)]
+struct Problems {
+    invalid: Vec<Diagnostic>,
+    unavailable: Vec<Diagnostic>,
+}
+
+impl Site<'_> {
+    async fn prepare(&self, workshop: &Workshop, loaded: &Loaded, choice: &Choice) -> Result<Set, Error> {
+        let mut problems = Problems { invalid: loaded.problems.clone(), ..Problems::default() };
+        let inputs = select::only(&loaded.inputs, &choice.only, self.states, &workshop.events).map_err(|unknown| {
+            Error::Invalid(if loaded.problems.is_empty() { unknown } else { loaded.problems.clone() })
+        })?;
+        workshop.events.send(Event::Preparing { addons: inputs.len() });
+        let (fetched, previous) =
+            tokio::join!(fetch_all(workshop, &inputs, &mut problems), self.snapshots(&inputs, choice));
+        let previous = previous?;
+        let profile = |(input, fetched): (&Input, &Option<Fetched>)| match fetched.as_ref().map(|it| &it.content) {
+            Some(Content::Chart(chart)) => Profile::new(&input.declared.addon, chart.version.parse().ok()),
+            _ => Profile::new(&input.declared.addon, None),
+        };
+        let profiles: Vec<_> = inputs.iter().zip(&fetched).map(profile).collect();
+        let is_whole = loaded.problems.is_empty() && fetched.iter().all(Option::is_some);
+        let graph = self.resolve(loaded, &inputs, &profiles, choice, is_whole, &mut problems);
+
+        let promised = set::promised_apis(profiles.iter(), self.states);
+        let mut drafts = Vec::new();
+        let mut rest = Vec::new();
+        for (((input, fetched), profile), previous) in inputs.into_iter().zip(fetched).zip(profiles).zip(previous) {
+            let Some(fetched) = fetched else { continue };
+            let is_upgrade =
+                self.states.get(&profile.name).is_some_and(|state| state.installed && !state.deletion_begun);
+            drafts.push(Draft::new(
+                Job { input, fetched, is_upgrade },
+                previous.as_ref().map(|it| &it.rendering),
+                !choice.refresh,
+            ));
+            rest.push((profile, previous));
+        }
+        let told = converge::render_all(workshop, &self.target, &self.apis, &promised, &mut drafts).await;
+        let mut candidates = Vec::new();
+        for (draft, (profile, previous)) in drafts.into_iter().zip(rest) {
+            candidates.extend(candidate(draft, profile, previous, &graph, &mut problems)?);
+        }
+
+        let is_whole = problems.invalid.is_empty() && problems.unavailable.is_empty();
+        let may_bring_kinds = candidates.iter().any(|candidate| candidate.deferred.is_some());
+        let (mut set, findings) = Set::assemble(workshop, graph, candidates, self.states, &self.apis).await;
+        set.told = told;
+        problems.invalid.extend(findings.problems);
+        // What could not be read or rendered may hold the missing CRD.
+        for unknown in findings.unknown_kinds.into_iter().filter(|_| is_whole) {
+            match self.session.is_some() && !may_bring_kinds {
+                true => problems.invalid.push(unknown),
+                false => workshop.events.note(None, Diagnostic { hint: None, ..unknown }.to_string()),
+            }
+        }
+        problems.into_result(workshop)?;
+        for (name, prepared) in &set.addons {
+            if let Some(reason) = &prepared.candidate.deferred {
+                workshop.events.note(
+                    Some(name),
+                    format!("is rendered once its requirements are in place; for now {}", reason.message),
+                );
+            }
+        }
+        set.graph.notes.iter().for_each(|(name, note)| workshop.events.note(Some(name), note));
+        Ok(set)
+    }
+
+    /// The installed revision of each input.
+    async fn snapshots(&self, inputs: &[Input], choice: &Choice) -> Result<Vec<Option<Snapshot>>, Error> {
+        let read = |input: &Input| {
+            let state = self.states.get(input.declared.addon.name());
+            async move {
+                let (Some(session), Some(state)) = (self.session, state) else { return Ok(None) };
+                let Some(revision) = state.revision() else { return Ok(None) };
+                match session.records.snapshot(state.name(), revision).await {
+                    Err(Error::Damaged { .. }) if choice.refresh => Ok(None),
+                    other => other,
+                }
+            }
+        };
+        try_join_all(inputs.iter().map(read)).await
+    }
+
+    fn resolve(
+        &self,
+        loaded: &Loaded,
+        inputs: &[Input],
+        wanted: &[Profile],
+        choice: &Choice,
+        is_whole: bool,
+        problems: &mut Problems,
+    ) -> Graph {
+        let is_present = |name: &AddonName| !choice.leaving.contains(name);
+        let installed: Vec<_> =
+            self.states.values().filter(|it| is_present(it.name())).map(|it| it.profile.clone()).collect();
+        let version = self.is_version_known.then_some(&self.target.kubernetes.version);
+        let (graph, unmet) = Graph::resolve(wanted, &installed, version);
+        let declared: BTreeMap<_, _> =
+            inputs.iter().map(|input| (input.declared.addon.name(), &input.declared)).collect();
+        for mut unmet in unmet {
+            let declared = declared[&unmet.addon];
+            let requirement = &declared.addon.spec.requires[unmet.entry];
+            // An add-on that could not be read or fetched may be the one that is meant.
+            let may_be_met = !is_whole
+                && !unmet.is_cycle
+                && match &requirement.target {
+                    Required::Name { name } => {
+                        loaded.incomplete || loaded.unreadable.contains(name.as_str()) || requirement.version.is_some()
+                    }
+                    Required::Cluster { .. } => false,
+                    _ => loaded.incomplete || !loaded.unreadable.is_empty() || requirement.version.is_some(),
+                };
+            if let Required::Name { name } = &requirement.target
+                && loaded.disabled.contains(name)
+            {
+                unmet.problem = unmet.problem.hint(format!("{name} has `enabled: false`"));
+            }
+            if !may_be_met {
+                problems.invalid.push(unmet.problem.at(declared.place(&format!("spec.requires.{}", unmet.entry))));
+            }
+        }
+        for (culprit, problem) in graph::broken_by(wanted, &installed).into_iter().filter(|_| is_whole) {
+            problems.invalid.push(problem.at(declared.get(&culprit).map(|declared| declared.place("spec"))));
+        }
+        graph
+    }
+}
+
+async fn fetch_all(workshop: &Workshop, inputs: &[Input], problems: &mut Problems) -> Vec<Option<Fetched>> {
+    let fetches: Vec<_> = inputs
+        .iter()
+        .map(|input| workshop.fetcher.fetch(&input.declared.addon.spec.source, &input.base).boxed())
+        .collect();
+    let results: Vec<_> = futures::stream::iter(fetches).buffered(CONCURRENT_FETCHES).collect().await;
+    let mut keep = |input: &Input, error: fitout_sources::FetchError| {
+        let message = format!("{}: {error}", input.declared.addon.name());
+        let problem = Diagnostic { place: Some(input.declared.place("spec.source")), message, hint: error.hint() };
+        if error.is_invalid_input() { problems.invalid.push(problem) } else { problems.unavailable.push(problem) }
+    };
+    inputs.iter().zip(results).map(|(input, result)| result.map_err(|error| keep(input, error)).ok()).collect()
+}
+
+fn candidate(
+    draft: Draft,
+    profile: Profile,
+    previous: Option<Snapshot>,
+    graph: &Graph,
+    problems: &mut Problems,
+) -> Result<Option<Candidate>, Error> {
+    let Draft { job, result, .. } = draft;
+    let waits = graph.needs.get(&profile.name).is_some_and(|needs| !needs.is_empty());
+    let (rendering, deferred) = match result {
+        Ok(rendering) => (rendering, None),
+        Err(RenderError::Premature(problem)) if waits => (Arc::new(Rendering::of(Vec::new())), Some(problem)),
+        Err(error) => {
+            match error {
+                RenderError::Premature(problem) => problems.invalid.push(problem),
+                RenderError::Invalid(found) => problems.invalid.extend(found),
+                RenderError::Unavailable(problem) => problems.unavailable.push(problem),
+                RenderError::Cluster(error) => return Err(error.into()),
+            }
+            return Ok(None);
+        }
+    };
+    let declared = &job.input.declared;
+    Ok(Some(Candidate {
+        snapshot: Snapshot { addon: declared.addon.clone(), profile, rendering },
+        previous,
+        place: declared.place("spec"),
+        job: (waits && job.reads_cluster()).then(|| job.clone()),
+        deferred,
+    }))
+}
+
+impl Problems {
+    fn into_result(self, workshop: &Workshop) -> Result<(), Error> {
+        let wrap = if self.invalid.is_empty() { Error::Unavailable } else { Error::Invalid };
+        let mut all: Vec<_> = self.invalid.into_iter().chain(self.unavailable).collect();
+        all.sort();
+        all.dedup();
+        all.iter_mut().for_each(|problem| workshop.events.redactor().mask(&mut problem.message));
+        if all.is_empty() { Ok(()) } else { Err(wrap(all)) }
+    }
+}

@@ -1,0 +1,55 @@
+//! `--only`: the named add-ons, and those that they cannot start without.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use fitout_core::addon::{AddonName, Requirement};
+use fitout_core::diagnostic::{Diagnostic, did_you_mean};
+use fitout_core::graph::{Directory, Profile};
+use fitout_core::record::Status;
+
+use crate::event::Events;
+use crate::load::Input;
+use crate::record::States;
+
+pub(super) fn only(
+    inputs: &[Input],
+    names: &[AddonName],
+    states: &States,
+    events: &Events,
+) -> Result<Vec<Input>, Vec<Diagnostic>> {
+    if names.is_empty() {
+        return Ok(inputs.to_vec());
+    }
+    let profiles = inputs.iter().map(|input| Profile::new(&input.declared.addon, None));
+    let profiles: BTreeMap<_, _> = profiles.map(|profile| (profile.name.clone(), profile)).collect();
+    let unknown = names.iter().filter(|name| !profiles.contains_key(*name)).map(|name| {
+        let near = did_you_mean(name.as_str(), profiles.keys().map(AddonName::as_str));
+        Diagnostic::new(format!("--only names {name}, which is not an enabled add-on in the files"))
+            .hint(near.unwrap_or_else(|| "`fitout graph` lists them".to_owned()))
+    });
+    let unknown: Vec<_> = unknown.collect();
+    if !unknown.is_empty() {
+        return Err(unknown);
+    }
+    let in_files = Directory::new(profiles.values());
+    let ready =
+        Directory::new(states.values().filter(|state| state.status == Status::Active).map(|state| &state.profile));
+    let mut chosen: BTreeSet<_> = names.iter().cloned().collect();
+    let mut unvisited = names.to_vec();
+    while let Some(name) = unvisited.pop() {
+        let missing = profiles[&name].requires.iter().filter(|it| !it.optional && ready.matches(&name, it).is_empty());
+        for requirement in missing {
+            // A chart's version is not known before it is fetched.
+            let offers = in_files.matches(&name, &Requirement { version: None, ..requirement.clone() });
+            if let Some(offer) = offers.first().filter(|_| !offers.iter().any(|offer| chosen.contains(offer))) {
+                events.note(
+                    Some(offer),
+                    format!("included because {name} requires {requirement}, which is not in place"),
+                );
+                chosen.insert(offer.clone());
+                unvisited.push(offer.clone());
+            }
+        }
+    }
+    Ok(inputs.iter().filter(|input| chosen.contains(input.declared.addon.name())).cloned().collect())
+}

@@ -1,0 +1,185 @@
+//! The rendered add-ons of one run, checked against each other and against what is installed.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
+
+use fitout_core::addon::AddonName;
+use fitout_core::apis::Apis;
+use fitout_core::bundle::{Bundle, declared_namespace};
+use fitout_core::claims::{Claims, inventory_of};
+use fitout_core::diagnostic::{Diagnostic, Place};
+use fitout_core::graph::{Definitions, Graph, Profile, unknown_kinds};
+use fitout_core::object::{ApiName, GroupKind, Object};
+use fitout_core::record::{Inventory, Role, Snapshot, State};
+use futures::future::join_all;
+
+use super::converge::Provided;
+use crate::record::States;
+use crate::render::{Job, Workshop};
+
+pub struct Set {
+    pub(crate) graph: Graph,
+    pub(crate) addons: BTreeMap<AddonName, Arc<Prepared>>,
+    /// What the cluster serves once every add-on is in.
+    pub(crate) apis: Arc<Apis>,
+    /// Kinds that add-ons register once they run.
+    pub(crate) promised: Arc<BTreeSet<GroupKind>>,
+    /// What charts were told is served.
+    pub(crate) told: Apis,
+    claims: RwLock<Claims>,
+}
+
+/// A revision to be applied.
+#[derive(Clone)]
+pub(crate) struct Candidate {
+    pub snapshot: Snapshot,
+    /// The installed revision.
+    pub previous: Option<Snapshot>,
+    pub place: Place,
+    /// For a chart that reads the cluster, and so is checked again when it starts.
+    pub job: Option<Arc<Job>>,
+    /// Why it has not been rendered yet.
+    pub deferred: Option<Diagnostic>,
+}
+
+pub(crate) struct Prepared {
+    pub candidate: Candidate,
+    pub bundle: Bundle,
+    pub inventory: Inventory,
+}
+
+/// What `Set::assemble` found wrong.
+#[derive(Default)]
+pub(crate) struct Findings {
+    pub problems: Vec<Diagnostic>,
+    /// Problems, unless there is no cluster to ask.
+    pub unknown_kinds: Vec<Diagnostic>,
+}
+
+impl Set {
+    pub(crate) async fn assemble(
+        workshop: &Workshop,
+        mut graph: Graph,
+        candidates: Vec<Candidate>,
+        states: &States,
+        live: &Apis,
+    ) -> (Self, Findings) {
+        let provided = join_all(candidates.iter().map(|candidate| {
+            let rendering = candidate.snapshot.rendering.clone();
+            workshop.compute(move || Provided::by(&rendering))
+        }));
+        let (mut apis, mut definitions) = (live.clone(), Definitions::default());
+        for (candidate, provided) in candidates.iter().zip(provided.await) {
+            provided.add_to(&mut apis);
+            definitions.add(&candidate.snapshot.profile, &provided.resources);
+        }
+        let profiles = candidates.iter().map(|candidate| &candidate.snapshot.profile);
+        let promised = Arc::new(promised_apis(profiles, states).iter().filter_map(ApiName::group_kind).collect());
+        let mut claims = Claims::default();
+        let rendered: BTreeSet<_> = candidates.iter().filter(|it| it.deferred.is_none()).map(Candidate::name).collect();
+        states.values().filter(|state| !rendered.contains(state.name())).for_each(|state| claims.hold(state));
+        let (told, apis) = (apis.clone(), Arc::new(apis));
+        let mut set =
+            Self { graph: Graph::default(), addons: BTreeMap::new(), apis, promised, told, claims: claims.into() };
+
+        let mut findings = Findings::default();
+        let mut claimed = Vec::new();
+        let bundles = join_all(candidates.iter().map(|candidate| set.bundle(workshop, candidate))).await;
+        for (candidate, bundle) in candidates.into_iter().zip(bundles) {
+            match bundle {
+                Ok(bundle) => {
+                    set.claim(&candidate, &bundle, states.get(candidate.name()), &mut findings);
+                    claimed.push((candidate, bundle));
+                }
+                Err(problems) => findings.problems.extend(problems),
+            }
+        }
+        for (candidate, bundle) in claimed {
+            set.addons.insert(candidate.name().clone(), set.finish(candidate, bundle));
+        }
+        graph.infer(&definitions, set.addons.iter().map(|(name, prepared)| (name, &prepared.bundle)));
+        set.graph = graph;
+        (set, findings)
+    }
+
+    /// Prepares a revision that was not known when the run began: a late rendering, or a rollback.
+    pub(crate) async fn admit(
+        &self,
+        workshop: &Workshop,
+        candidate: Candidate,
+        state: &State,
+    ) -> Result<Arc<Prepared>, Vec<Diagnostic>> {
+        let bundle = self.bundle(workshop, &candidate).await?;
+        let mut findings = Findings::default();
+        self.claims.write().unwrap_or_else(PoisonError::into_inner).withdraw(candidate.name());
+        self.claim(&candidate, &bundle, Some(state), &mut findings);
+        if findings.problems.is_empty() { Ok(self.finish(candidate, bundle)) } else { Err(findings.problems) }
+    }
+
+    async fn bundle(&self, workshop: &Workshop, candidate: &Candidate) -> Result<Bundle, Vec<Diagnostic>> {
+        let (Candidate { snapshot, place, .. }, apis) = (candidate.clone(), self.apis.clone());
+        workshop.events.conceal(|redactor| snapshot.rendering.teach(redactor));
+        let build = move || {
+            let mut placed = snapshot.rendering.placed.clone();
+            placed.extend(declared_namespace(&snapshot.addon).map(|namespace| (namespace, place)));
+            Bundle::new(&snapshot.addon, &placed, &apis)
+        };
+        workshop.compute(build).await
+    }
+
+    fn claim(&self, candidate: &Candidate, bundle: &Bundle, state: Option<&State>, findings: &mut Findings) {
+        let name = candidate.name();
+        let mut claims = self.claims.write().unwrap_or_else(PoisonError::into_inner);
+        findings.problems.extend(claims.claim(name, bundle));
+        findings.unknown_kinds.extend(unknown_kinds(&candidate.snapshot.profile, bundle, &self.apis, &self.promised));
+        let Some(state) = state.filter(|_| candidate.deferred.is_none()) else { return };
+        claims.revisit_namespaces(state);
+        let held = state.inventory.with_role(Role::Current).filter(|(id, _)| !id.kind.is_namespace()).count();
+        if held > 0 && bundle.items.iter().all(|item| item.id().kind.is_namespace()) {
+            let message = format!("{name} now renders no objects, so applying it would prune all {held} that it has");
+            let hint = format!("check its source and values; `fitout delete {name}` removes it on purpose");
+            findings.problems.push(Diagnostic::new(message).at(candidate.place.clone()).hint(hint));
+        }
+    }
+
+    fn finish(&self, candidate: Candidate, mut bundle: Bundle) -> Arc<Prepared> {
+        let inventory = inventory_of(&bundle);
+        self.claims().share_namespaces(candidate.name(), &mut bundle);
+        Arc::new(Prepared { candidate, bundle, inventory })
+    }
+
+    pub(crate) fn claims(&self) -> RwLockReadGuard<'_, Claims> {
+        self.claims.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn graph(&self) -> &Graph {
+        &self.graph
+    }
+
+    pub fn profiles(&self) -> impl Iterator<Item = &Profile> {
+        self.addons.values().map(|prepared| &prepared.candidate.snapshot.profile)
+    }
+
+    /// An add-on's objects as they are sent, and then its hooks.
+    pub fn objects(&self, addon: &AddonName) -> impl Iterator<Item = &Object> {
+        self.addons.get(addon).into_iter().flat_map(|prepared| prepared.bundle.all_items()).map(|item| &item.object)
+    }
+}
+
+impl Candidate {
+    pub(crate) fn name(&self) -> &AddonName {
+        self.snapshot.addon.name()
+    }
+
+    /// Whether it is the revision on record.
+    pub(crate) fn is_recorded(&self) -> bool {
+        self.deferred.is_none()
+            && self.previous.as_ref().is_some_and(|previous| previous.is_same_revision(&self.snapshot))
+    }
+}
+
+pub(super) fn promised_apis<'a>(profiles: impl Iterator<Item = &'a Profile>, states: &'a States) -> Vec<ApiName> {
+    let installed = states.values().filter(|state| state.revision().is_some()).map(|state| &state.profile);
+    let latest: BTreeMap<_, _> = installed.chain(profiles).map(|profile| (&profile.name, profile)).collect();
+    latest.values().flat_map(|profile| profile.provides_apis.iter().cloned()).collect()
+}

@@ -1,0 +1,163 @@
+//! Rendering a chart with the real Helm, which never sees the user's credentials.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use fitout_core::apis::{self, Apis, Resource};
+use fitout_core::diagnostic::{Diagnostic, Place};
+use fitout_core::digest::Digest;
+use fitout_core::manifest;
+use fitout_core::object::ApiName;
+use fitout_sources::{Chart, NamedApis};
+use tokio::process::Command;
+
+use super::proxy::Proxy;
+use super::{Job, Placed, Program, RenderError, Target, Workshop, last_error, lookups};
+
+/// Keeps each argument well under the system's limit.
+const APIS_PER_ARGUMENT: usize = 500;
+
+pub(super) async fn render(
+    workshop: &Workshop,
+    job: &Job,
+    chart: &Chart,
+    target: &Target,
+    apis: &Apis,
+) -> Result<(Placed, BTreeMap<String, Option<Digest>>), RenderError> {
+    let values = fitout_core::yaml::to_string(&job.input.values.clone().into());
+    let mut apis = apis.clone();
+    let (result, looked_up) = loop {
+        let mut command = template(workshop, job, chart).await?;
+        let Some(cluster) = target.cluster.as_ref().filter(|_| chart.calls_lookup || would_be_misled(chart, &apis))
+        else {
+            offline(&mut command, chart, target, &apis);
+            break (workshop.run(command, &values).await?, BTreeMap::new());
+        };
+        let name = job.input.declared.addon.name();
+        let proxy = Proxy::start(cluster, name, &target.kubernetes, &apis).await.map_err(|error| {
+            RenderError::Unavailable(Diagnostic::new(format!("cannot serve Helm's lookups on loopback: {error}")))
+        })?;
+        command.env("KUBECONFIG", proxy.kubeconfig()).env("KUBECACHEDIR", proxy.folder());
+        command.args([
+            "--dry-run=server",
+            "--take-ownership",
+            "--disable-openapi-validation",
+            "--qps=1000",
+            "--burst-limit=1000",
+        ]);
+        command.args(is_helm_3(workshop).await.then_some("--validate"));
+        let result = workshop.run(command, &values).await?;
+        // Helm maps each object to an API, and cannot know of CRDs that it has only just rendered.
+        let unmapped: Vec<_> = result.as_ref().err().into_iter().flat_map(|stderr| unmapped_kinds(stderr)).collect();
+        if unmapped.iter().all(|resource| apis.serves(&resource.api())) {
+            break (result, proxy.finish()?);
+        }
+        apis.extend(unmapped);
+    };
+    let output = result.map_err(|stderr| {
+        let problem = explain(job, chart, &stderr);
+        let found_nothing = target.cluster.is_none() || looked_up.values().any(Option::is_none);
+        match chart.calls_lookup && found_nothing && stderr.contains("execut") {
+            true => RenderError::Premature(problem),
+            false => RenderError::Invalid(vec![problem]),
+        }
+    })?;
+    let placed = workshop.compute(move || manifest::read_rendered(&output)).await.map_err(|problems| {
+        let relocate = |problem: Diagnostic| Diagnostic { place: problem.place.map(|it| on_disk(job, it)), ..problem };
+        RenderError::Invalid(problems.into_iter().map(relocate).collect())
+    })?;
+    let lookups = lookups::not_owned(looked_up, job.input.declared.addon.namespace(), &placed, &apis);
+    Ok((placed.into_iter().map(|(object, place)| (object, on_disk(job, place))).collect(), lookups))
+}
+
+async fn template(workshop: &Workshop, job: &Job, chart: &Chart) -> Result<Command, RenderError> {
+    let addon = &job.input.declared.addon;
+    let mut command = workshop.command(Program::Helm).await?;
+    for (variable, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("HELM_")) {
+        command.env_remove(variable);
+    }
+    command.env("KUBECONFIG", "/dev/null").env("HELM_PLUGINS", "/dev/null/none").env_remove("KUBERNETES_SERVICE_HOST");
+    // Helm takes a relative path that looks like `repo/chart` for one.
+    let path = std::path::absolute(&chart.path).unwrap_or_else(|_| chart.path.clone());
+    command.args(["template", addon.release_name()]).arg(path);
+    // Values go through stdin, since arguments are visible to every user of the machine.
+    command.args(["--namespace", addon.namespace(), "--include-crds", "--values", "-"]);
+    command.args(job.is_upgrade.then_some("--is-upgrade"));
+    Ok(command)
+}
+
+fn offline(command: &mut Command, chart: &Chart, target: &Target, apis: &Apis) {
+    command.args(["--kube-version", &target.kubernetes.reported]);
+    if !matches!(chart.named_apis, NamedApis::None) {
+        for names in Vec::from_iter(apis.names()).chunks(APIS_PER_ARGUMENT) {
+            command.args(["--api-versions", &names.join(",")]);
+        }
+    }
+}
+
+/// Offline, Helm claims every group version that Kubernetes ever had, such as `policy/v1beta1`.
+fn would_be_misled(chart: &Chart, apis: &Apis) -> bool {
+    let is_false_claim = |name: &String| {
+        let is_built_in = name.split_once('/').is_some_and(|(group, _)| apis::is_built_in(group));
+        is_built_in && name.parse().is_ok_and(|api: ApiName| api.kind.is_none() && !apis.serves(&api))
+    };
+    match &chart.named_apis {
+        NamedApis::None => false,
+        NamedApis::Some(names) => names.iter().any(is_false_claim),
+        NamedApis::All => true,
+    }
+}
+
+async fn is_helm_3(workshop: &Workshop) -> bool {
+    let ask = async || {
+        let Ok(mut command) = workshop.command(Program::Helm).await else { return false };
+        command.args(["version", "--short"]);
+        matches!(workshop.run(command, "").await, Ok(Ok(version)) if version.starts_with(b"v3."))
+    };
+    *workshop.is_helm_3.get_or_init(ask).await
+}
+
+fn unmapped_kinds(stderr: &str) -> impl Iterator<Item = Resource> {
+    stderr.split("no matches for kind \"").skip(1).filter_map(|rest| {
+        let (kind, rest) = rest.split_once("\" in version \"")?;
+        Resource::guess(&format!("{}/{kind}", rest.split('"').next()?).parse().ok()?)
+    })
+}
+
+/// Helm's error, placed at the first template that it names.
+fn explain(job: &Job, chart: &Chart, stderr: &str) -> Diagnostic {
+    let error = last_error(stderr).split("\n\nUse --debug").next().unwrap_or_default();
+    let words: Vec<_> = error.split_whitespace().collect();
+    let template =
+        words.iter().map(|word| word.trim_matches(['(', ')', ':', '"'])).find(|word| word.contains("/templates/"));
+    let place = template.map(|word| {
+        let mut parts = word.split(':');
+        let file = parts.next().unwrap_or_default().into();
+        let mut number = || parts.next().and_then(|number| number.parse().ok());
+        on_disk(job, Place { file, line: number(), column: number() })
+    });
+    let (field, hint) = match error.contains("specifications of the schema") {
+        true => ("spec.values", "correct the values; the chart's values.schema.json says what it takes".to_owned()),
+        false => (
+            "spec.source.chart",
+            format!("correct the template, or the values at {}", job.input.declared.place("spec.values")),
+        ),
+    };
+    let message =
+        format!("the chart {} of {} does not render: {}", chart.name, job.input.declared.addon.name(), words.join(" "));
+    Diagnostic::new(message).at(place.unwrap_or_else(|| job.input.declared.place(field))).hint(hint)
+}
+
+/// Turns Helm's `chart/templates/x.yaml` into the user's path, for a chart in a local folder.
+fn on_disk(job: &Job, place: Place) -> Place {
+    let source = &job.input.declared.addon.spec.source;
+    let within = place.file.split_once('/').map(|(_, within)| Path::new(within));
+    let local = source.path().filter(|_| source.git.is_none()).zip(within);
+    let file = local.map(|(chart, within)| job.input.base.join(chart).join(within)).filter(|file| file.is_file());
+    match file {
+        Some(file) => {
+            Place { file: file.components().collect::<std::path::PathBuf>().to_string_lossy().into(), ..place }
+        }
+        None => place,
+    }
+}

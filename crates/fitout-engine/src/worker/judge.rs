@@ -1,0 +1,76 @@
+//! Judging a live object, with what only the cluster can add to the rules.
+
+use std::time::Duration;
+
+use fitout_core::addon::HealthRule;
+use fitout_core::health::{self, Health};
+use fitout_core::json::Lenient;
+use fitout_core::object::ObjectId;
+use serde_json::Value;
+
+use crate::cluster::{Call, Live, Store, View, call};
+use crate::session::Session;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Standard {
+    Healthy,
+    /// For a hook, or a Job that is cleaned up: it has run to its end.
+    Finished,
+}
+
+/// Judges live objects by the built-in rules, the add-on's own, and what the cluster can show.
+pub(crate) struct Judge<'a> {
+    pub session: &'a Session,
+    pub rules: &'a [HealthRule],
+}
+
+impl Judge<'_> {
+    /// `None` where a sandbox cannot tell.
+    pub(crate) async fn judge(&self, id: &ObjectId, live: &Value, standard: Standard) -> Option<Health> {
+        if self.rules.iter().any(|rule| rule.exempts(id)) {
+            return Some(Health::Ready);
+        }
+        if standard == Standard::Finished {
+            return Some(health::judge_hook(&id.kind, live));
+        }
+        match health::judge(&id.kind, live) {
+            Health::Progressing(_) if self.session.is_sandbox() && health::needs_operator(&id.kind) => None,
+            Health::Progressing(_) if id.kind.kind == "PersistentVolumeClaim" && self.binds_late(live).await => {
+                Some(Health::Noted("is bound when a pod first uses it".to_owned()))
+            }
+            health => Some(health),
+        }
+    }
+
+    async fn binds_late(&self, claim: &Value) -> bool {
+        let classes = self.session.stores.all("/apis/storage.k8s.io/v1/storageclasses".to_owned(), View::Whole).await;
+        let is_late = |class: Value| {
+            class["metadata"]["name"] == claim["spec"]["storageClassName"]
+                && class["volumeBindingMode"] == "WaitForFirstConsumer"
+        };
+        let Ok(Some(store)) = classes else { return false };
+        // The class may be newer than the list.
+        let found = store.until(|listing| listing.iter().map(Live::value).any(is_late).then_some(()));
+        claim["metadata"]["annotations"]["volume.kubernetes.io/selected-node"].is_null()
+            && tokio::time::timeout(Duration::from_millis(200), found).await.is_ok_and(|found| found.is_ok())
+    }
+
+    /// The first of a workload's pods that is in trouble, and why.
+    pub(crate) fn troubled_pod(pods: &Store, id: &ObjectId, live: &Value) -> Option<(String, String)> {
+        let selector = health::pod_selector(&id.kind, live)?;
+        pods.read(|listing| {
+            let own = listing.iter().filter(|pod| selector.matches(&pod.identity().labels));
+            own.into_iter().find_map(|pod| Some((pod.identity().name.clone(), health::pod_trouble(&pod.value())?)))
+        })
+    }
+}
+
+/// The object's most recent warning event, which often is all that explains it.
+pub(crate) async fn latest_warning(session: &Session, id: &ObjectId) -> Option<String> {
+    let namespace = call::member("/api/v1/namespaces", id.namespace.as_deref().unwrap_or("default"));
+    let about = format!("type=Warning,involvedObject.kind={},involvedObject.name={}", id.kind.kind, id.name);
+    let call = Call::get(format!("{namespace}/events")).query("fieldSelector", &about).query("limit", "100");
+    let events: Value = tokio::time::timeout(Duration::from_secs(3), session.cluster.json(call)).await.ok()?.ok()?;
+    let time = |event: &&Value| event["lastTimestamp"].text().max(event["eventTime"].text()).to_owned();
+    events["items"].items().iter().max_by_key(time).map(|event| event["message"].text().trim().to_owned())
+}

@@ -1,0 +1,56 @@
+//! One file a command.
+
+mod apply;
+mod check;
+mod delete;
+mod graph;
+mod render;
+mod sandbox;
+mod status;
+mod tools;
+mod why;
+
+use clap::Subcommand;
+
+use crate::Exit;
+use crate::app::App;
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Bring a cluster to what the files say, as fast as the dependencies allow
+    Apply(apply::Apply),
+    /// Validate and render the files, without a cluster
+    Check(check::Check),
+    /// Print the objects that the files render to, hooks too
+    Render(render::Render),
+    /// Draw the order in which the add-ons start
+    Graph(graph::Graph),
+    /// List a cluster's add-ons and their health
+    Status(status::Status),
+    /// Follow an add-on's trouble to its root
+    Why(why::Why),
+    /// Remove add-ons from a cluster, dependants first
+    Delete(delete::Delete),
+    /// Keep a throwaway cluster for further commands
+    #[command(subcommand)]
+    Sandbox(sandbox::Sandbox),
+    /// Manage the programs that Fitout runs
+    #[command(subcommand)]
+    Tools(tools::Tools),
+}
+
+impl Command {
+    pub(crate) async fn run(self, app: &App) -> anyhow::Result<Exit> {
+        match self {
+            Self::Apply(command) => command.run(app).await,
+            Self::Check(command) => command.run(app).await,
+            Self::Render(command) => command.run(app).await,
+            Self::Graph(command) => command.run(app).await,
+            Self::Status(command) => app.stoppable(command.run(app)).await,
+            Self::Why(command) => app.stoppable(command.run(app)).await,
+            Self::Delete(command) => command.run(app).await,
+            Self::Sandbox(command) => app.stoppable(command.run(app)).await,
+            Self::Tools(command) => app.stoppable(command.run(app)).await,
+        }
+    }
+}

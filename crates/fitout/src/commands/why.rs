@@ -1,0 +1,85 @@
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Write;
+
+use clap::Args;
+use fitout_core::addon::AddonName;
+use fitout_core::graph::Directory;
+use fitout_core::record::Status;
+use fitout_engine::AddonStatus;
+use serde_json::json;
+
+use super::status::find;
+use crate::Exit;
+use crate::app::App;
+use crate::options::{Format, Output};
+use crate::output::{self, print, print_json};
+
+#[derive(Args)]
+pub(crate) struct Why {
+    /// The add-on to explain
+    name: AddonName,
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Why {
+    pub(super) async fn run(self, app: &App) -> anyhow::Result<Exit> {
+        let all = fitout_engine::status(&*app.session().await?).await?;
+        let chain = chain(&all, find(&all, &self.name)?);
+        let roots = chain.iter().filter(|link| link.is_root && link.addon.state.status != Status::Active);
+        let roots: Vec<_> = roots.map(|link| link.addon.state.name().as_str()).collect();
+        if self.output.output == Format::Json {
+            let addons: Vec<_> = chain.iter().map(|link| output::status::json(link.addon)).collect();
+            print_json(&json!({"name": self.name, "rootCauses": roots, "addons": addons}))?;
+            return Ok(Exit::Done);
+        }
+        let mut text = String::new();
+        for Link { addon, depth, is_root } in &chain {
+            let (state, indent) = (&addon.state, "   ".repeat(*depth));
+            let branch = if *depth == 0 { String::new() } else { format!("{}└─ ", &indent[3..]) };
+            let revision =
+                state.revision().map(|revision| format!(" (revision {})", revision.number)).unwrap_or_default();
+            writeln!(
+                text,
+                "{branch}{} is {}{revision}",
+                console::style(state.name()).bold(),
+                output::status::word(state.status)
+            )?;
+            text += &output::status::details(addon, &format!("{indent}   "), *is_root);
+            if *is_root && state.status == Status::Waiting && !state.waiting_for.is_empty() {
+                writeln!(text, "{indent}   Nothing that it waited for is in trouble now: `fitout apply` starts it.")?;
+            }
+        }
+        if chain.len() > 1 {
+            writeln!(text, "\nRoot cause: {}", roots.join(", "))?;
+        }
+        print(&text)?;
+        Ok(Exit::Done)
+    }
+}
+
+struct Link<'a> {
+    addon: &'a AddonStatus,
+    depth: usize,
+    /// Whether none of the add-ons that it needs is in trouble.
+    is_root: bool,
+}
+
+/// The add-on and, depth first, each that it needs and that is not active.
+fn chain<'a>(all: &'a BTreeMap<AddonName, AddonStatus>, start: &'a AddonStatus) -> Vec<Link<'a>> {
+    let directory = Directory::new(all.values().map(|addon| &addon.state.profile));
+    let is_troubled = |name: &AddonName| all.get(name).is_some_and(|addon| addon.state.status != Status::Active);
+    let (mut chain, mut seen, mut stack) = (Vec::new(), BTreeSet::from([start.state.name().clone()]), vec![(start, 0)]);
+    while let Some((addon, depth)) = stack.pop() {
+        let state = &addon.state;
+        let required =
+            state.profile.requires.iter().filter(|it| !it.optional).map(|it| directory.matches(state.name(), it));
+        let unmet = required.filter(|matches| matches.iter().all(is_troubled)).flatten();
+        let causes: BTreeSet<_> = unmet.chain(state.waiting_for.iter().cloned()).filter(is_troubled).collect();
+        chain.push(Link { addon, depth, is_root: causes.is_empty() });
+        stack.extend(
+            causes.into_iter().rev().filter(|name| seen.insert(name.clone())).map(|name| (&all[&name], depth + 1)),
+        );
+    }
+    chain
+}

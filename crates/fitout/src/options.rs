@@ -1,0 +1,74 @@
+//! Options that several commands share.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, ValueEnum};
+use fitout_core::addon::{AddonName, Timeout, is_dns_label};
+use fitout_core::version::Version;
+
+#[derive(Args)]
+#[command(next_help_heading = "Cluster")]
+pub(crate) struct ClusterOptions {
+    /// The kubeconfig file, in place of $KUBECONFIG or ~/.kube/config
+    #[arg(long, global = true, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+    /// The kubeconfig context, in place of the current one
+    #[arg(long, global = true, value_name = "NAME")]
+    pub context: Option<String>,
+    /// Act as this user or service account
+    #[arg(long = "as", global = true, value_name = "USER")]
+    pub as_user: Option<String>,
+    /// Act as a member of this group; can be repeated
+    #[arg(long, global = true, value_name = "GROUP", requires = "as_user")]
+    pub as_group: Vec<String>,
+    /// The namespace that holds Fitout's records and lock
+    #[arg(long, global = true, value_name = "NAME", default_value = "fitout-system", value_parser = dns_label)]
+    pub state_namespace: String,
+    /// How long to wait for another run to finish
+    #[arg(long, global = true, value_name = "DURATION", default_value = "5m", value_parser = patience)]
+    pub lock_timeout: Duration,
+}
+
+#[derive(Args)]
+pub(crate) struct Files {
+    /// Files or folders of Addon documents, or - for standard input
+    #[arg(required = true, value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// Only this add-on, and those it requires that are not in place; can be repeated
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    pub only: Vec<AddonName>,
+}
+
+#[derive(Args)]
+pub(crate) struct Offline {
+    #[command(flatten)]
+    pub files: Files,
+    /// The Kubernetes version to render for and to check requirements against
+    #[arg(long, value_name = "VERSION", value_parser = Version::of_cluster)]
+    pub kube_version: Option<Version>,
+}
+
+#[derive(Args)]
+pub(crate) struct Output {
+    /// How to print the result
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    pub output: Format,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(crate) enum Format {
+    Text,
+    Json,
+}
+
+pub(crate) fn dns_label(text: &str) -> Result<String, fitout_core::addon::InvalidName> {
+    is_dns_label(text).then(|| text.to_owned()).ok_or(fitout_core::addon::InvalidName)
+}
+
+fn patience(text: &str) -> Result<Duration, fitout_core::addon::InvalidTimeout> {
+    match text {
+        "0" | "0s" => Ok(Duration::ZERO),
+        _ => text.parse().map(|Timeout(duration)| duration),
+    }
+}

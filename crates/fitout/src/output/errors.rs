@@ -1,0 +1,48 @@
+//! Errors that end a command, and the exit code of each.
+
+use console::style;
+use fitout_core::diagnostic::Diagnostic;
+use fitout_engine::Error;
+
+use super::{counted, hint, printable, say};
+use crate::Exit;
+
+/// Past this many, the rest are most likely the same mistake.
+const SHOWN: usize = 100;
+
+pub(crate) fn report(error: &anyhow::Error) -> Exit {
+    match error.downcast_ref::<Error>() {
+        Some(Error::Invalid(problems)) => {
+            list(problems);
+            Exit::InvalidInput
+        }
+        Some(Error::Unavailable(problems)) => {
+            list(problems);
+            Exit::Failed
+        }
+        Some(error) => {
+            show(&Diagnostic { place: None, message: error.to_string(), hint: error.hint().map(str::to_owned) });
+            Exit::Failed
+        }
+        None => {
+            show(&Diagnostic::new(format!("{error:#}")));
+            Exit::Failed
+        }
+    }
+}
+
+fn list(problems: &[Diagnostic]) {
+    problems.iter().take(SHOWN).for_each(show);
+    match problems.len() {
+        0 | 1 => {}
+        count @ ..=SHOWN => say(&format!("{}. Nothing was changed.", counted(count, "error"))),
+        count => say(&format!("{count} errors; `fitout check -o json` lists them all. Nothing was changed.")),
+    }
+}
+
+fn show(problem: &Diagnostic) {
+    let place = problem.place.as_ref().map(|place| format!("{}: ", printable(&place.to_string()))).unwrap_or_default();
+    let (label, place) = (style("error:").for_stderr().red().bold(), style(place).for_stderr().bold());
+    let hint = problem.hint.as_ref().map(|text| hint(text, "  ")).unwrap_or_default();
+    say(format!("{label} {place}{}\n{hint}", printable(&problem.message)).trim_end());
+}

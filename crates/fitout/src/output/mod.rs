@@ -1,0 +1,75 @@
+//! Everything that people and programs read. Data goes to stdout, and the rest to stderr.
+
+pub(crate) mod errors;
+mod live;
+pub(crate) mod progress;
+pub(crate) mod status;
+pub(crate) mod summary;
+pub(crate) mod tree;
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use console::{Alignment, measure_text_width, pad_str};
+use fitout_core::issue::Issue;
+
+/// A reader that has had enough, such as `head`, is no failure.
+pub(crate) fn print(text: &str) -> io::Result<()> {
+    match io::stdout().lock().write_all(text.as_bytes()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result,
+    }
+}
+
+pub(crate) fn print_json(value: &impl serde::Serialize) -> io::Result<()> {
+    print(&(serde_json::to_string_pretty(value)? + "\n"))
+}
+
+/// Writes a line to stderr. If that is closed, there is nowhere to say so.
+pub(crate) fn say(line: &str) {
+    let _ = writeln!(io::stderr().lock(), "{line}");
+}
+
+/// Text from files or from the cluster, on one line and unable to steer the terminal.
+pub(crate) fn printable(text: &str) -> String {
+    text.chars().map(|c| if c.is_control() { ' ' } else { c }).collect()
+}
+
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+pub(crate) fn seconds(duration: Duration) -> String {
+    match duration.as_secs() {
+        0..60 => format!("{:.1}s", duration.as_secs_f64()),
+        whole => format!("{}m{:02}s", whole / 60, whole % 60),
+    }
+}
+
+pub(crate) fn table(rows: &[Vec<String>]) -> String {
+    let width =
+        |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| measure_text_width(cell)).max();
+    let widths: Vec<_> = (0..).map_while(width).collect();
+    let line = |row: &Vec<String>| {
+        let cells: Vec<_> =
+            row.iter().zip(&widths).map(|(cell, width)| pad_str(cell, *width, Alignment::Left, None)).collect();
+        cells.join("   ").trim_end().to_owned() + "\n"
+    };
+    rows.iter().map(line).collect()
+}
+
+/// A hint's lines. Those after the first are for pasting.
+fn hint(hint: &str, indent: &str) -> String {
+    let lines = hint.lines().map(printable).enumerate();
+    lines.map(|(index, line)| format!("{indent}{}{line}\n", if index == 0 { "hint: " } else { "  " })).collect()
+}
+
+/// Issues, with a hint that several in a row share given once.
+fn issues(issues: &[Issue], indent: &str, with_hints: bool) -> String {
+    let mut text = String::new();
+    for alike in issues.chunk_by(|a, b| a.hint == b.hint) {
+        text.extend(alike.iter().map(|issue| format!("{indent}{:?}: {}\n", issue.code, printable(&issue.message))));
+        text.extend(alike[0].hint.as_ref().filter(|_| with_hints).map(|it| hint(it, &format!("{indent}  "))));
+    }
+    text
+}

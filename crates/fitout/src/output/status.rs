@@ -1,0 +1,81 @@
+//! Add-ons' status, for people and for programs.
+
+use console::{StyledObject, style};
+use fitout_core::conflict::Drift;
+use fitout_core::record::Status;
+use fitout_engine::AddonStatus;
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::{counted, issues, printable, table};
+
+pub(crate) fn json(AddonStatus { state, drift, unknown }: &AddonStatus) -> Value {
+    let drift = drift.iter().map(
+        |(id, drift)| json!({"resource": id.to_string(), "field": drift.path.to_string(), "manager": drift.manager}),
+    );
+    json!({
+        "name": state.name(),
+        "namespace": state.namespace,
+        "version": state.profile.version,
+        "revision": state.revision().map_or(0, |revision| revision.number),
+        "status": state.status,
+        "stack": state.stack,
+        "createdAt": state.created_at,
+        "modifiedAt": state.modified_at,
+        "issues": state.issues,
+        "drift": drift.collect::<Vec<_>>(),
+        "unreadable": unknown.iter().map(ToString::to_string).collect::<Vec<_>>(),
+    })
+}
+
+pub(crate) fn word(status: Status) -> StyledObject<Status> {
+    match status {
+        Status::Active => style(status).green(),
+        Status::Creating | Status::Updating | Status::Deleting => style(status).cyan(),
+        Status::Waiting | Status::Degraded => style(status).yellow(),
+        Status::CreateFailed | Status::UpdateFailed | Status::DeleteFailed => style(status).red(),
+    }
+}
+
+pub(crate) fn text(addons: &[&AddonStatus]) -> String {
+    let mut rows = vec![["NAME", "NAMESPACE", "VERSION", "REVISION", "STATUS", "MODIFIED"].map(str::to_owned).to_vec()];
+    rows.extend(addons.iter().map(|AddonStatus { state, drift, .. }| {
+        let or_dash = |text: Option<String>| text.map_or_else(|| "-".to_owned(), |text| printable(&text));
+        vec![
+            state.name().to_string(),
+            printable(&state.namespace),
+            or_dash(state.profile.version.as_ref().map(ToString::to_string)),
+            or_dash(state.revision().map(|revision| revision.number.to_string())),
+            format!("{}{}", word(state.status), if drift.is_empty() { "" } else { ", drifted" }),
+            ago(state.modified_at),
+        ]
+    }));
+    let mut text = table(&rows);
+    for addon in addons.iter().filter(|addon| !addon.state.issues.is_empty() || !addon.drift.is_empty()) {
+        text += &format!("\n{}\n{}", style(addon.state.name()).bold(), details(addon, "  ", true));
+    }
+    text
+}
+
+/// An add-on's issues and drift.
+pub(crate) fn details(addon: &AddonStatus, indent: &str, with_hints: bool) -> String {
+    let mut text = issues(&addon.state.issues, indent, with_hints);
+    for (id, Drift { path, manager }) in &addon.drift {
+        let what =
+            manager.as_ref().map_or_else(|| "was removed".to_owned(), |manager| format!("was changed by {manager}"));
+        text += &format!("{indent}{}\n", printable(&format!("Drift: {id}: {path} {what}")));
+    }
+    if !addon.unknown.is_empty() {
+        text += &format!("{indent}Not judged: {} that could not be read\n", counted(addon.unknown.len(), "object"));
+    }
+    text
+}
+
+pub(crate) fn ago(time: Timestamp) -> String {
+    match Timestamp::now().duration_since(time).as_secs().max(0) {
+        seconds @ ..120 => format!("{seconds}s ago"),
+        seconds @ ..7200 => format!("{}m ago", seconds / 60),
+        seconds @ ..172_800 => format!("{}h ago", seconds / 3600),
+        seconds => format!("{}d ago", seconds / 86_400),
+    }
+}

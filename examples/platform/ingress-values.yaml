@@ -1,0 +1,3 @@
+serviceType: LoadBalancer
+certificate: true
+startUp: 1500ms
