@@ -1,1 +1,33 @@
-fn main() {}
+//! Corpus runs and benchmarks. Both drive the built `fitout` binary, as a user would.
+
+#![allow(clippy::print_stdout, clippy::print_stderr, reason = "this is a command-line tool")]
+
+mod bench;
+mod binary;
+mod corpus;
+mod documents;
+mod measure;
+mod rig;
+mod table;
+mod tsv;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Install, apply again and delete a folder of real add-ons
+    Corpus(corpus::Corpus),
+    /// Time a release build against the critical path and against Helmfile
+    Bench(bench::Bench),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Task::parse() {
+        Task::Corpus(corpus) => corpus.run(),
+        Task::Bench(bench) => bench.run(),
+    };
+    outcome.inspect_err(|error| eprintln!("error: {error:#}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
