@@ -34,13 +34,11 @@ pub(super) fn install(rig: &Rig, set: &[&Entry]) -> Result<()> {
         definitions.entry(bare.id().clone()).or_insert(bare);
     }
     send(rig, "default", definitions.values())?;
-    if definitions.keys().any(|id| id.kind.is_crd()) {
-        await_crds(rig)?;
-    }
+    await_all(rig, "customresourcedefinitions", is_established)?;
     for (namespace, objects) in by_namespace {
         send(rig, namespace, objects)?;
     }
-    wait(|| Ok(rig.list("deployments,statefulsets,daemonsets")?.iter().filter(|it| !is_up(it)).map(name).collect()))
+    await_all(rig, "deployments,statefulsets,daemonsets", is_up)
 }
 
 /// The name and UID of each pod that is running and is not being deleted.
@@ -63,25 +61,22 @@ fn send<'a>(rig: &Rig, namespace: &str, objects: impl IntoIterator<Item = &'a Ob
     Ok(())
 }
 
-/// `kubectl wait` would take the CRDs one by one.
-fn await_crds(rig: &Rig) -> Result<()> {
-    let columns = r#"custom-columns=:.metadata.name,:.status.conditions[?(@.type=="Established")].status"#;
-    wait(|| {
-        let table = rig.kubectl(&["get", "crds", "--no-headers", "-o", columns])?;
-        Ok(table.lines().filter(|line| !line.ends_with("True")).map(str::to_owned).collect())
-    })
-}
-
-fn wait(pending: impl Fn() -> Result<Vec<String>>) -> Result<()> {
+/// `kubectl wait` would take the objects one by one.
+fn await_all(rig: &Rig, kinds: &str, is_ready: fn(&Value) -> bool) -> Result<()> {
     let started = Instant::now();
     loop {
-        let pending = pending()?;
+        let pending: Vec<_> = rig.list(kinds)?.iter().filter(|object| !is_ready(object)).map(name).collect();
         if pending.is_empty() {
             return Ok(());
         }
         ensure!(started.elapsed() < PATIENCE, "never ready after kubectl's install: {}", pending.join(", "));
         thread::sleep(Duration::from_millis(500));
     }
+}
+
+fn is_established(crd: &Value) -> bool {
+    let mut conditions = crd["status"]["conditions"].as_array().into_iter().flatten();
+    conditions.any(|condition| condition["type"] == "Established" && condition["status"] == "True")
 }
 
 fn is_up(workload: &Value) -> bool {
