@@ -12,8 +12,11 @@ use serde_json::{Map, Value};
 
 use crate::conflict::{FieldPattern, Mode};
 use crate::object::{ApiName, ObjectId};
+use crate::patch::Patch;
+pub use crate::readiness::HealthRule;
 use crate::selector::{Labels, Selector};
 use crate::source::Source;
+use crate::values_from::ValuesFrom;
 use crate::version::{Range, Version};
 
 pub const API_VERSION: &str = "fitout.dev/v1alpha1";
@@ -98,8 +101,12 @@ pub struct Spec {
     pub enabled: Option<bool>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub values_files: Vec<PathBuf>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub values_from: Vec<ValuesFrom>,
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub values: Map<String, Value>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub patches: Vec<Patch>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub provides: Vec<String>,
     /// Kinds that the add-on registers only once it runs. Each names a kind.
@@ -199,21 +206,6 @@ pub struct ClusterFacts {
     pub api: Option<ApiName>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub default_storage_class: bool,
-}
-
-/// One entry of `health`: an exemption for a kind, or for one object of it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct HealthRule {
-    pub kind: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub name: Option<String>,
-    pub skip: bool,
-}
-
-impl HealthRule {
-    pub fn exempts(&self, id: &ObjectId) -> bool {
-        self.skip && self.kind == id.kind.kind && self.name.as_ref().is_none_or(|name| *name == id.name)
-    }
 }
 
 /// A duration written like `90s`, `5m` or `1h30m`.

@@ -16,6 +16,12 @@ pub const ALIAS_NODES: usize = 1_000_000;
 pub const ALIAS_BYTES: usize = 64 * MIB;
 /// The add-ons in one run.
 pub const ADDONS: usize = 10_000;
+/// The length of a CEL expression.
+pub const EXPRESSION_BYTES: usize = 4096;
+/// The brackets, fields and operators inside one another in a CEL expression.
+pub const EXPRESSION_NESTING: u16 = 24;
+/// The loops inside one another in a CEL expression, each of which multiplies its cost.
+pub const EXPRESSION_LOOPS: usize = 3;
 
 /// Refuses a file of `bytes` if that is past [`FILE_BYTES`].
 pub fn check_file_size(file: &str, bytes: u64) -> Result<(), Diagnostic> {

@@ -40,6 +40,7 @@ impl Programs for Renderers {
         let tool = match program {
             Program::Helm => Tool::Helm,
             Program::Kustomize => Tool::Kustomize,
+            Program::Sops => Tool::Sops,
         };
         async move {
             self.0.locate(tool, &self.1.downloads()).await.map_err(|error| {

@@ -2,13 +2,14 @@
 
 use super::field::{Field, boolean, list, parsed, text, values, word};
 use super::record::record;
-use super::{names, requires, source};
+use super::{names, patches, requires, source};
 use crate::addon::{
     API_VERSION, Addon, HealthRule, IgnoreFields, Metadata, NamespaceMetadata, OnFailure, OnImmutableChange,
     ResolveConflicts, Spec,
 };
 use crate::object::ApiName;
 use crate::source::Content;
+use crate::values_from::{Holder, ValuesFrom};
 
 /// Helm's limit, which leaves room for the suffixes that charts add.
 const LONGEST_RELEASE_NAME: usize = 53;
@@ -50,7 +51,9 @@ fn spec(field: &Field) -> Option<Spec> {
             version: fields.optional("version", parsed),
             enabled: fields.optional("enabled", boolean),
             values_files: fields.optional("valuesFiles", list(parsed)).unwrap_or_default(),
+            values_from: fields.optional("valuesFrom", list(values_from)).unwrap_or_default(),
             values: fields.optional("values", values).unwrap_or_default(),
+            patches: fields.optional("patches", list(patches::patch)).unwrap_or_default(),
             provides: fields.optional("provides", list(names::capability)).unwrap_or_default(),
             provides_apis: fields.optional("providesAPIs", list(provided_api)).unwrap_or_default(),
             requires: fields.optional("requires", list(requires::requirement)).unwrap_or_default(),
@@ -76,6 +79,22 @@ fn namespace_metadata(field: &Field) -> Option<NamespaceMetadata> {
         Some(NamespaceMetadata {
             labels: fields.optional("labels", names::labels).unwrap_or_default(),
             annotations: fields.optional("annotations", names::annotations).unwrap_or_default(),
+        })
+    })
+}
+
+fn values_from(field: &Field) -> Option<ValuesFrom> {
+    const HOLDERS: [(&str, Holder); 2] = [("Secret", Holder::Secret), ("ConfigMap", Holder::ConfigMap)];
+    record(field, "{kind: Secret, name: database, key: password, targetPath: auth.password}", |fields| {
+        let kind = fields.required("kind", "Secret", |field| word(field, &HOLDERS));
+        let name = fields.required("name", "database", names::object_name);
+        Some(ValuesFrom {
+            namespace: fields.optional("namespace", names::namespace),
+            key: fields.optional("key", text),
+            target_path: fields.optional("targetPath", parsed),
+            optional: fields.optional("optional", boolean).unwrap_or_default(),
+            kind: kind?,
+            name: name?,
         })
     })
 }
@@ -111,7 +130,13 @@ fn health_rule(field: &Field) -> Option<HealthRule> {
     record(field, "{kind: Service, name: traefik, skip: true}", |fields| {
         let kind = fields.required("kind", "Service", names::kind);
         let name = fields.optional("name", text);
-        let skip = fields.required("skip", "true", boolean);
-        Some(HealthRule { kind: kind?, name, skip: skip? })
+        let (ready, skip) = fields.one_of(
+            "give either a CEL expression, like `ready: status.phase == 'Ready'`, or `skip: true`",
+            &[
+                |fields| Some((Some(fields.optional("ready", parsed)?), false)),
+                |fields| Some((None, fields.optional("skip", boolean)?)),
+            ],
+        )?;
+        Some(HealthRule { kind: kind?, name, ready, skip })
     })
 }

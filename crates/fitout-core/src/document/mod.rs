@@ -3,6 +3,7 @@
 mod addon;
 mod field;
 mod names;
+mod patches;
 mod record;
 mod requires;
 mod source;
@@ -162,5 +163,12 @@ fn named_paths(document: &Node) -> Vec<PathBuf> {
     let local_source = in_spec("source").filter(|source| source.get("git").is_none_or(Node::is_null));
     let contents = local_source.and_then(Node::entries).unwrap_or_default();
     let sources = contents.iter().map(|content| content.value.get("path").unwrap_or(&content.value));
-    values_files.chain(sources).filter_map(Node::text).filter(|path| !path.is_empty()).map(PathBuf::from).collect()
+    let patches = in_spec("patches").and_then(Node::items).unwrap_or_default().iter().filter_map(|it| it.get("path"));
+    values_files
+        .chain(patches)
+        .chain(sources)
+        .filter_map(Node::text)
+        .filter(|path| !path.is_empty())
+        .map(PathBuf::from)
+        .collect()
 }

@@ -20,6 +20,16 @@ pub(super) fn release_name(field: &Field) -> Option<String> {
     checked(field, |text| text.len() <= 63 && is_dns_subdomain(text), rule)
 }
 
+pub(super) fn object_name(field: &Field) -> Option<String> {
+    let is_name = |text: &str| {
+        text.len() <= 253
+            && text.trim_matches(['.', '-']) == text
+            && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.'))
+    };
+    let rule = "a name has up to 253 lower-case letters, digits, `-` and `.`, with a letter or digit at each end";
+    checked(field, is_name, rule)
+}
+
 pub(super) fn capability(field: &Field) -> Option<String> {
     let is_word = |text: &str| !text.contains(|c: char| c.is_whitespace() || c == ',');
     checked(field, is_word, "a capability is one word, such as `ingresscontroller`")

@@ -3,17 +3,19 @@
 use crate::diagnostic::near_misses;
 
 /// What Helm, Helmfile, Flux and Argo CD call our fields, where the spelling gives no clue.
-const SYNONYMS: [(&str, &str); 10] = [
+const SYNONYMS: [(&str, &str); 12] = [
     ("branch", "ref"),
     ("chart", "name"),
     ("checksum", "sha256"),
     ("commit", "ref"),
+    ("current", "ready"),
     ("dependencies", "requires"),
     ("dependsOn", "requires"),
     ("helm", "chart"),
     ("needs", "requires"),
     ("tag", "ref"),
     ("url", "repo"),
+    ("valuesKey", "key"),
 ];
 
 pub(super) struct Guess<'a> {

@@ -119,7 +119,7 @@ fn errors_in_the_spec() {
         ("providesAPIs: [Widget]", "6:18", "is not valid", "group/version/Kind"),
         ("namespaceMetadata: {labels: {a b: c}}", "6:32", "the key `a b`", "prefix"),
         ("namespaceMetadata: {labels: {a: b c}}", "6:35", "is not valid", "label value"),
-        ("health: [{kind: Service}]", "6:12", "has no `skip`", "`skip: true`"),
+        ("health: [{kind: Service}]", "6:12", "has no `ready` or `skip`", "`skip: true`"),
         ("health: [{kind: service, skip: true}]", "6:19", "is not valid", "`DaemonSet`"),
     ] {
         assert_only_problem(&with_field(field), place, message, hint);

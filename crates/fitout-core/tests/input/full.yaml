@@ -29,6 +29,7 @@ spec:
     - cluster: {version: ">=1.30", api: apps/v1, defaultStorageClass: true}
   health:
     - {kind: Service, name: traefik, skip: true}
+    - {kind: Route, ready: status.ready}
   timeout: 10m
   onFailure: Rollback
   resolveConflicts: {onCreate: Overwrite, onUpdate: Preserve}
@@ -36,3 +37,9 @@ spec:
     - {kind: Deployment, name: traefik, paths: [.spec.replicas]}
   onImmutableChange: Replace
   adopt: true
+  valuesFrom:
+    - {kind: Secret, name: db, namespace: data, key: password, targetPath: "users[0].password", optional: true}
+  patches:
+    - {path: patch.yaml}
+    - patch: [{op: remove, path: /spec/replicas}]
+      target: {group: apps, version: v1, kind: Deployment, name: web-.*, namespace: edge, labelSelector: a=b, annotationSelector: c}

@@ -4,7 +4,10 @@
 
 mod documents;
 mod manifests;
+mod patches;
 mod properties;
+mod readiness;
+mod secrets;
 mod versions;
 mod yaml;
 

@@ -9,22 +9,27 @@ use fitout_core::digest::Digest;
 use fitout_core::manifest;
 use fitout_core::object::ApiName;
 use fitout_sources::{Chart, NamedApis};
+use serde_json::{Map, Value};
 use tokio::process::Command;
 
 use super::proxy::Proxy;
-use super::{Job, Placed, Program, RenderError, Target, Workshop, last_error, lookups};
+use super::workshop::last_error;
+use super::{Inputs, Job, Placed, Program, RenderError, Target, Workshop, lookups};
 
 /// Keeps each argument well under the system's limit.
 const APIS_PER_ARGUMENT: usize = 500;
+const SCHEMA_ERROR: &str = "specifications of the schema";
 
 pub(super) async fn render(
     workshop: &Workshop,
     job: &Job,
     chart: &Chart,
+    values: Map<String, Value>,
+    inputs: Inputs,
     target: &Target,
     apis: &Apis,
 ) -> Result<(Placed, BTreeMap<String, Option<Digest>>), RenderError> {
-    let values = fitout_core::yaml::to_string(&job.input.values.clone().into());
+    let values = fitout_core::yaml::to_string(&values.into());
     let mut apis = apis.clone();
     let (result, looked_up) = loop {
         let mut command = template(workshop, job, chart).await?;
@@ -34,9 +39,10 @@ pub(super) async fn render(
             break (workshop.run(command, &values).await?, BTreeMap::new());
         };
         let name = job.input.declared.addon.name();
-        let proxy = Proxy::start(cluster, name, &target.kubernetes, &apis).await.map_err(|error| {
-            RenderError::Unavailable(Diagnostic::new(format!("cannot serve Helm's lookups on loopback: {error}")))
-        })?;
+        let proxy =
+            Proxy::start(cluster, name, &target.kubernetes, &apis, &workshop.events).await.map_err(|error| {
+                RenderError::Unavailable(Diagnostic::new(format!("cannot serve Helm's lookups on loopback: {error}")))
+            })?;
         command.env("KUBECONFIG", proxy.kubeconfig()).env("KUBECACHEDIR", proxy.folder());
         command.args([
             "--dry-run=server",
@@ -54,10 +60,16 @@ pub(super) async fn render(
         }
         apis.extend(unmapped);
     };
-    let output = result.map_err(|stderr| {
+    let output = result.map_err(|mut stderr| {
+        let lacks_object = chart.calls_lookup && lookups::found_nothing(target, &looked_up);
+        let is_early = match inputs {
+            Inputs::Whole => lacks_object && stderr.contains("execut"),
+            Inputs::Missing | Inputs::Unknown => stderr.contains("execut") || stderr.contains(SCHEMA_ERROR),
+        };
+        // Before the message is reflowed, while secrets are still whole.
+        workshop.events.redactor().mask(&mut stderr);
         let problem = explain(job, chart, &stderr);
-        let found_nothing = target.cluster.is_none() || looked_up.values().any(Option::is_none);
-        match chart.calls_lookup && found_nothing && stderr.contains("execut") {
+        match is_early {
             true => RenderError::Premature(problem),
             false => RenderError::Invalid(vec![problem]),
         }
@@ -136,7 +148,7 @@ fn explain(job: &Job, chart: &Chart, stderr: &str) -> Diagnostic {
         let mut number = || parts.next().and_then(|number| number.parse().ok());
         on_disk(job, Place { file, line: number(), column: number() })
     });
-    let (field, hint) = match error.contains("specifications of the schema") {
+    let (field, hint) = match error.contains(SCHEMA_ERROR) {
         true => ("spec.values", "correct the values; the chart's values.schema.json says what it takes".to_owned()),
         false => (
             "spec.source.chart",

@@ -10,7 +10,7 @@ use fitout_core::object::ObjectId;
 use futures::future::try_join_all;
 use serde_json::Value;
 
-use super::Placed;
+use super::{Placed, Target};
 use crate::cluster::{Cluster, ClusterError, call, permitted};
 
 pub(super) type Lookups = BTreeMap<String, Option<Digest>>;
@@ -52,6 +52,11 @@ pub(super) fn not_owned(mut lookups: Lookups, namespace: &str, placed: &Placed, 
     let own: BTreeSet<_> = own.iter().map(|path| plain(path)).collect();
     lookups.retain(|path, _| !own.contains(&plain(path)));
     lookups
+}
+
+/// Whether a chart that calls `lookup` may have asked for something that is not there.
+pub(super) fn found_nothing(target: &Target, lookups: &Lookups) -> bool {
+    target.cluster.is_none() || lookups.values().any(Option::is_none)
 }
 
 pub(super) async fn are_unchanged(

@@ -17,6 +17,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::lookups::{self, Lookups};
 use crate::cluster::{AGGREGATED, Cluster, ClusterError};
+use crate::event::Events;
 use crate::session::Kubernetes;
 
 pub(super) struct Proxy {
@@ -27,6 +28,7 @@ pub(super) struct Proxy {
 
 struct Shared {
     cluster: Cluster,
+    events: Events,
     addon: AddonName,
     kubernetes: Kubernetes,
     /// Resources by group, then version.
@@ -40,9 +42,11 @@ impl Proxy {
         addon: &AddonName,
         kubernetes: &Kubernetes,
         apis: &Apis,
+        events: &Events,
     ) -> std::io::Result<Self> {
         let shared = Arc::new(Shared {
             cluster: cluster.clone(),
+            events: events.clone(),
             addon: addon.clone(),
             kubernetes: kubernetes.clone(),
             groups: by_group(apis),
@@ -157,6 +161,9 @@ impl Shared {
                 return response;
             }
         };
+        if let Some(secret) = answer.as_ref().filter(|object| object["kind"] == "Secret") {
+            self.events.conceal(|redactor| redactor.learn_from_secret(secret));
+        }
         let response = match &answer {
             Some(object) => Json(object).into_response(),
             None => refusal(StatusCode::NOT_FOUND, "NotFound", "not found"),

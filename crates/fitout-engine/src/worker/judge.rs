@@ -3,9 +3,11 @@
 use std::time::Duration;
 
 use fitout_core::addon::HealthRule;
+use fitout_core::apis;
 use fitout_core::health::{self, Health};
 use fitout_core::json::Lenient;
 use fitout_core::object::ObjectId;
+use fitout_core::readiness::Readiness;
 use serde_json::Value;
 
 use crate::cluster::{Call, Live, Store, View, call};
@@ -27,8 +29,10 @@ pub(crate) struct Judge<'a> {
 impl Judge<'_> {
     /// `None` where a sandbox cannot tell.
     pub(crate) async fn judge(&self, id: &ObjectId, live: &Value, standard: Standard) -> Option<Health> {
-        if self.rules.iter().any(|rule| rule.exempts(id)) {
-            return Some(Health::Ready);
+        match HealthRule::find(self.rules, id) {
+            Some(HealthRule { skip: true, .. }) => return Some(Health::Ready),
+            Some(HealthRule { ready: Some(ready), .. }) => return self.by_own_rule(ready, id, live).await,
+            _ => {}
         }
         if standard == Standard::Finished {
             return Some(health::judge_hook(&id.kind, live));
@@ -40,6 +44,33 @@ impl Judge<'_> {
             }
             health => Some(health),
         }
+    }
+
+    async fn by_own_rule(&self, ready: &Readiness, id: &ObjectId, live: &Value) -> Option<Health> {
+        let health = self.whole(id, live).await.map_or_else(Health::Progressing, |whole| ready.judge(&whole));
+        let needs_operator = !apis::is_built_in(&id.kind.group) || health::needs_operator(&id.kind);
+        let cannot_tell = matches!(health, Health::Progressing(_)) && needs_operator && self.session.is_sandbox();
+        (!cannot_tell).then_some(health)
+    }
+
+    /// Some kinds are watched only in part. Such a watch still reports every change, so it is enough to
+    /// read the rest each time.
+    async fn whole(&self, id: &ObjectId, live: &Value) -> Result<Value, String> {
+        let apis = self.session.discovery.apis();
+        let resource = apis.preferred(&id.kind).ok_or("its kind is not served")?;
+        if View::for_health(&id.kind) == View::Whole {
+            // The members of a list do not state their type.
+            let mut whole = live.clone();
+            if whole["kind"].is_null() {
+                (whole["apiVersion"], whole["kind"]) =
+                    (resource.api_version.as_str().into(), id.kind.kind.as_str().into());
+            }
+            return Ok(whole);
+        }
+        let whole = self.session.cluster.get(call::path(resource, id)).await;
+        whole
+            .map_err(|error| format!("its health rule cannot read it: {error}"))?
+            .ok_or("it has been deleted".to_owned())
     }
 
     async fn binds_late(&self, claim: &Value) -> bool {

@@ -16,7 +16,7 @@ impl Tools {
     pub(super) async fn run(self, app: &App) -> anyhow::Result<Exit> {
         let Self::Fetch(Output { output }) = self;
         let mut rows = Vec::new();
-        for tool in Tool::CONTROL_PLANE.into_iter().chain([Tool::Helm, Tool::Kustomize, Tool::Kubectl]) {
+        for tool in Tool::CONTROL_PLANE.into_iter().chain([Tool::Helm, Tool::Kustomize, Tool::Sops, Tool::Kubectl]) {
             let path = app.toolbox.locate(tool, &app.display.downloads()).await?;
             rows.push(vec![tool.program().to_owned(), path.display().to_string()]);
         }

@@ -1,0 +1,100 @@
+//! Walking the arguments for files that may hold Addons.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use fitout_core::diagnostic::{Diagnostic, Place};
+use walkdir::WalkDir;
+
+use super::disk::{cannot_read, folder_of, is_stdin, label, real};
+
+const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
+const CHART_FILE: &str = "Chart.yaml";
+const KUSTOMIZATION_FILES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+
+/// A file that may hold Addons.
+pub(super) struct File {
+    pub path: PathBuf,
+    /// Its identity: the path without links.
+    pub real: PathBuf,
+    pub base: PathBuf,
+    pub size: u64,
+}
+
+#[derive(Default)]
+pub(super) struct Search {
+    pub files: Vec<File>,
+    /// The real paths of the files and folders met so far.
+    seen: HashSet<PathBuf>,
+    pub problems: Vec<Diagnostic>,
+}
+
+impl Search {
+    pub(super) fn argument(&mut self, path: &Path) {
+        if is_stdin(path) {
+            return self.file(path, 0);
+        }
+        match fs::metadata(path) {
+            Ok(metadata) if !metadata.is_dir() => self.file(path, metadata.len()),
+            Ok(_) if path.join(CHART_FILE).is_file() => self.problems.push(
+                Diagnostic::new("this folder is a Helm chart, not a folder of Addons")
+                    .at(Place::file(label(path)))
+                    .hint("write an Addon that names it in `spec.source.chart.path`, and give that file"),
+            ),
+            Ok(_) => self.folder(path),
+            Err(error) => self.problems.push(cannot_read(path, &error)),
+        }
+    }
+
+    fn folder(&mut self, root: &Path) {
+        let walk = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
+        let mut walk = walk.filter_entry(|entry| entry.depth() == 0 || !is_skipped(entry.path(), entry.file_type()));
+        while let Some(entry) = walk.next() {
+            match entry.and_then(|entry| Ok((entry.metadata()?, entry.into_path()))) {
+                // A folder that two links lead to is read once.
+                Ok((metadata, path)) if metadata.is_dir() => {
+                    if !self.seen.insert(real(&path)) {
+                        walk.skip_current_dir();
+                    }
+                }
+                Ok((metadata, path)) => self.file(&path, metadata.len()),
+                // A link loop has no I/O error, and leads to nothing new.
+                Err(error) => {
+                    let (path, Some(error)) = (error.path().unwrap_or(root), error.io_error()) else { continue };
+                    if !is_hidden(path) && (path.is_dir() || has_extension(path)) {
+                        self.problems.push(cannot_read(path, error));
+                    }
+                }
+            }
+        }
+    }
+
+    fn file(&mut self, path: &Path, size: u64) {
+        let real = real(path);
+        if self.seen.insert(real.clone()) {
+            // A link's paths are relative to the file that holds them. A pipe has no folder.
+            let holder = if path.is_symlink() { &real } else { path };
+            let base = if !is_stdin(path) && holder.is_file() { folder_of(holder) } else { Path::new(".") };
+            self.files.push(File { path: path.to_owned(), base: base.to_owned(), real, size });
+        }
+    }
+}
+
+fn is_skipped(path: &Path, kind: fs::FileType) -> bool {
+    if is_hidden(path) {
+        true
+    } else if kind.is_dir() {
+        KUSTOMIZATION_FILES.iter().chain(&[CHART_FILE]).any(|name| path.join(name).is_file())
+    } else {
+        !kind.is_file() || !has_extension(path) || KUSTOMIZATION_FILES.iter().any(|name| path.ends_with(name))
+    }
+}
+
+fn is_hidden(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+}
+
+fn has_extension(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known)))
+}

@@ -1,0 +1,73 @@
+//! The sources that take no values: plain manifests and kustomizations.
+
+use std::ffi::OsStr;
+use std::path::Path;
+use std::sync::Arc;
+
+use fitout_core::diagnostic::Diagnostic;
+use fitout_core::manifest;
+use fitout_core::sops::Encrypted;
+use fitout_core::source::{Content, Manifests};
+use fitout_sources::ManifestFile;
+
+use super::secrets::{Integrity, Secrets};
+use super::workshop::last_error;
+use super::{Job, Placed, Program, RenderError};
+
+pub(super) async fn read(job: &Job, files: &[ManifestFile], secrets: &mut Secrets<'_>) -> Result<Placed, RenderError> {
+    let mut plain: Vec<(String, Arc<[u8]>)> = Vec::new();
+    for ManifestFile { name, bytes } in files {
+        let bytes = match Encrypted::recognise(name, bytes) {
+            Some(file) => secrets.decrypt(&file, Integrity::WholeFile).await?,
+            None => bytes.as_slice().into(),
+        };
+        plain.push((name.clone(), bytes));
+    }
+    let read_all = move || plain.iter().map(|(name, bytes)| manifest::read(name, bytes)).collect::<Vec<_>>();
+    let (mut placed, mut problems) = (Vec::new(), Vec::new());
+    for result in secrets.workshop.compute(read_all).await {
+        match result {
+            Ok(objects) => placed.extend(objects),
+            Err(found) => problems.extend(found.into_iter().map(|problem| in_source(job, problem))),
+        }
+    }
+    if problems.is_empty() { Ok(placed) } else { Err(RenderError::Invalid(problems)) }
+}
+
+/// Inline manifests have no file of their own, so their problems point into the Addon.
+fn in_source(job: &Job, problem: Diagnostic) -> Diagnostic {
+    let declared = &job.input.declared;
+    if !matches!(declared.addon.spec.source.content, Content::Manifests(Manifests::Inline { .. })) {
+        return problem;
+    }
+    let line = problem.place.as_ref().and_then(|place| place.line).unwrap_or(1);
+    let message = format!("line {line} of the inline manifests: {}", problem.message);
+    Diagnostic { message, ..problem }.at(declared.place("spec.source.manifests.inline"))
+}
+
+pub(super) async fn kustomize(job: &Job, folder: &Path, secrets: &mut Secrets<'_>) -> Result<Placed, RenderError> {
+    let workshop = secrets.workshop;
+    let mut command = workshop.command(Program::Kustomize).await?;
+    let folder = std::path::absolute(folder).unwrap_or_else(|_| folder.to_owned());
+    command.args([OsStr::new("build"), folder.as_os_str()]).env("GIT_TERMINAL_PROMPT", "0");
+    let place = job.input.declared.place("spec.source.kustomize");
+    let output = workshop.run(command, "").await?.map_err(|stderr| {
+        let hint = format!("`kustomize build {}` shows the same", folder.display());
+        Diagnostic::new(format!("kustomize failed: {}", last_error(&stderr))).at(place.clone()).hint(hint)
+    })?;
+    // Lines of the output would mean nothing to the user.
+    let relocate = |problems: Vec<Diagnostic>| {
+        RenderError::Invalid(problems.into_iter().map(|problem| problem.at(place.clone())).collect())
+    };
+    let mut objects = Vec::new();
+    for (object, at) in workshop.compute(move || manifest::read("", &output)).await.map_err(relocate)? {
+        match Encrypted::recognise(&format!("{} in {}", object.id(), folder.display()), object.json().as_bytes()) {
+            Some(file) => {
+                let plain = secrets.decrypt(&file, Integrity::Values).await?;
+                objects.extend(manifest::read("", &plain).map_err(relocate)?);
+            }
+            None => objects.push((object, at)),
+        }
+    }
+    Ok(objects.into_iter().map(|(object, _)| (object, place.clone())).collect())
+}
