@@ -52,6 +52,10 @@ fn number(text: &str) -> Option<Meaning> {
 
 fn integer(text: &str) -> Option<Number> {
     let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    // `kubectl` also takes a sign after this one prefix.
+    if let Some(signed) = text.strip_prefix("0b").filter(|rest| rest.starts_with(['-', '+'])) {
+        return i64::from_str_radix(signed, 2).ok().map(Number::from);
+    }
     let (radix, digits) = match unsigned.as_bytes() {
         [b'0', b'x' | b'X', ..] => (16, &unsigned[2..]),
         [b'0', b'o' | b'O', ..] => (8, &unsigned[2..]),
