@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::addon::AddonName;
+use crate::graph::cycles::{Link, deadlocks};
 use crate::graph::{Fact, Graph, Need};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -89,14 +90,40 @@ impl Schedule {
         self.review(freed)
     }
 
-    /// For an idle run: blocks `name`, or any add-on that still waits.
+    /// For an idle run: blocks `name`. With no name, those who still wait are waiting for each other.
     pub fn give_up(&mut self, name: Option<&AddonName>) -> Decisions {
-        let Some(name) = name.or(self.waiting.keys().next()).cloned() else { return Vec::new() };
-        let needs = self.waiting.get(&name).map_or(&[][..], Vec::as_slice);
-        let need = needs.iter().find(|need| need.fact().is_some()).or(needs.first());
-        let mut decisions: Decisions =
-            need.map(|need| (name.clone(), Decision::Block(need.clone()))).into_iter().collect();
-        decisions.extend(self.end(&name, false));
+        let Some(name) = name else { return self.untangle() };
+        let needs = self.waiting.get(name).map_or(&[][..], Vec::as_slice);
+        let is_overdue = |need: &&Need| need.fact().is_some() && self.is_due(need);
+        match needs.iter().find(is_overdue).or(needs.first()).cloned() {
+            Some(need) => self.block(name, need),
+            None => Vec::new(),
+        }
+    }
+
+    /// A cycle with a way out closes when the provider that was the way out fails. Only mandatory needs
+    /// may then block; a cycle through an optional one is broken there.
+    fn untangle(&mut self) -> Decisions {
+        let mut left = self.waiting.clone();
+        for need in left.values_mut().flatten() {
+            if let Need::Addon { any_of, .. } = need {
+                any_of.retain(|addon| self.waiting.contains_key(addon));
+            }
+        }
+        if let Some(Link { addon, index, .. }) = deadlocks(&left, |need| !need.is_optional(), |_, _| true).pop() {
+            return self.block(&addon, self.waiting[&addon][index].clone());
+        }
+        if let Some(Link { addon, index, .. }) = deadlocks(&left, |_| true, |_, need| need.is_optional()).pop() {
+            self.waiting.get_mut(&addon).map(|needs| needs.remove(index));
+            return self.review(BTreeSet::from([addon]));
+        }
+        let first = self.waiting.keys().next().cloned();
+        first.map(|name| self.give_up(Some(&name))).unwrap_or_default()
+    }
+
+    fn block(&mut self, name: &AddonName, need: Need) -> Decisions {
+        let mut decisions = vec![(name.clone(), Decision::Block(need))];
+        decisions.extend(self.end(name, false));
         decisions
     }
 

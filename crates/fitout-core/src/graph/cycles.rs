@@ -11,11 +11,21 @@ use crate::addon::AddonName;
 /// both ends. A lone node with no edge to itself has none.
 pub(crate) fn cycle_within<N: NodeTrait>(graph: &DiGraphMap<N, ()>, component: &[N]) -> Option<Vec<N>> {
     let members: BTreeSet<N> = component.iter().copied().collect();
-    let start = *members.first()?;
+    cycle_from(graph, &members, *members.first()?, |_| true)
+}
+
+/// A shortest cycle among `members` that leaves `start` for a node that `may_follow`.
+fn cycle_from<N: NodeTrait>(
+    graph: &DiGraphMap<N, ()>,
+    members: &BTreeSet<N>,
+    start: N,
+    may_follow: impl Fn(N) -> bool,
+) -> Option<Vec<N>> {
     let mut came_from = BTreeMap::new();
     let mut queue = VecDeque::from([start]);
     while let Some(node) = queue.pop_front() {
-        for next in graph.neighbors(node).filter(|next| members.contains(next)) {
+        for next in graph.neighbors(node).filter(|&next| members.contains(&next) && (node != start || may_follow(next)))
+        {
             if next == start {
                 let back = std::iter::successors(Some(node), |node| came_from.get(node).copied());
                 let mut cycle: Vec<N> = std::iter::once(start).chain(back).collect();
@@ -31,9 +41,22 @@ pub(crate) fn cycle_within<N: NodeTrait>(graph: &DiGraphMap<N, ()>, component: &
     None
 }
 
-/// One cycle for each group of add-ons that wait for each other through the needs that `count`. A
-/// need with several candidates blocks only if all of them are stuck.
-pub(super) fn deadlocks(needs: &BTreeMap<AddonName, Vec<Need>>, counts: impl Fn(&Need) -> bool) -> Vec<Vec<AddonName>> {
+/// One need on a cycle.
+pub(crate) struct Link {
+    pub addon: AddonName,
+    /// Its place among the add-on's needs.
+    pub index: usize,
+    /// The cycle, which starts and ends at `addon`.
+    pub cycle: Vec<AddonName>,
+}
+
+/// For each group of add-ons that wait for each other through the needs that `count`, a link that is
+/// `wanted`, if the group has one. A need with several candidates blocks only if all of them are stuck.
+pub(crate) fn deadlocks(
+    needs: &BTreeMap<AddonName, Vec<Need>>,
+    counts: impl Fn(&Need) -> bool,
+    wanted: impl Fn(&AddonName, &Need) -> bool,
+) -> Vec<Link> {
     let mut open: BTreeMap<&AddonName, BTreeSet<usize>> = BTreeMap::new();
     let mut waiters: BTreeMap<&AddonName, Vec<(&AddonName, usize)>> = BTreeMap::new();
     for (name, own) in needs {
@@ -55,14 +78,21 @@ pub(super) fn deadlocks(needs: &BTreeMap<AddonName, Vec<Need>>, counts: impl Fn(
         }
     }
     let mut stuck = DiGraphMap::new();
-    for (name, blocking) in open {
-        for candidate in blocking.into_iter().flat_map(|index| needs[name][index].awaited_addons()) {
+    for (&name, blocking) in &open {
+        for candidate in blocking.iter().flat_map(|&index| needs[name][index].awaited_addons()) {
             stuck.add_edge(name, candidate, ());
         }
     }
-    let components = petgraph::algo::kosaraju_scc(&stuck);
-    let cycles = components.iter().filter_map(|component| cycle_within(&stuck, component));
-    cycles.map(|cycle| cycle.into_iter().cloned().collect()).collect()
+    let link_within = |component: Vec<&AddonName>| {
+        let members: BTreeSet<_> = component.into_iter().collect();
+        let mut blocking = members.iter().flat_map(|&name| open[name].iter().map(move |&index| (name, index)));
+        blocking.find_map(|(name, index)| {
+            let need = Some(&needs[name][index]).filter(|need| wanted(name, need))?;
+            let cycle = cycle_from(&stuck, &members, name, |next| need.awaited_addons().contains(next))?;
+            Some(Link { addon: name.clone(), index, cycle: cycle.into_iter().cloned().collect() })
+        })
+    };
+    petgraph::algo::kosaraju_scc(&stuck).into_iter().filter_map(link_within).collect()
 }
 
 pub(super) fn describe(cycle: &[AddonName]) -> String {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Fact, Graph, Need, Profile};
 use crate::addon::{AddonName, Target};
-use crate::apis::{Apis, Resource};
+use crate::apis::{self, Apis, Resource};
 use crate::bundle::{Bundle, Item};
 use crate::diagnostic::{Diagnostic, did_you_mean};
 use crate::object::{ApiName, GroupKind, ObjectId};
@@ -50,6 +50,8 @@ impl Graph {
                 }
             }
         }
+        // An add-on can do without an optional requirement, but not without a kind that it uses.
+        self.drop_cyclic(|_, need| need.is_optional());
         self.drop_cyclic(|_, need| matches!(need, Need::Inferred { .. }));
     }
 }
@@ -80,14 +82,18 @@ pub fn unknown_kinds(
         let api = item.object.api();
         let elsewhere = apis.resources().find(|resource| resource.kind.kind == item.object.kind());
         let in_group = apis.resources().filter(|resource| resource.api_version == api.api_version);
-        let hint = match apis.preferred(&item.id().kind).or(elsewhere) {
-            Some(resource) => Some(format!("{} is served as {}", resource.kind.kind, resource.api_version)),
-            None => did_you_mean(item.object.kind(), in_group.map(|resource| resource.kind.kind.as_str())),
-        };
         let general = "include the add-on with its CRD; if one registers it when it runs, list it in that add-on's \
                        `providesAPIs`";
-        item.problem(format!("neither the cluster nor any add-on here provides {api}"))
-            .hint(hint.unwrap_or_else(|| general.to_owned()))
+        let served = |resource: &Resource| format!("{} is served as {}", resource.kind.kind, resource.api_version);
+        let hint = match (apis.preferred(&item.id().kind), elsewhere) {
+            (Some(resource), _) => served(resource),
+            (None, Some(resource)) if apis::is_built_in(&item.id().kind.group) => served(resource),
+            // Unrelated projects give their kinds the same names.
+            (None, Some(resource)) => format!("{general}. Another {}", served(resource)),
+            (None, None) => did_you_mean(item.object.kind(), in_group.map(|resource| resource.kind.kind.as_str()))
+                .unwrap_or_else(|| general.to_owned()),
+        };
+        item.problem(format!("neither the cluster nor any add-on here provides {api}")).hint(hint)
     };
     unknown.map(explain).collect()
 }

@@ -9,6 +9,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use self::cycles::Link;
 pub use self::infer::{Definitions, unknown_kinds};
 pub use self::matching::Directory;
 use crate::addon::{Addon, AddonName, ClusterFacts, Requirement, Target};
@@ -195,43 +196,34 @@ impl Graph {
     }
 
     fn declared_cycles(&self, wanted: &[Profile]) -> Vec<Unmet> {
-        let cycles = cycles::deadlocks(&self.needs, |need| !need.is_optional());
+        let links = cycles::deadlocks(&self.needs, |need| !need.is_optional(), |_, _| true);
         let profiles: BTreeMap<_, _> = wanted.iter().map(|profile| (&profile.name, profile)).collect();
-        let report = |cycle: Vec<AddonName>| {
-            let first = self.needs[&cycle[0]].iter().find(|need| need.addons().contains(&cycle[1]));
+        let report = |Link { addon, index, cycle }| {
+            let first = &self.needs[&addon][index];
             let is_first =
-                |entry: &Requirement| matches!(first, Some(Need::Addon { requirement, .. }) if requirement == entry);
+                |entry: &Requirement| matches!(first, Need::Addon { requirement, .. } if requirement == entry);
             Unmet {
-                entry: profiles[&cycle[0]].requires.iter().position(is_first).unwrap_or_default(),
+                entry: profiles[&addon].requires.iter().position(is_first).unwrap_or_default(),
                 problem: Diagnostic::new(format!("these add-ons require each other: {}", cycles::describe(&cycle)))
                     .hint("remove one of these requirements; the order for CRDs is worked out without them"),
-                addon: cycle[0].clone(),
+                addon,
                 is_cycle: true,
             }
         };
-        cycles.into_iter().map(report).collect()
+        links.into_iter().map(report).collect()
     }
 
     /// Breaks each cycle at a need that `may_drop`, with a note.
     pub(crate) fn drop_cyclic(&mut self, may_drop: impl Fn(&AddonName, &Need) -> bool) {
         loop {
-            let notes = self.notes.len();
-            for cycle in cycles::deadlocks(&self.needs, |_| true) {
-                let weakest = cycle.windows(2).find_map(|pair| {
-                    let is_link = |need: &Need| may_drop(&pair[0], need) && need.awaited_addons().contains(&pair[1]);
-                    Some((&pair[0], self.needs[&pair[0]].iter().position(is_link)?))
-                });
-                if let Some((name, index)) = weakest
-                    && let Some(needs) = self.needs.get_mut(name)
-                {
-                    let need = needs.remove(index);
-                    let note =
-                        format!("does not wait for {need}, which would be a cycle: {}", cycles::describe(&cycle));
-                    self.notes.push((name.clone(), note));
-                }
-            }
-            if self.notes.len() == notes {
+            let links = cycles::deadlocks(&self.needs, |_| true, &may_drop);
+            if links.is_empty() {
                 return;
+            }
+            for Link { addon, index, cycle } in links {
+                let Some(need) = self.needs.get_mut(&addon).map(|needs| needs.remove(index)) else { continue };
+                let note = format!("does not wait for {need}, which would be a cycle: {}", cycles::describe(&cycle));
+                self.notes.push((addon, note));
             }
         }
     }

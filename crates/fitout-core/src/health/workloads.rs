@@ -56,6 +56,7 @@ fn rollout(live: &Value, wanted: i64, ready: i64, updated: i64, held_back: i64) 
     let to_update = if on_delete { 0 } else { wanted - held_back };
     match short(updated, to_update, "updated").or_else(|| short(ready, wanted, "ready")) {
         Some(shortfall) => Health::Progressing(shortfall),
+        None if updated + 1 == wanted => Health::Noted("1 pod runs the old template".to_owned()),
         None if updated < wanted => Health::Noted(format!("{} pods run the old template", wanted - updated)),
         None => Health::Ready,
     }
