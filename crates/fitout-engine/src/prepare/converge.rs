@@ -14,7 +14,7 @@ use futures::future::join_all;
 use crate::render::{Job, RenderError, Target, Workshop};
 
 /// Far more than charts need that do not contradict each other.
-const ROUNDS: usize = 6;
+const ROUNDS: usize = 8;
 
 pub(super) struct Draft {
     pub job: Arc<Job>,
@@ -27,6 +27,8 @@ pub(super) struct Draft {
     /// Kinds that it is not told of, because it defines them only while they seem to be missing.
     hidden: BTreeSet<GroupKind>,
     probed: BTreeSet<GroupKind>,
+    /// Kinds that it stopped defining in the last round.
+    withdrawn: BTreeSet<GroupKind>,
 }
 
 /// The APIs that an add-on's objects bring.
@@ -69,6 +71,7 @@ impl Draft {
             provides: is_sensitive.map(|rendering| Provided::by(rendering)).unwrap_or_default(),
             hidden: recorded.map(|rendering| rendering.hidden_kinds.clone()).unwrap_or_default(),
             probed: BTreeSet::new(),
+            withdrawn: BTreeSet::new(),
         }
     }
 
@@ -88,7 +91,7 @@ impl Draft {
             // Hiding a kind was a trial: it stands only if the chart then defines the kind.
             self.probed.extend(self.hidden.extract_if(.., |kind| !now.contains(kind)));
             if told.is_some() {
-                self.hidden.extend(before.kinds().difference(&now).filter(|kind| !self.probed.contains(kind)).cloned());
+                self.withdrawn = &(&before.kinds() - &now) - &self.probed;
             }
         }
         self.told = Some(told);
@@ -100,6 +103,16 @@ pub(crate) fn without<'a>(apis: &'a Apis, hidden: &BTreeSet<GroupKind>) -> std::
     let mut view = std::borrow::Cow::Borrowed(apis);
     hidden.iter().for_each(|kind| view.to_mut().remove(kind));
     view
+}
+
+/// A chart that withdrew a CRD on hearing of it is told that it is missing, unless another add-on
+/// defines it. Of several such charts only the first is, so that the CRD has one definition.
+fn hide_withdrawn(drafts: &mut [Draft]) {
+    let mut taken: BTreeSet<_> = drafts.iter().flat_map(|draft| &draft.provides.kinds() | &draft.hidden).collect();
+    for draft in drafts {
+        let withdrawn = std::mem::take(&mut draft.withdrawn);
+        draft.hidden.extend(withdrawn.into_iter().filter(|kind| taken.insert(kind.clone())));
+    }
 }
 
 /// Renders every draft. Returns the APIs that they were told of.
@@ -122,6 +135,7 @@ pub(super) async fn render_all(
         if !rendered.contains(&true) {
             break;
         }
+        hide_withdrawn(drafts);
     }
     for draft in drafts {
         draft.earlier.clear();

@@ -79,11 +79,15 @@ impl Worker {
         call: Call,
         may_be_new_kind: bool,
     ) -> Result<bytes::Bytes, ClusterError> {
+        // A CRD stays Established while its new schema is on the way to the API server's handlers.
+        const SCHEMA_RETRIES: u32 = 4;
+        let mut retries = if may_be_new_kind && !apis::is_built_in(&id.kind.group) { SCHEMA_RETRIES } else { 0 };
         let mut backoff = Backoff::default();
         loop {
             match self.session.cluster.send(call.clone()).await {
                 Err(error @ ClusterError::WebhookUnavailable(_)) => self.obstruct(id, Some(error.about(id))),
                 Err(error @ ClusterError::NotFound(_)) if may_be_new_kind => self.obstruct(id, Some(error.about(id))),
+                Err(ClusterError::Invalid(_)) if retries > 0 => retries -= 1,
                 // A new namespace's default ServiceAccount comes a moment after it.
                 Err(ClusterError::Denied(message)) if message.contains("serviceaccount \"default\" not found") => {
                     self.obstruct(id, Some(ClusterError::Denied(message).about(id)));
