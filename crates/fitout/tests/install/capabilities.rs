@@ -1,0 +1,64 @@
+//! What charts are told about the cluster.
+
+use serde_json::json;
+
+use crate::common::{assert_at_rest, marker};
+use crate::support::Scene;
+use crate::support::yaml::{config_map, widget, widget_crd};
+
+fn has(api: &str) -> String {
+    format!("'{{{{ .Capabilities.APIVersions.Has \"{api}\" }}}}'")
+}
+
+fn unless_served(template: &str) -> String {
+    format!("{{{{ if not (.Capabilities.APIVersions.Has \"$ID.example.com/v1/Widget\") }}}}\n{template}{{{{ end }}}}")
+}
+
+#[test]
+fn pitfall_07_a_chart_is_told_of_kinds_that_come_in_the_same_run() {
+    let scene = Scene::new();
+    let (group, kind) = (has("$ID.example.com/v1"), has("$ID.example.com/v1/Widget"));
+    let told = format!("group: {group}, kind: {kind}, version: '{{{{ .Capabilities.KubeVersion.Version }}}}'");
+    scene.chart("operator", "", &[&widget_crd("")]).chart("user", "", &[&config_map("told", "", &told)]);
+    scene.fitout("apply .").ok();
+    let server: serde_json::Value = serde_json::from_str(&scene.kubectl("get --raw /version")).unwrap();
+    let expected = json!({"group": "true", "kind": "true", "version": server["gitVersion"]});
+    assert_eq!(scene.get("configmap/told")["data"], expected);
+    assert_at_rest(&scene);
+    let writes = scene.writes_during(|| drop(scene.fitout("apply . --refresh").ok()));
+    assert_eq!(writes, [""; 0]);
+}
+
+#[test]
+fn a_chart_is_told_of_its_own_crds_folder_and_not_of_removed_apis() {
+    let scene = Scene::new();
+    let (own, old, new) = (has("$ID.example.com/v1"), has("policy/v1beta1"), has("policy/v1"));
+    scene.write("op/crds/widget.yaml", &widget_crd(""));
+    scene.chart("op", "", &[&config_map("told", "", &format!("own: {own}, old: {old}, new: {new}"))]);
+    scene.fitout("apply .").ok();
+    assert_eq!(scene.get("configmap/told")["data"], json!({"own": "true", "old": "false", "new": "true"}));
+    assert_at_rest(&scene);
+}
+
+#[test]
+fn a_crd_that_is_defined_only_while_missing_stays_defined() {
+    let scene = Scene::new();
+    let templates = [&*unless_served(&widget_crd("")), &widget("w", ""), &config_map("op", "", "v: '{{ .Values.v }}'")];
+    scene.chart("op", "values: {v: 1}", &templates).fitout("apply .").ok();
+    assert_at_rest(&scene);
+    scene.chart("op", "values: {v: 2}", &templates).fitout("apply . --purge").ok().says("(1 updated)");
+    assert!(scene.exists("widgets.$ID.example.com/w"));
+}
+
+#[test]
+fn a_crd_that_is_defined_only_while_missing_yields_to_another_charts() {
+    for is_conditional in [false, true] {
+        let (scene, full) = (Scene::new(), widget_crd("size: {type: integer}"));
+        let first = if is_conditional { unless_served(&full) } else { full };
+        scene.chart("first", "", &[&first, &marker("first")]);
+        scene.chart("second", "", &[&unless_served(&widget_crd("")), &widget("w", "size: 1")]);
+        scene.fitout("apply .").ok();
+        assert_eq!(scene.get("widgets.$ID.example.com/w")["spec"]["size"], 1);
+        assert_at_rest(&scene);
+    }
+}
