@@ -59,7 +59,7 @@ fn no_process_or_file_outlives_ctrl_c() {
     assert!(processes_under(&temporary).len() >= 3);
     apply.signal(Signal::INT);
     apply.finish().exits(1).says("interrupted");
-    assert_eq!(processes_under(&temporary), [Path::new(""); 0]);
+    assert_eq!(processes_under(&temporary), Vec::<PathBuf>::new());
     assert_eq!(std::fs::read_dir(&temporary).unwrap().count(), 0);
 }
 
