@@ -16,6 +16,8 @@ pub const ALIAS_NODES: usize = 1_000_000;
 pub const ALIAS_BYTES: usize = 64 * MIB;
 /// The add-ons in one run.
 pub const ADDONS: usize = 10_000;
+/// The size to which a JSON patch's copies may bring an object.
+pub const PATCHED_BYTES: usize = 4 * MIB;
 /// The length of a CEL expression.
 pub const EXPRESSION_BYTES: usize = 4096;
 /// The brackets, fields and operators inside one another in a CEL expression.

@@ -14,7 +14,7 @@ use crate::apis::Apis;
 use crate::diagnostic::{Diagnostic, Place, did_you_mean};
 use crate::json::Lenient;
 use crate::object::{Object, ObjectId};
-use crate::yaml;
+use crate::{limits, yaml};
 
 const SHAPES: &str = "write part of an object, or a list like `[{op: replace, path: /spec/replicas, value: 2}]`";
 
@@ -141,11 +141,7 @@ impl Change {
     fn applied_to(&self, object: &Object) -> Result<Option<Object>, Diagnostic> {
         let mut body = object.body();
         match self {
-            Self::Json(operations) => json_patch::patch(&mut body, operations).map_err(|error| {
-                Diagnostic::new(format!("operation {} at `{}`: {}", error.operation + 1, error.path, error.kind)).hint(
-                    "`add` needs the path's parent to exist, and the others the path itself; a `/` in a key is `~1`",
-                )
-            })?,
+            Self::Json(operations) => run(operations, &mut body)?,
             Self::Merge(patch) => {
                 let Value::Object(mut fields) = body else { return Ok(Some(object.clone())) };
                 let identity = take_identity(&mut fields);
@@ -157,6 +153,22 @@ impl Change {
         let broken = |error| Diagnostic::new(format!("after it, {error}")).hint("correct the patch");
         Object::new(&body).map(Some).map_err(broken)
     }
+}
+
+fn run(operations: &[PatchOperation], body: &mut Value) -> Result<(), Diagnostic> {
+    for (number, operation) in (1..).zip(operations) {
+        json_patch::patch(body, std::slice::from_ref(operation)).map_err(|error| {
+            Diagnostic::new(format!("operation {number} at `{}`: {}", error.path, error.kind))
+                .hint("`add` needs the path's parent to exist, and the others the path itself; a `/` in a key is `~1`")
+        })?;
+        // Each copy can double the object.
+        if matches!(operation, PatchOperation::Copy(_)) && body.to_string().len() > limits::PATCHED_BYTES {
+            let message =
+                format!("operation {number} makes it larger than the limit of {} MiB", limits::PATCHED_BYTES >> 20);
+            return Err(Diagnostic::new(message).hint("no API server would take it: copy less"));
+        }
+    }
+    Ok(())
 }
 
 /// Moves what names an object into a map of the same shape.

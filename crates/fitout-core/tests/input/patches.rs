@@ -97,6 +97,13 @@ fn json_patches_run_in_order() {
 }
 
 #[test]
+fn copies_cannot_grow_an_object_without_bound() {
+    let patch: String = (0..60).map(|key| format!("- {{op: copy, from: /spec, path: /spec/k{key}}}\n")).collect();
+    let problem = patched(Some("{kind: Deployment}"), &patch).unwrap_err();
+    assert!(problem.message.contains("larger than the limit of 4 MiB"), "{problem}");
+}
+
+#[test]
 fn a_patch_that_fails_says_why() {
     for (target, patch, words) in [
         ("{kind: Deploymnet}", "a: b", "did you mean `Deployment`"),

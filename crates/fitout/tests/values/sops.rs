@@ -95,3 +95,16 @@ fn an_unchanged_addon_is_applied_again_without_the_key() {
     scene.kubectl(r#"patch configmap out -p '{"data": {"a": "by-hand"}}'"#);
     scene.fitout("apply .").exits(1).says("by-hand").omits("correct-horse");
 }
+
+#[test]
+fn a_plan_shows_neither_the_old_secret_nor_the_new() {
+    let scene = Scene::new();
+    encrypt(&scene, "secrets.yaml", "", "password: correct-horse");
+    scene.chart("web", "valuesFiles: [secrets.yaml]", &[&config_map("out", "", "url: 'pg://{{ .Values.password }}'")]);
+    with_key(&scene, "plan . -o json").ok().omits("correct-horse");
+    with_key(&scene, "apply .").ok();
+    encrypt(&scene, "secrets.yaml", "", "password: battery-staple");
+    for format in ["", "-o json", "-o markdown"] {
+        with_key(&scene, &format!("plan . {format}")).ok().says("pg://(hidden)").omits("-horse").omits("-staple");
+    }
+}
