@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use jiff::{SignedDuration, Timestamp};
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 
-use super::ClusterError;
+use super::{ClusterError, plugin};
 
 /// kubectl's flags of the same names.
 #[derive(Clone, Debug, Default)]
@@ -62,8 +62,7 @@ fn unusable(error: KubeconfigError) -> ClusterError {
     })
 }
 
-/// A client with the credentials that it was built with. kube renews a plugin's tokens, but neither
-/// its certificates nor anything that the server refuses.
+/// A client with the credentials that it was built with.
 #[derive(Clone)]
 pub(super) struct Login {
     pub client: kube::Client,
@@ -72,17 +71,19 @@ pub(super) struct Login {
 }
 
 impl Login {
-    pub(super) async fn new(config: &kube::Config, serial: u64) -> Result<Self, ClusterError> {
-        let (server, config) = (config.cluster_url.to_string(), config.clone());
-        let started = Timestamp::now();
-        // Credential plugins run as blocking child processes.
+    pub(super) async fn new(mut config: kube::Config, serial: u64) -> Result<Self, ClusterError> {
+        let server = config.cluster_url.to_string();
+        let expiry = plugin::log_in(&mut config.auth_info).await?;
+        let now = Timestamp::now();
+        // This reads files, and the older `auth-provider` runs a program.
         let built = tokio::task::spawn_blocking(move || kube::Client::try_from(config)).await;
         let client = built.map_err(|error| ClusterError::Config(error.to_string()))?.map_err(|error| match error {
             kube::Error::Auth(_) => ClusterError::of_transport(&server, &error),
             other => ClusterError::Config(format!("the kubeconfig cannot be used: {other}")),
         })?;
-        let margin = |expiry: Timestamp| (expiry.duration_since(started) / 2).min(SignedDuration::from_mins(1));
-        let renew_at = client.valid_until().and_then(|expiry| expiry.checked_sub(margin(expiry)).ok());
+        let margin = |expiry: Timestamp| (expiry.duration_since(now) / 2).min(SignedDuration::from_mins(1));
+        // One that seems to have expired already tells of a wrong clock: it serves until the server refuses it.
+        let renew_at = expiry.filter(|expiry| *expiry > now).and_then(|expiry| expiry.checked_sub(margin(expiry)).ok());
         Ok(Self { client, serial, renew_at })
     }
 

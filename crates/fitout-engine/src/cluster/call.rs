@@ -73,6 +73,10 @@ impl Call {
             .query("force", &force.to_string())
     }
 
+    pub(crate) fn merge_patch(path: String, patch: &Value) -> Self {
+        Self::write(Method::PATCH, path, "application/merge-patch+json", patch.to_string())
+    }
+
     pub(crate) fn delete(path: String, options: &Value) -> Self {
         Self::new(Method::DELETE, path, JSON, options.to_string())
     }
@@ -102,6 +106,17 @@ impl Call {
     /// For the calls that take, renew and release the lock.
     pub(crate) fn for_lock(self) -> Self {
         Self { needs_lock: false, is_urgent: true, ..self }
+    }
+
+    /// How many places it takes in the queue. The server gives up on an apply after 34 s, which large CRDs
+    /// exceed if many of them share its processors.
+    pub(super) fn weight(&self) -> u32 {
+        const BYTES_A_PLACE: usize = 32 << 10;
+        (1 + self.body.len() / BYTES_A_PLACE).min(super::CONCURRENT_REQUESTS / 2) as u32
+    }
+
+    pub(super) fn size(&self) -> usize {
+        self.body.len()
     }
 
     pub(super) fn request(&self) -> http::Result<http::Request<kube::client::Body>> {

@@ -1,5 +1,7 @@
 //! The ways in which a request fails, told apart by what the user or a retry can do about them.
 
+use std::time::Duration;
+
 use fitout_core::issue::{Issue, IssueCode};
 use fitout_core::json::Lenient;
 use fitout_core::object::ObjectId;
@@ -35,7 +37,7 @@ pub enum ClusterError {
     #[error("{0}")]
     Invalid(String),
     #[error("the API server answered {code}: {message}")]
-    Server { code: u16, message: String },
+    Server { code: u16, message: String, retry_after: Duration },
     #[error("the API server's answer is not what Kubernetes sends: {0}")]
     Garbled(String),
     #[error("another run has taken the lock")]
@@ -43,7 +45,8 @@ pub enum ClusterError {
 }
 
 impl ClusterError {
-    pub(super) fn of_response(code: u16, body: &[u8]) -> Self {
+    pub(super) fn of_response(head: &http::response::Parts, body: &[u8]) -> Self {
+        let code = head.status.as_u16();
         let status: Value = serde_json::from_slice(body).unwrap_or_default();
         let message = match status["message"].as_str() {
             Some(message) => message.to_owned(),
@@ -73,7 +76,10 @@ impl ClusterError {
             {
                 Self::Invalid(message)
             }
-            408 | 429 | 500.. => Self::Server { code, message },
+            408 | 429 | 500.. => {
+                let seconds = head.headers.get(http::header::RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse().ok());
+                Self::Server { code, message, retry_after: Duration::from_secs(seconds.unwrap_or(0)) }
+            }
             _ => Self::Invalid(message),
         }
     }
@@ -90,13 +96,20 @@ impl ClusterError {
                         String::from_utf8_lossy(&out.stderr).trim()
                     )
                 }
-                AuthError::AuthExecParse(_) => "the credential plugin printed no ExecCredential".to_owned(),
                 other => other.to_string(),
             });
         }
         Self::Unreachable {
             server: server.to_owned(),
             cause: chain.last().map(ToString::to_string).unwrap_or_default(),
+        }
+    }
+
+    /// How long the server asks to be left alone.
+    pub(super) fn retry_after(&self) -> Duration {
+        match self {
+            Self::Server { retry_after, .. } => *retry_after,
+            _ => Duration::ZERO,
         }
     }
 

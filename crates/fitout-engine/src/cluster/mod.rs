@@ -4,11 +4,15 @@ mod access;
 pub(crate) mod call;
 mod discovery;
 mod error;
+mod fence;
 mod live;
+mod plugin;
+mod retry;
 mod store;
 mod stores;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -16,8 +20,8 @@ use fitout_core::json::parse_deep;
 use http_body_util::BodyExt;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tokio::sync::{Mutex, Semaphore, watch};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::sync::{Mutex, Semaphore, SemaphorePermit, watch};
+use tokio::time::timeout;
 
 pub use self::access::Access;
 use self::access::Login;
@@ -25,23 +29,19 @@ pub(crate) use self::call::Call;
 pub(crate) use self::discovery::{AGGREGATED, Discovery};
 pub use self::error::ClusterError;
 pub(crate) use self::error::{found, permitted};
+pub(crate) use self::fence::Fence;
 pub(crate) use self::live::{Live, View};
+pub(crate) use self::retry::Backoff;
+use self::retry::PATIENCE;
 pub(crate) use self::store::{Query, Store};
 pub(crate) use self::stores::Stores;
 
 const CONCURRENT_REQUESTS: usize = 24;
+/// A large CRD takes the server seconds. Many at once would all run into its deadline, and hold up the rest.
+const LARGE_BYTES: usize = 100 << 10;
+const LARGE_AT_ONCE: usize = 3;
 /// The API server gives up on a request after a minute.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(70);
-/// Long enough for an API server to restart.
-const PATIENCE: Duration = Duration::from_secs(60);
-const SERVER_ERROR_RETRIES: u32 = 8;
-
-/// Until when this run may write.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Fence {
-    Closed,
-    OpenUntil(Instant),
-}
 
 #[derive(Clone)]
 pub(crate) struct Cluster(Arc<Shared>);
@@ -49,28 +49,30 @@ pub(crate) struct Cluster(Arc<Shared>);
 struct Shared {
     config: kube::Config,
     context: String,
-    login: Mutex<Login>,
+    login: Arc<Mutex<Login>>,
     requests: Semaphore,
+    large_requests: Semaphore,
+    large_objects: Semaphore,
     fence: watch::Sender<Fence>,
-}
-
-/// Delays that double from 25 ms up to two seconds.
-#[derive(Default)]
-pub(crate) struct Backoff(u32);
-
-impl Backoff {
-    pub(crate) async fn pause(&mut self) {
-        sleep(Duration::from_millis((25 << self.0.min(7)).min(2000))).await;
-        self.0 += 1;
-    }
+    /// Whether a connection has failed since the server last said that it is ready.
+    was_away: AtomicBool,
 }
 
 impl Cluster {
     pub(crate) async fn new(access: &Access) -> Result<Self, ClusterError> {
         let (config, context) = access.load().await?;
-        let login = Mutex::new(Login::new(&config, 0).await?);
+        let login = Arc::new(Mutex::new(Login::new(config.clone(), 0).await?));
         let (requests, fence) = (Semaphore::new(CONCURRENT_REQUESTS), watch::Sender::new(Fence::Closed));
-        Ok(Self(Arc::new(Shared { config, context, login, requests, fence })))
+        Ok(Self(Arc::new(Shared {
+            config,
+            context,
+            login,
+            requests,
+            large_requests: Semaphore::new(LARGE_AT_ONCE),
+            large_objects: Semaphore::new(LARGE_AT_ONCE),
+            fence,
+            was_away: AtomicBool::new(false),
+        })))
     }
 
     pub(crate) fn context(&self) -> &str {
@@ -89,38 +91,35 @@ impl Cluster {
         found(self.json(Call::get(path)).await)
     }
 
-    /// Sends a call, and again while the server is busy or away. Every call of ours can be repeated.
-    pub(crate) async fn send(&self, call: Call) -> Result<Bytes, ClusterError> {
-        let started = Instant::now();
-        let mut backoff = Backoff::default();
-        loop {
-            match self.send_once(&call).await {
-                Err(ClusterError::Server { code, .. }) if code != 429 && backoff.0 < SERVER_ERROR_RETRIES => {}
-                Err(ClusterError::Server { code: 429, .. } | ClusterError::Unreachable { .. })
-                    if started.elapsed() < PATIENCE => {}
-                result => return result,
-            }
-            backoff.pause().await;
-        }
+    /// A turn at working on an object of this size, which takes many times as much memory once parsed.
+    pub(crate) async fn turn_to_parse(&self, size: usize) -> Option<SemaphorePermit<'_>> {
+        self.turn_for(size, &self.0.large_objects).await
+    }
+
+    async fn turn_for<'a>(&self, size: usize, queue: &'a Semaphore) -> Option<SemaphorePermit<'a>> {
+        if size < LARGE_BYTES { None } else { queue.acquire().await.ok() }
     }
 
     pub(crate) async fn send_once(&self, call: &Call) -> Result<Bytes, ClusterError> {
+        let _turn = self.turn_for(call.size(), &self.0.large_requests).await;
         // The lock's own requests must not queue behind those that wait for its renewal.
         let _permit = match call.is_urgent {
             true => None,
-            false => self.0.requests.acquire().await.ok(),
+            false => self.0.requests.acquire_many(call.weight()).await.ok(),
         };
-        if call.needs_lock {
-            self.pass_fence().await?;
-        }
         let exchange = async { self.read_all(self.open(call).await?).await };
         timeout(REQUEST_TIMEOUT, exchange).await.unwrap_or_else(|_| Err(self.unreachable("it did not answer in time")))
+    }
+
+    /// Ends when this run no longer holds the lock.
+    pub(crate) async fn fence_closed(&self) {
+        let _ = self.0.fence.subscribe().wait_for(|fence| *fence == Fence::Closed).await;
     }
 
     /// Holds a write back while the lock's renewal is late: by then another run may have it.
     async fn pass_fence(&self) -> Result<(), ClusterError> {
         let mut fence = self.0.fence.subscribe();
-        let decided = fence.wait_for(|fence| !matches!(fence, Fence::OpenUntil(until) if *until <= Instant::now()));
+        let decided = fence.wait_for(|fence| !fence.is_in_doubt());
         match timeout(PATIENCE, decided).await {
             Ok(Ok(fence)) if *fence != Fence::Closed => Ok(()),
             Ok(_) => Err(ClusterError::LockLost),
@@ -133,6 +132,10 @@ impl Cluster {
         let mut refused = None;
         loop {
             let login = self.login(refused).await?;
+            // Last of all, because a login can take as long as the user does.
+            if call.needs_lock {
+                self.pass_fence().await?;
+            }
             let request = call.request().map_err(|error| ClusterError::Invalid(error.to_string()))?;
             let response = login.client.send(request).await.map_err(|error| self.transport(&error))?;
             let status = response.status();
@@ -140,17 +143,24 @@ impl Cluster {
                 return Ok(response.into_body());
             }
             if status != http::StatusCode::UNAUTHORIZED || refused.replace(login.serial).is_some() {
-                return Err(ClusterError::of_response(status.as_u16(), &self.read_all(response.into_body()).await?));
+                let (head, body) = response.into_parts();
+                return Err(ClusterError::of_response(&head, &self.read_all(body).await?));
             }
         }
     }
 
     async fn login(&self, refused: Option<u64>) -> Result<Login, ClusterError> {
-        let mut login = self.0.login.lock().await;
-        if login.is_expiring() || refused == Some(login.serial) {
-            *login = Login::new(&self.0.config, login.serial + 1).await?;
+        let mut login = self.0.login.clone().lock_owned().await;
+        if !login.is_expiring() && refused != Some(login.serial) {
+            return Ok(login.clone());
         }
-        Ok(login.clone())
+        // A task of its own, so that a request which gives up does not end a login that the user is typing.
+        let config = self.0.config.clone();
+        let renewal = tokio::spawn(async move {
+            *login = Login::new(config, login.serial + 1).await?;
+            Ok(login.clone())
+        });
+        renewal.await.map_err(|error| ClusterError::Unauthenticated(error.to_string()))?
     }
 
     async fn read_all(&self, body: kube::client::Body) -> Result<Bytes, ClusterError> {
@@ -162,6 +172,7 @@ impl Cluster {
     }
 
     fn transport(&self, error: &kube::Error) -> ClusterError {
+        self.0.was_away.store(true, Ordering::Relaxed);
         ClusterError::of_transport(&self.server(), error)
     }
 

@@ -13,10 +13,13 @@ use tokio::sync::watch;
 use tokio::time::{Instant, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
+use super::retry::PATIENCE;
 use super::{Backoff, Call, Cluster, ClusterError, Live, View, decode};
 
-/// Some load balancers silently drop a connection after four idle minutes.
-const WATCH_SECONDS: u64 = 200;
+/// A connection can die without a sign, and only the end of its watch shows that.
+const WATCH_SECONDS: u64 = 60;
+/// A watch that lasts this long has worked.
+const STEADY: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 pub(crate) struct Query {
@@ -65,9 +68,17 @@ impl Query {
         // A CRD can be a thousand times the size of another object.
         let first = first.query("limit", if self.collection.ends_with("definitions") { "40" } else { "500" });
         let mut listing = Listing::empty();
-        let mut next = String::new();
+        let (mut next, mut backoff) = (String::new(), Backoff::default());
         loop {
-            let body = cluster.send(first.clone().query("continue", &next)).await?;
+            let body = match cluster.send(first.clone().query("continue", &next)).await {
+                // The version that the earlier pages came from has been compacted away.
+                Err(ClusterError::Expired(_)) if !next.is_empty() && !backoff.is_spent() => {
+                    (listing, next) = (Listing::empty(), String::new());
+                    backoff.pause().await;
+                    continue;
+                }
+                body => body?,
+            };
             let page: Page = decode(&body)?;
             for item in page.items.into_iter().flatten() {
                 listing.insert(Live::parse(item.get().as_bytes(), self.view)?);
@@ -75,6 +86,17 @@ impl Query {
             (listing.version, next) = (page.metadata.resource_version, page.metadata.r#continue);
             if next.is_empty() {
                 return Ok(listing);
+            }
+        }
+    }
+
+    /// Lists a kind that is known to exist, though not every API server may have heard of it yet.
+    async fn list_known(&self, cluster: &Cluster) -> Result<Listing, ClusterError> {
+        let mut backoff = Backoff::default();
+        loop {
+            match self.list(cluster).await {
+                Err(ClusterError::NotFound(_)) if !backoff.is_spent() => backoff.pause().await,
+                result => return result,
             }
         }
     }
@@ -88,7 +110,7 @@ pub(crate) struct Listing {
     deleted: BTreeMap<Key, Live>,
     began: Instant,
     version: String,
-    /// Why the watch has given up.
+    /// Why it cannot be kept current.
     failure: Option<ClusterError>,
 }
 
@@ -136,8 +158,17 @@ pub(crate) struct Store {
 
 impl Store {
     pub(crate) async fn open(cluster: &Cluster, query: Query) -> Result<Arc<Self>, ClusterError> {
-        let listing = watch::Sender::new(query.list(cluster).await?);
-        Ok(Arc::new(Self { cluster: cluster.clone(), query, listing, watcher: OnceLock::new() }))
+        Ok(Self::of(cluster, query.list(cluster).await?, query))
+    }
+
+    /// As `open`, for a kind that discovery lists.
+    pub(super) async fn open_known(cluster: &Cluster, query: Query) -> Result<Arc<Self>, ClusterError> {
+        Ok(Self::of(cluster, query.list_known(cluster).await?, query))
+    }
+
+    fn of(cluster: &Cluster, listing: Listing, query: Query) -> Arc<Self> {
+        let listing = watch::Sender::new(listing);
+        Arc::new(Self { cluster: cluster.clone(), query, listing, watcher: OnceLock::new() })
     }
 
     pub(crate) fn read<T>(&self, look: impl FnOnce(&Listing) -> T) -> T {
@@ -172,32 +203,43 @@ impl Store {
 }
 
 async fn keep_current(cluster: Cluster, query: Query, listing: watch::Sender<Listing>) {
-    let mut backoff = Backoff::default();
-    let mut is_behind = false;
+    let (mut backoff, mut refusals) = (Backoff::default(), Backoff::default());
+    let fail = |error| listing.send_modify(|listing| listing.failure = Some(error));
     loop {
-        let opened = Instant::now();
-        let result = match is_behind {
-            true => query.list(&cluster).await.map(|fresh| {
-                listing.send_modify(|old| *old = Listing { deleted: std::mem::take(&mut old.deleted), ..fresh });
-            }),
-            false => timeout(Duration::from_secs(WATCH_SECONDS + 10), follow(&cluster, &query, &listing))
-                .await
-                .unwrap_or(Ok(())),
-        };
-        match result {
-            Ok(()) if std::mem::take(&mut is_behind) => continue,
-            Ok(()) | Err(ClusterError::Unreachable { .. }) => {}
-            // A server that has just started refuses everybody until it has read its RBAC rules.
-            Err(error @ (ClusterError::Unauthenticated(_) | ClusterError::Forbidden(_))) if backoff.0 > 7 => {
-                return listing.send_modify(|listing| listing.failure = Some(error));
+        cluster.await_return(Instant::now() + PATIENCE).await;
+        let (opened, version) = (Instant::now(), listing.borrow().version.clone());
+        let limit = Duration::from_secs(WATCH_SECONDS + 10);
+        let ending = timeout(limit, follow(&cluster, &query, &listing)).await;
+        match ending.unwrap_or_else(|_| Err(cluster.unreachable("a watch fell silent"))) {
+            Ok(()) if opened.elapsed() > STEADY => {
+                (backoff, refusals) = Default::default();
+                continue;
             }
-            // The kind itself is gone, and so are its objects.
-            Err(ClusterError::NotFound(_)) if is_behind => listing.send_modify(|listing| *listing = Listing::empty()),
-            Err(_) => is_behind = true,
+            Ok(()) if listing.borrow().version != version => {
+                backoff.pause().await;
+                continue;
+            }
+            // It closed with nothing to say, and the next may too. Only a list is sure to bring the news.
+            Ok(()) => backoff.pause().await,
+            Err(error @ ClusterError::Unauthenticated(_)) => return fail(error),
+            Err(error @ ClusterError::Forbidden(_)) if refusals.is_spent() => return fail(error),
+            // A permission that this run has just granted takes a moment to count.
+            Err(ClusterError::Forbidden(_)) => refusals.pause().await,
+            Err(error) => backoff.pause_at_least(error.retry_after()).await,
         }
-        match opened.elapsed() > Duration::from_secs(5) {
-            true => backoff = Backoff::default(),
-            false => backoff.pause().await,
+        let replace = |fresh| {
+            listing.send_modify(|old| *old = Listing { deleted: std::mem::take(&mut old.deleted), ..fresh });
+        };
+        loop {
+            match query.list_known(&cluster).await {
+                Ok(fresh) => break replace(fresh),
+                // The kind itself is gone, and so are its objects.
+                Err(ClusterError::NotFound(_)) => replace(Listing::empty()),
+                Err(error @ ClusterError::Unauthenticated(_)) => return fail(error),
+                // Those who wait now hear why. For those who come later, the next list may succeed.
+                Err(error) => fail(error),
+            }
+            backoff.pause().await;
         }
     }
 }

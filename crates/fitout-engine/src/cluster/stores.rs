@@ -53,7 +53,7 @@ impl Stores {
     async fn shared(&self, collection: String, view: View, by_label: bool) -> Result<Option<Arc<Store>>, ClusterError> {
         let slot = self.by_collection.lock().await.entry((collection.clone(), by_label)).or_default().clone();
         let query = Query::new(collection, view).labels(if by_label { marks::MANAGED } else { "" });
-        slot.get_or_try_init(async || permitted(Store::open(&self.cluster, query).await)).await.cloned()
+        slot.get_or_try_init(async || permitted(Store::open_known(&self.cluster, query).await)).await.cloned()
     }
 
     /// A namespace's pods, watched only for as long as somebody holds the store.

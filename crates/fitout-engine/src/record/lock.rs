@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::cluster::{Call, Cluster, ClusterError, Fence, Query, Store, View, call};
+use crate::cluster::{Backoff, Call, Cluster, ClusterError, Fence, Query, Store, View, call, found};
 use crate::error::Error;
 use crate::event::{Event, Events};
 
@@ -21,7 +21,7 @@ const RENEWAL: Duration = Duration::from_secs(3);
 
 pub(crate) struct Lock {
     lease: Lease,
-    renewer: AbortOnDropHandle<()>,
+    renewer: Option<AbortOnDropHandle<()>>,
 }
 
 #[derive(Clone)]
@@ -42,39 +42,87 @@ pub(crate) async fn is_held(cluster: &Cluster, namespace: &str) -> Result<bool, 
     Ok(renewed.is_ok_and(|at| Timestamp::now().duration_since(at).unsigned_abs() < EXPIRY * 2))
 }
 
+/// What a run that waits knows of those ahead of it. Clocks differ, so expiry is timed here.
+struct Queue<'a> {
+    events: &'a Events,
+    give_up: Instant,
+    holder: String,
+    /// The Lease's version, and when that was first seen.
+    version: Option<(String, Instant)>,
+    has_seen_life: bool,
+}
+
 impl Lock {
-    /// Takes the lock, waiting up to `patience` for a holder that is alive.
+    /// A lock that is not held yet.
+    pub(crate) fn new(cluster: &Cluster, namespace: &str) -> Self {
+        let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
+        let holder = format!("{host}, process {} ({:08x})", std::process::id(), rand::random::<u32>());
+        Self { lease: Lease { cluster: cluster.clone(), namespace: namespace.to_owned(), holder }, renewer: None }
+    }
+
     pub(crate) async fn take(
         cluster: &Cluster,
         namespace: &str,
         patience: Duration,
         events: &Events,
     ) -> Result<Self, Error> {
-        let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
-        let holder = format!("{host}, process {} ({:08x})", std::process::id(), rand::random::<u32>());
-        let lease = Lease { cluster: cluster.clone(), namespace: namespace.to_owned(), holder };
-        let give_up = Instant::now() + patience;
-        let mut previous = Value::Null;
+        let mut lock = Self::new(cluster, namespace);
+        lock.acquire(patience, events).await.map(|()| lock)
+    }
+
+    /// Waits up to `patience` for a holder that is alive, and for a dead one's Lease until it expires.
+    pub(crate) async fn acquire(&mut self, patience: Duration, events: &Events) -> Result<(), Error> {
+        let (lease, give_up) = (&self.lease, Instant::now() + patience);
+        let mut queue = Queue { events, give_up, holder: String::new(), version: None, has_seen_life: false };
+        let (mut previous, mut backoff) = (Value::Null, Backoff::default());
         let held = loop {
             match lease.write(&previous).await {
                 Ok(held) => break held,
-                Err(ClusterError::NotFound(_)) if previous.is_null() => lease.create_namespace().await?,
+                Err(ClusterError::NotFound(_)) if previous.is_null() => {
+                    lease.create_namespace().await?;
+                    backoff.pause().await;
+                }
                 Err(ClusterError::Conflict(_) | ClusterError::NotFound(_)) => {
-                    previous = lease.await_vacancy(give_up, events).await?;
+                    previous = lease.await_vacancy(&mut queue).await?;
                 }
                 Err(error) => return Err(error.into()),
             }
         };
-        Ok(Self { renewer: AbortOnDropHandle::new(tokio::spawn(lease.clone().keep(held))), lease })
+        self.renewer = Some(AbortOnDropHandle::new(tokio::spawn(lease.clone().keep(held))));
+        Ok(())
     }
 
-    /// If this fails, the Lease expires by itself.
+    /// Does `work`, unless another run takes the lock meanwhile.
+    pub(crate) async fn guard<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+        tokio::select! {
+            biased;
+            result = work => result,
+            () = self.lease.cluster.fence_closed() => Err(ClusterError::LockLost.into()),
+        }
+    }
+
+    /// Also for an `acquire` that was cut short, whose write may have landed. If this fails, the Lease
+    /// expires by itself.
     pub(crate) async fn release(self) {
         let Self { lease, renewer } = self;
-        renewer.abort();
-        let _ = renewer.await;
+        if let Some(renewer) = renewer {
+            renewer.abort();
+            let _ = renewer.await;
+        }
         lease.cluster.set_fence(Fence::Closed);
-        let _ = timeout(RENEWAL, lease.delete()).await;
+        let _ = timeout(VALIDITY, lease.delete()).await;
+    }
+}
+
+impl Queue<'_> {
+    /// Takes note of the Lease as it is now, and returns when it expires.
+    fn observe(&mut self, holder: &str, version: &str) -> Instant {
+        if self.holder != holder {
+            self.events.send(Event::Locked { holder: holder.to_owned() });
+            holder.clone_into(&mut self.holder);
+        }
+        self.has_seen_life |= self.version.take_if(|(known, _)| known != version).is_some();
+        self.version.get_or_insert_with(|| (version.to_owned(), Instant::now())).1 + EXPIRY
     }
 }
 
@@ -89,7 +137,7 @@ impl Lease {
 
     /// Creates the Lease, or replaces exactly the version in `previous`.
     async fn write(&self, previous: &Value) -> Result<Value, ClusterError> {
-        let sent = Instant::now();
+        let fence = Fence::open_for(VALIDITY);
         let lease = json!({
             "apiVersion": "coordination.k8s.io/v1",
             "kind": "Lease",
@@ -108,8 +156,14 @@ impl Lease {
             Value::Null => Call::create(leases(&self.namespace), &lease),
             _ => Call::replace(self.path(), &lease),
         };
-        let written = self.cluster.json(call.for_lock()).await?;
-        self.cluster.set_fence(Fence::OpenUntil(sent + VALIDITY));
+        let written = match self.cluster.json(call.for_lock()).await {
+            // Where the answer to a write is lost, its repetition conflicts with it.
+            Err(conflict @ ClusterError::Conflict(_)) => {
+                found(self.read().await)?.filter(|live| live["spec"] == lease["spec"]).ok_or(conflict)?
+            }
+            written => written?,
+        };
+        self.cluster.set_fence(fence);
         Ok(written)
     }
 
@@ -125,32 +179,28 @@ impl Lease {
         }
     }
 
-    /// Waits until the Lease is gone (null) or has expired. Clocks differ, so expiry is timed here.
-    async fn await_vacancy(&self, give_up: Instant, events: &Events) -> Result<Value, Error> {
+    /// Waits until the Lease is gone (null) or has expired.
+    async fn await_vacancy(&self, queue: &mut Queue<'_>) -> Result<Value, Error> {
         let query = Query::new(leases(&self.namespace), View::Whole).field("metadata.name", NAME);
         let store = Store::open(&self.cluster, query).await?;
         let mut seen = store.read(|listing| listing.iter().next().cloned());
-        let mut announced = String::new();
         while let Some(live) = seen {
             let lease = live.value();
             let holder = lease["spec"]["holderIdentity"].text().to_owned();
-            // It is ours if the answer to our own write was lost.
             if self.is_ours(&lease) || holder.is_empty() {
                 return Ok(lease);
-            }
-            if announced != holder {
-                events.send(Event::Locked { holder: holder.clone() });
-                announced.clone_from(&holder);
             }
             let version = &live.identity().resource_version;
             let changed = store.until(|listing| match listing.iter().next() {
                 Some(now) if now.identity().resource_version == *version => None,
                 now => Some(now.cloned()),
             });
-            let expiry = Instant::now() + EXPIRY;
-            match timeout_at(expiry.min(give_up), changed).await {
+            let expiry = queue.observe(&holder, version);
+            // Giving up on a holder that may be dead would let a short patience keep every run out for good.
+            let deadline = if queue.has_seen_life { expiry.min(queue.give_up) } else { expiry };
+            match timeout_at(deadline, changed).await {
                 Ok(now) => seen = now?,
-                Err(_) if expiry <= give_up => return Ok(lease),
+                Err(_) if deadline == expiry => return Ok(lease),
                 Err(_) => return Err(Error::Locked { holder }),
             }
         }
@@ -158,20 +208,30 @@ impl Lease {
     }
 
     async fn keep(self, mut held: Value) {
-        sleep(RENEWAL).await;
+        let (mut pause, mut patience) = (RENEWAL, RENEWAL);
         loop {
-            match timeout(RENEWAL, self.write(&held)).await {
-                Ok(Ok(renewed)) => {
+            sleep(pause).await;
+            (pause, patience) = match timeout(patience, self.renew(&held)).await {
+                Ok(Ok(Some(renewed))) => {
                     held = renewed;
-                    sleep(RENEWAL).await;
+                    (RENEWAL, RENEWAL)
                 }
-                Ok(Err(ClusterError::Conflict(_) | ClusterError::NotFound(_))) => match self.read().await {
-                    Ok(lease) if self.is_ours(&lease) => held = lease,
-                    Ok(_) | Err(ClusterError::NotFound(_)) => return self.cluster.set_fence(Fence::Closed),
-                    Err(_) => sleep(RENEWAL / 10).await,
-                },
-                _ => sleep(RENEWAL / 10).await,
-            }
+                Ok(Ok(None)) => return self.cluster.set_fence(Fence::Closed),
+                // A dead connection is best dropped soon, but a slow server needs its time.
+                Ok(Err(_)) | Err(_) => (RENEWAL / 10, EXPIRY.min(patience + RENEWAL)),
+            };
+        }
+    }
+
+    /// `None` if the Lease is no longer ours.
+    async fn renew(&self, held: &Value) -> Result<Option<Value>, ClusterError> {
+        match self.write(held).await {
+            // A renewal that was given up on may have landed after all.
+            Err(ClusterError::Conflict(_) | ClusterError::NotFound(_)) => match found(self.read().await)? {
+                Some(lease) if self.is_ours(&lease) => self.write(&lease).await.map(Some),
+                _ => Ok(None),
+            },
+            result => result.map(Some),
         }
     }
 
