@@ -75,7 +75,15 @@ impl FieldSet {
 
     /// Whether the set has the field at `path`, or anything beneath it.
     pub fn touches(&self, path: &FieldPath) -> bool {
-        path.0.iter().try_fold(self, |node, key| node.0.get(key)).is_some()
+        self.at(path).is_some()
+    }
+
+    pub fn has_fields_beneath(&self, path: &FieldPath) -> bool {
+        self.at(path).is_some_and(|node| !node.is_empty())
+    }
+
+    fn at(&self, path: &FieldPath) -> Option<&Self> {
+        path.0.iter().try_fold(self, |node, key| node.0.get(key))
     }
 
     pub fn merge(&mut self, other: Self) {

@@ -2,11 +2,14 @@
 //! or a process, and time is a parameter.
 
 pub mod addon;
+pub mod adoption;
 pub mod apis;
 pub mod bundle;
 pub mod claims;
 pub mod conflict;
+pub mod crd;
 pub mod diagnostic;
+pub mod diff;
 pub mod digest;
 pub mod document;
 pub mod fields;
@@ -18,15 +21,21 @@ pub mod limits;
 pub mod manifest;
 pub mod marks;
 pub mod object;
+pub mod patch;
+pub mod plan;
+pub mod readiness;
 pub mod record;
 pub mod redact;
 pub mod removal;
 pub mod report;
 pub mod schedule;
 pub mod selector;
+pub mod sops;
 pub mod source;
+mod start_order;
 pub mod steps;
 pub mod values;
+pub mod values_from;
 pub mod version;
 pub mod workload;
 pub mod yaml;

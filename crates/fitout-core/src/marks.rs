@@ -50,3 +50,8 @@ pub fn owner(live: &Value) -> Option<&str> {
 pub fn has_digest(live: &Value, digest: &Digest) -> bool {
     live["metadata"]["annotations"][DIGEST] == digest.as_str()
 }
+
+/// Whether Fitout has applied the object.
+pub fn is_marked(live: &Value) -> bool {
+    live["metadata"]["labels"][MANAGED].is_string() || live["metadata"]["annotations"][DIGEST].is_string()
+}

@@ -34,6 +34,7 @@ pub struct AddonReport {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Ending {
     Installed,
+    Adopted,
     Upgraded,
     RolledBack,
     Repaired,
@@ -66,6 +67,7 @@ impl Ending {
     pub fn word(self) -> &'static str {
         match self {
             Self::Installed => "installed",
+            Self::Adopted => "adopted",
             Self::Upgraded => "upgraded",
             Self::RolledBack => "rolled back",
             Self::Repaired => "repaired",

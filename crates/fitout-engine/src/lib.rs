@@ -1,6 +1,7 @@
 //! Fitout's engine: it renders add-ons, applies them to a cluster, watches them and keeps their
 //! records. It reports through events and prints nothing.
 
+mod adopt;
 mod apply;
 mod cluster;
 mod coordinate;
@@ -15,12 +16,12 @@ mod session;
 mod status;
 mod worker;
 
-pub use apply::{ApplyOptions, apply};
+pub use apply::{ApplyOptions, apply, plan, rollback};
 pub use cluster::{Access, ClusterError};
-pub use delete::{DeleteOptions, Selection, delete, deletion_order};
+pub use delete::{DeleteOptions, Manner, Selection, delete, plan_deletion};
 pub use error::Error;
 pub use event::{Activity, Event, Events};
 pub use prepare::{Set, prepare_offline};
 pub use render::{Program, Programs, Workshop};
 pub use session::{Session, SessionOptions};
-pub use status::{AddonStatus, status};
+pub use status::{AddonStatus, StatusWatch, history, status};

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use fitout_core::conflict::{Drift, Policy, replicas};
+use fitout_core::fields::FieldSet;
 use fitout_core::json::Lenient;
 use fitout_core::object::ObjectId;
 use fitout_core::version::Version;
@@ -97,8 +99,12 @@ impl Session {
     /// Does `work` while holding the cluster's lock.
     pub(crate) async fn exclusively<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
         let SessionOptions { state_namespace, lock_timeout, .. } = &self.options;
-        let lock = self.stoppable(Lock::take(&self.cluster, state_namespace, *lock_timeout, &self.events)).await?;
-        let result = self.stoppable(work).await;
+        let mut lock = Lock::new(&self.cluster, state_namespace);
+        let guarded = async {
+            lock.acquire(*lock_timeout, &self.events).await?;
+            lock.guard(work).await
+        };
+        let result = self.stoppable(guarded).await;
         lock.release().await;
         result
     }
@@ -117,6 +123,21 @@ impl Session {
         Ok(store.map(|store| {
             store.read(|listing| listing.get(&id).is_some_and(|live| live.identity().deletion_timestamp.is_none()))
         }))
+    }
+
+    /// The fields of `wanted` that others have changed in `live`, but for an autoscaled count.
+    pub(crate) async fn drift(
+        &self,
+        policy: Policy<'_>,
+        id: &ObjectId,
+        wanted: &FieldSet,
+        live: &Value,
+    ) -> Result<Vec<Drift>, ClusterError> {
+        let mut drift = policy.drift(wanted, live);
+        if drift.iter().any(|drift| drift.path == replicas()) && self.is_autoscaled(id).await? {
+            drift.retain(|drift| drift.path != replicas());
+        }
+        Ok(drift)
     }
 
     /// Whether a HorizontalPodAutoscaler targets the object.

@@ -1,18 +1,24 @@
 //! `status` and `why`: each add-on's record, judged against its live objects. No Secret is needed.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
 
 use fitout_core::addon::AddonName;
 use fitout_core::conflict::{self, Policy};
 use fitout_core::health::Health;
 use fitout_core::issue::{Issue, IssueCode};
-use fitout_core::object::ObjectId;
-use fitout_core::record::{Entry, Role, State, Status};
-use futures::future::try_join_all;
+use fitout_core::object::{GroupKind, ObjectId};
+use fitout_core::record::{Entry, Revision, Role, State, Status};
+use fitout_core::removal::not_installed;
+use fitout_core::workload;
+use futures::FutureExt;
+use futures::future::{BoxFuture, select_all, try_join_all};
+use tokio::sync::Mutex;
 
-use crate::cluster::{ClusterError, permitted};
+use crate::cluster::{ClusterError, Store, permitted};
 use crate::error::Error;
-use crate::record::lock;
+use crate::record::{States, lock};
 use crate::session::Session;
 use crate::worker::{Judge, Standard, latest_warning};
 
@@ -26,13 +32,69 @@ pub struct AddonStatus {
     pub unknown: Vec<ObjectId>,
 }
 
-pub async fn status(session: &Session) -> Result<BTreeMap<AddonName, AddonStatus>, Error> {
-    let states = session.records.states().await?;
-    let in_progress = states.values().any(|state| state.status.is_transient());
-    let is_running =
-        in_progress && permitted(lock::is_held(&session.cluster, &session.records.namespace).await)? != Some(false);
-    let all = try_join_all(states.into_values().map(|state| inspect(session, state, is_running))).await?;
-    Ok(all.into_iter().map(|status| (status.state.name().clone(), status)).collect())
+type Statuses = BTreeMap<AddonName, AddonStatus>;
+
+pub async fn status(session: &Session) -> Result<Statuses, Error> {
+    Inspector { session, watched: None }.all(session.records.states().await?).await
+}
+
+/// An add-on's revisions, oldest first.
+pub async fn history(session: &Session, name: &AddonName) -> Result<Vec<Revision>, Error> {
+    let mut states = session.records.states().await?;
+    states.remove(name).map(|state| state.history).ok_or_else(|| not_installed(name, states.keys()).into())
+}
+
+/// The status, again whenever a record, an object or one of their pods changes.
+pub struct StatusWatch<'a> {
+    session: &'a Session,
+    records: Arc<Store>,
+    watched: Watched,
+    is_in_progress: bool,
+}
+
+/// Stores by address, each with the means to hear of its next change.
+type Watched = BTreeMap<usize, (Arc<Store>, BoxFuture<'static, ()>)>;
+
+impl<'a> StatusWatch<'a> {
+    pub async fn new(session: &'a Session) -> Result<Self, Error> {
+        let records = Store::open(&session.cluster, session.records.query()).await?;
+        Ok(Self { session, records, watched: Watched::new(), is_in_progress: false })
+    }
+
+    /// The status now, the first time, and afterwards once something has changed.
+    pub async fn next(&mut self) -> Result<Statuses, Error> {
+        /// One change seldom comes alone.
+        const GATHERING: Duration = Duration::from_millis(200);
+        /// A dead run's lock expires with no event.
+        const LOCK_CHECK: Duration = Duration::from_secs(15);
+        if !self.watched.is_empty() {
+            let changed = select_all(self.watched.values_mut().map(|(_, changed)| changed));
+            let _ = tokio::time::timeout(if self.is_in_progress { LOCK_CHECK } else { Duration::MAX }, changed).await;
+            tokio::time::sleep(GATHERING).await;
+            self.records.check()?;
+        }
+        let inspector = Inspector { session: self.session, watched: Some(Mutex::default()) };
+        inspector.watch(&self.records).await;
+        let states = self.records.read(|listing| self.session.records.decode_all(listing.iter()))?;
+        let apis = self.session.discovery.apis();
+        if states
+            .values()
+            .flat_map(|state| state.inventory.with_role(Role::Current))
+            .any(|(id, _)| apis.preferred(&id.kind).is_none())
+        {
+            self.session.discovery.refresh().await?;
+        }
+        self.is_in_progress = states.values().any(|state| state.status.is_transient());
+        let statuses = inspector.all(states).await;
+        self.watched = inspector.watched.map(Mutex::into_inner).unwrap_or_default();
+        statuses
+    }
+}
+
+struct Inspector<'a> {
+    session: &'a Session,
+    /// The stores that were read, for a caller that waits for them to change.
+    watched: Option<Mutex<Watched>>,
 }
 
 enum Finding {
@@ -41,82 +103,103 @@ enum Finding {
     Present(Option<Issue>, Vec<conflict::Drift>),
 }
 
-async fn inspect(session: &Session, mut state: State, is_running: bool) -> Result<AddonStatus, ClusterError> {
-    let (mut found, mut drift, mut unknown) = (Vec::new(), Vec::new(), Vec::new());
-    let is_complete = state.is_complete();
-    for (id, entry) in state.inventory.with_role(Role::Current) {
-        match examine(session, &state, id, entry).await? {
-            Finding::Unknown => unknown.push(id.clone()),
-            Finding::Missing if is_complete && !entry.transient && !entry.fields.is_empty() => {
-                let hint = "`fitout apply` brings it back".to_owned();
-                found.push(Issue::about(id, IssueCode::K8sResourceNotFound, "it has been deleted").hint(hint));
-            }
-            Finding::Missing => {}
-            Finding::Present(issue, fields) => {
-                found.extend(issue);
-                drift.extend(fields.into_iter().map(|field| (id.clone(), field)));
-            }
-        }
+impl Inspector<'_> {
+    async fn all(&self, states: States) -> Result<Statuses, Error> {
+        let session = self.session;
+        let in_progress = states.values().any(|state| state.status.is_transient());
+        let is_running =
+            in_progress && permitted(lock::is_held(&session.cluster, &session.records.namespace).await)? != Some(false);
+        let all = try_join_all(states.into_values().map(|state| self.inspect(state, is_running))).await?;
+        Ok(all.into_iter().map(|status| (status.state.name().clone(), status)).collect())
     }
-    match state.status {
-        Status::Active | Status::Degraded => {
-            // What the last run said of health is out of date, but not what stopped that run.
-            let is_judged = |issue: &Issue| {
-                use IssueCode::*;
-                matches!(issue.code, InsufficientNumberOfReplicas | ResourceNotReady | K8sResourceNotFound)
-            };
-            let is_repair_failed = state.status == Status::Degraded && {
-                state.issues.retain(|issue| !is_judged(issue));
-                !state.issues.is_empty()
-            };
-            state.status = if found.is_empty() && !is_repair_failed { Status::Active } else { Status::Degraded };
-            state.issues.extend(found);
-        }
-        Status::Creating | Status::Updating | Status::Deleting => {
-            if !is_running {
-                let hint = "repeat the command: it goes on where that run stopped".to_owned();
-                state
-                    .issues
-                    .push(Issue::new(IssueCode::Interrupted, "the run that worked on it has stopped").hint(hint));
-            }
-            state.issues.extend(found);
-        }
-        Status::Waiting | Status::CreateFailed | Status::UpdateFailed | Status::DeleteFailed => {}
-    }
-    Ok(AddonStatus { state, drift, unknown })
-}
 
-async fn examine(session: &Session, state: &State, id: &ObjectId, entry: &Entry) -> Result<Finding, ClusterError> {
-    let apis = session.discovery.apis();
-    let Some(resource) = apis.preferred(&id.kind) else {
-        return Ok(if apis.is_unavailable(&id.kind.group) { Finding::Unknown } else { Finding::Missing });
-    };
-    let store = match session.stores.managed(resource, id.namespace.as_deref()).await {
-        Err(ClusterError::Forbidden(_) | ClusterError::WebhookUnavailable(_)) => return Ok(Finding::Unknown),
-        store => store?,
-    };
-    let Some(live) = store.read(|listing| listing.get(&apis.canonical(id)).map(|live| live.value())) else {
-        return Ok(Finding::Missing);
-    };
-    let mut drift = Policy::default().drift(&entry.fields, &live);
-    if drift.iter().any(|drift| drift.path == conflict::replicas()) && session.is_autoscaled(id).await? {
-        drift.retain(|drift| drift.path != conflict::replicas());
+    async fn watch(&self, store: &Arc<Store>) {
+        let Some(watched) = &self.watched else { return };
+        watched.lock().await.entry(Arc::as_ptr(store).addr()).or_insert_with(|| {
+            let mut changes = store.subscribe();
+            (store.clone(), async move { drop(changes.changed().await) }.boxed())
+        });
     }
-    let standard = if entry.transient { Standard::Finished } else { Standard::Healthy };
-    let health = Judge { session, rules: &state.health }.judge(id, &live, standard).await;
-    let Some(Health::Progressing(mut reason) | Health::Failed(mut reason)) = health else {
-        return Ok(Finding::Present(None, drift));
-    };
-    let mut culprit = id.clone();
-    if let Some(namespace) = &id.namespace
-        && let Some(pods) = session.stores.pods(namespace).await
-        && let Some((pod, trouble)) = Judge::troubled_pod(&pods, id, &live)
-    {
-        reason = format!("{reason}; pod {pod}: {trouble}");
-        culprit = ObjectId { kind: fitout_core::object::GroupKind::new("", "Pod"), name: pod, ..culprit };
+
+    async fn inspect(&self, mut state: State, is_running: bool) -> Result<AddonStatus, ClusterError> {
+        let (mut found, mut drift, mut unknown) = (Vec::new(), Vec::new(), Vec::new());
+        let is_complete = state.is_complete();
+        for (id, entry) in state.inventory.with_role(Role::Current) {
+            match self.examine(&state, id, entry).await? {
+                Finding::Unknown => unknown.push(id.clone()),
+                Finding::Missing if is_complete && !entry.transient && !entry.fields.is_empty() => {
+                    let hint = "`fitout apply` brings it back".to_owned();
+                    found.push(Issue::about(id, IssueCode::K8sResourceNotFound, "it has been deleted").hint(hint));
+                }
+                Finding::Missing => {}
+                Finding::Present(issue, fields) => {
+                    found.extend(issue);
+                    drift.extend(fields.into_iter().map(|field| (id.clone(), field)));
+                }
+            }
+        }
+        match state.status {
+            Status::Active | Status::Degraded => {
+                // What the last run said of health is out of date, but not what stopped that run.
+                let is_judged = |issue: &Issue| {
+                    use IssueCode::*;
+                    matches!(issue.code, InsufficientNumberOfReplicas | ResourceNotReady | K8sResourceNotFound)
+                };
+                let is_repair_failed = state.status == Status::Degraded && {
+                    state.issues.retain(|issue| !is_judged(issue));
+                    !state.issues.is_empty()
+                };
+                state.status = if found.is_empty() && !is_repair_failed { Status::Active } else { Status::Degraded };
+                state.issues.extend(found);
+            }
+            Status::Creating | Status::Updating | Status::Deleting => {
+                if !is_running {
+                    let hint = "repeat the command: it goes on where that run stopped".to_owned();
+                    state
+                        .issues
+                        .push(Issue::new(IssueCode::Interrupted, "the run that worked on it has stopped").hint(hint));
+                }
+                state.issues.extend(found);
+            }
+            Status::Waiting | Status::CreateFailed | Status::UpdateFailed | Status::DeleteFailed => {}
+        }
+        Ok(AddonStatus { state, drift, unknown })
     }
-    if let Some(warning) = latest_warning(session, &culprit).await.filter(|warning| !reason.contains(warning)) {
-        reason = format!("{reason}; last event: {warning}");
+
+    async fn examine(&self, state: &State, id: &ObjectId, entry: &Entry) -> Result<Finding, ClusterError> {
+        let (session, apis) = (self.session, self.session.discovery.apis());
+        let Some(resource) = apis.preferred(&id.kind) else {
+            return Ok(if apis.is_unavailable(&id.kind.group) { Finding::Unknown } else { Finding::Missing });
+        };
+        let store = match session.stores.managed(resource, id.namespace.as_deref()).await {
+            Err(ClusterError::Forbidden(_) | ClusterError::WebhookUnavailable(_)) => return Ok(Finding::Unknown),
+            store => store?,
+        };
+        self.watch(&store).await;
+        let Some(live) = store.read(|listing| listing.get(&apis.canonical(id)).map(|live| live.value())) else {
+            return Ok(Finding::Missing);
+        };
+        let drift = session.drift(Policy::default(), id, &entry.fields, &live).await?;
+        let standard = if entry.transient { Standard::Finished } else { Standard::Healthy };
+        let health = Judge { session, rules: &state.health }.judge(id, &live, standard).await;
+        let Some(Health::Progressing(mut reason) | Health::Failed(mut reason)) = health else {
+            return Ok(Finding::Present(None, drift));
+        };
+        let mut culprit = id.clone();
+        let mut pods = None;
+        if let Some(namespace) = id.namespace.as_ref().filter(|_| workload::runs_pods(&id.kind)) {
+            pods = session.stores.pods(namespace).await;
+        }
+        if let Some(pods) = &pods {
+            self.watch(pods).await;
+        }
+        if let Some((pod, trouble)) = pods.and_then(|pods| Judge::troubled_pod(&pods, id, &live)) {
+            reason = format!("{reason}; pod {pod}: {trouble}");
+            culprit = ObjectId { kind: GroupKind::new("", "Pod"), name: pod, ..culprit };
+        }
+        if let Some(warning) = latest_warning(session, &culprit).await.filter(|warning| !reason.contains(warning)) {
+            reason = format!("{reason}; last event: {warning}");
+        }
+        Ok(Finding::Present(Some(Issue::unhealthy(id, reason)), drift))
     }
-    Ok(Finding::Present(Some(Issue::unhealthy(id, reason)), drift))
 }

@@ -25,13 +25,15 @@ struct Arguments {
     cluster: options::ClusterOptions,
 }
 
-const EXIT_CODES: &str = "Exit codes: 0 done; 1 the operation failed; 2 invalid input, nothing written.";
+const EXIT_CODES: &str =
+    "Exit codes: 0 done; 1 the operation failed; 2 invalid input, nothing written; 3 `plan --exit-code` found changes.";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Exit {
     Done = 0,
     Failed = 1,
     InvalidInput = 2,
+    Changes = 3,
 }
 
 fn main() -> ExitCode {

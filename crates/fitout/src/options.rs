@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 use fitout_core::addon::{AddonName, Timeout, is_dns_label};
+use fitout_core::conflict::Mode;
 use fitout_core::version::Version;
+use fitout_engine::ApplyOptions;
 
 #[derive(Args)]
 #[command(next_help_heading = "Cluster")]
@@ -47,6 +49,30 @@ pub(crate) struct Offline {
     /// The Kubernetes version to render for and to check requirements against
     #[arg(long, value_name = "VERSION", value_parser = Version::of_cluster)]
     pub kube_version: Option<Version>,
+}
+
+/// How a revision is applied.
+#[derive(Args)]
+pub(crate) struct Change {
+    /// How long an add-on may take from its own start, unless it states a timeout
+    #[arg(long, value_name = "DURATION", default_value = "5m")]
+    timeout: Timeout,
+    /// None, Overwrite or Preserve, in place of each add-on's own mode
+    #[arg(long, value_name = "MODE")]
+    resolve_conflicts: Option<Mode>,
+    /// Let pruning delete CRDs, namespaces, volume claims and objects marked keep
+    #[arg(long)]
+    purge: bool,
+    /// Let a CRD drop fields that its objects use
+    #[arg(long)]
+    accept_data_loss: bool,
+}
+
+impl Change {
+    pub(crate) fn options(&self) -> ApplyOptions {
+        let &Self { timeout: Timeout(timeout), resolve_conflicts, purge, accept_data_loss } = self;
+        ApplyOptions { timeout, resolve_conflicts, purge, accept_data_loss, ..ApplyOptions::default() }
+    }
 }
 
 #[derive(Args)]

@@ -61,10 +61,19 @@ impl Bundle {
         if problems.is_empty() { Ok(bundle) } else { Err(problems) }
     }
 
+    /// As `new`, for objects that are in the cluster already: what is wrong with one leaves it out.
+    pub fn lenient(addon: &Addon, rendered: &[(Object, Place)], apis: &Apis) -> Self {
+        let mut bundle = Self::default();
+        for (object, place) in rendered {
+            let _ = bundle.add(addon, object, place, apis);
+        }
+        bundle
+    }
+
     /// The hooks alone, which is all that deleting an add-on needs of its objects.
-    pub fn of_hooks(addon: &Addon, rendered: &[(Object, Place)], apis: &Apis) -> Result<Self, Vec<Diagnostic>> {
+    pub fn of_hooks(addon: &Addon, rendered: &[(Object, Place)], apis: &Apis) -> Self {
         let hooks = rendered.iter().filter(|(object, _)| matches!(hooks::role(object), Role::Hook(_)));
-        Self::new(addon, &hooks.cloned().collect::<Vec<_>>(), apis)
+        Self::lenient(addon, &hooks.cloned().collect::<Vec<_>>(), apis)
     }
 
     fn add(&mut self, addon: &Addon, object: &Object, place: &Place, apis: &Apis) -> Result<(), Diagnostic> {

@@ -12,7 +12,7 @@ pub use self::pattern::{FieldPattern, InvalidPattern};
 use crate::fields::{FieldPath, FieldSet, Manager, Segment};
 use crate::issue::{Issue, IssueCode};
 use crate::object::ObjectId;
-use crate::redact::{MASK, is_secret};
+use crate::redact::{Redactor, is_secret};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Mode {
@@ -88,14 +88,21 @@ pub fn replicas() -> FieldPath {
 }
 
 impl Conflict {
+    /// The other manager's value and ours, fit to be shown.
+    pub fn masked_values(&self, id: &ObjectId, redactor: &Redactor) -> [Value; 2] {
+        let is_hidden = is_secret(&id.kind) && !self.path.to_string().starts_with(".metadata");
+        [&self.theirs, &self.ours].map(|value| {
+            let mut value = value.clone();
+            crate::diff::mask(&mut value, is_hidden, redactor);
+            value
+        })
+    }
+
     /// Names the field, both values and the manager, with the lines that would settle it.
-    pub fn issue(&self, id: &ObjectId, is_update: bool) -> Issue {
-        let Self { path, manager, ours, theirs } = self;
-        let show = |value: &Value| match is_secret(&id.kind) && !path.to_string().starts_with(".metadata") {
-            true => MASK.to_owned(),
-            false => abridged(value),
-        };
-        let message = format!("{manager} set {path} to {}, and the add-on wants {}", show(theirs), show(ours));
+    pub fn issue(&self, id: &ObjectId, is_update: bool, redactor: &Redactor) -> Issue {
+        let (Self { path, manager, .. }, [theirs, ours]) = (self, self.masked_values(id, redactor));
+        let (theirs, ours) = excerpts(&theirs.to_string(), &ours.to_string());
+        let message = format!("{manager} set {path} to {theirs}, and the add-on wants {ours}");
         let (kind, name, quoted) = (&id.kind.kind, &id.name, path.to_string().replace('\'', "''"));
         let lines = [
             Some("resolveConflicts: Overwrite  # take every such field".to_owned()),
@@ -110,13 +117,17 @@ impl Conflict {
     }
 }
 
-fn abridged(value: &Value) -> String {
+/// Two long values, cut down to where they begin to differ.
+fn excerpts(first: &str, second: &str) -> (String, String) {
     const LONGEST: usize = 120;
-    let text = value.to_string();
-    match text.len() > LONGEST {
-        true => format!("{}...", &text[..text.floor_char_boundary(LONGEST)]),
-        false => text,
-    }
+    let shared = first.bytes().zip(second.bytes()).take_while(|(a, b)| a == b).count();
+    let from = if first.len().max(second.len()) > LONGEST { shared.saturating_sub(LONGEST / 4) } else { 0 };
+    let cut = |text: &str| {
+        let (start, end) = (text.floor_char_boundary(from), text.floor_char_boundary(from + LONGEST));
+        let dots = |is_cut| if is_cut { "..." } else { "" };
+        format!("{}{}{}", dots(start > 0), &text[start..end], dots(end < text.len()))
+    };
+    (cut(first), cut(second))
 }
 
 impl Policy<'_> {
@@ -169,7 +180,9 @@ impl Policy<'_> {
                     continue;
                 }
                 let (theirs, ours) = (path.get(live), path.get(forced));
-                if theirs == ours || self.predecessor == Some(&manager.name) {
+                // Whoever applied `annotations: {}` has not said that there are to be none.
+                let is_filled_in = theirs.is_none_or(is_blank) && settlement.wanted.has_fields_beneath(&path);
+                if theirs == ours || is_filled_in || self.predecessor == Some(&manager.name) {
                     settlement.force = true;
                 } else if is_entitled(&manager.name, &path) {
                     settlement.amendments.insert(path, None);
@@ -214,6 +227,10 @@ impl Settlement {
     pub fn amend(&self, request: &mut Value) {
         self.amendments.iter().for_each(|(path, value)| path.put(request, value.clone()));
     }
+}
+
+fn is_blank(value: &Value) -> bool {
+    value.as_object().is_some_and(|map| map.is_empty()) || value.as_array().is_some_and(Vec::is_empty)
 }
 
 /// Whether it is this manager's job to set this field.

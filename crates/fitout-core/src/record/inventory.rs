@@ -10,6 +10,7 @@ use crate::apis::Apis;
 use crate::bundle::{Item, Position, Rank, is_marked_keep, rank};
 use crate::digest::Digest;
 use crate::fields::FieldSet;
+use crate::marks;
 use crate::object::ObjectId;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -38,6 +39,9 @@ pub struct Entry {
     pub deletion_phase: i64,
     pub keep: bool,
     pub transient: bool,
+    /// It came with an adopted Helm release, and may not have our marks yet.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_helms: bool,
     /// A CRD's digest, which tells whether another add-on may share it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub definition: Option<Digest>,
@@ -68,6 +72,7 @@ impl Entry {
             deletion_phase: 0,
             keep: false,
             transient: false,
+            is_helms: false,
             definition: None,
             claim: None,
             fields: FieldSet::default(),
@@ -77,6 +82,25 @@ impl Entry {
     /// Whether the current revision has a use for the object.
     pub fn is_wanted(&self) -> bool {
         matches!(self.role, Role::Current | Role::Hook | Role::Home)
+    }
+
+    /// Holds the object to `fields` from now on; a namespace, only to this add-on's part of them.
+    pub fn hold_to(&mut self, id: &ObjectId, mut fields: FieldSet) {
+        if id.kind.is_namespace() {
+            let is_claimed =
+                |key: &str| self.claim.iter().any(|it| it.labels.contains_key(key) || it.annotations.contains_key(key));
+            let others = fields
+                .leaves()
+                .into_iter()
+                .filter(|leaf| leaf.field().is_none_or(|key| key != marks::DIGEST && !is_claimed(key)));
+            others.for_each(|leaf| fields.remove(&leaf));
+        }
+        (self.fields, self.is_helms) = (fields, false);
+    }
+
+    /// Whether pruning looks at the object.
+    pub fn is_due(&self, purge: bool) -> bool {
+        self.role == Role::Dropped || (purge && self.role == Role::Kept)
     }
 
     /// Whether only `--purge` deletes it.
@@ -91,7 +115,7 @@ impl Inventory {
         for (id, old) in &self.0 {
             let id = apis.canonical(id);
             match wanted.0.get_mut(&id) {
-                Some(entry) => entry.fields = old.fields.clone(),
+                Some(entry) => (entry.fields, entry.is_helms) = (old.fields.clone(), old.is_helms),
                 None => {
                     let role = if old.role == Role::Kept { Role::Kept } else { Role::Dropped };
                     wanted.0.insert(id, Entry { role, claim: None, fields: FieldSet::default(), ..old.clone() });
@@ -109,14 +133,22 @@ impl Inventory {
 /// Groups objects for deletion: by KOTS's deletion phase, then against the order of creation. Each
 /// group must be gone before the next is deleted, so custom resources go before their controller.
 pub fn removal_batches<'a>(entries: impl Iterator<Item = (&'a ObjectId, &'a Entry)>) -> Vec<Vec<&'a ObjectId>> {
-    let mut batches: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    let order = |entry: &Entry| (entry.deletion_phase, Reverse(entry.position));
+    let (mut crds, mut batches) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
     for (id, entry) in entries {
-        let is_claim = id.kind.parts() == ("", "PersistentVolumeClaim");
         // A claim cannot go while a pod mounts it, and a namespace takes everything along.
-        let last = (id.kind.is_namespace(), id.kind.is_crd(), is_claim);
-        batches.entry((last, entry.deletion_phase, Reverse(entry.position))).or_default().push(id);
+        let last = (id.kind.is_namespace(), id.kind.parts() == ("", "PersistentVolumeClaim"));
+        match id.kind.is_crd() {
+            true => crds.push(id),
+            false => batches.entry((last, order(entry))).or_default().push(id),
+        }
     }
-    batches.into_values().collect()
+    // A CRD takes everybody's objects of its kind along, whose finalizers need the controller too.
+    let is_custom = |(_, (_, Reverse(position))): &(_, (_, Reverse<Position>))| position.rank == Rank::Custom;
+    let after_custom = batches.keys().rposition(is_custom).map_or(0, |last| last + 1);
+    let mut batches: Vec<_> = batches.into_values().collect();
+    batches.splice(after_custom..after_custom, (!crds.is_empty()).then_some(crds));
+    batches
 }
 
 impl From<Vec<(ObjectId, Entry)>> for Inventory {

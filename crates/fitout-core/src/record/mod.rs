@@ -56,13 +56,13 @@ impl fmt::Display for Status {
 pub struct State {
     pub profile: Profile,
     pub namespace: String,
+    /// The release name, if its source is a chart.
+    pub release: Option<String>,
     pub stack: Option<String>,
     pub status: Status,
     pub issues: Vec<Issue>,
     /// The add-ons that kept the last run from starting it.
     pub waiting_for: Vec<AddonName>,
-    /// The add-ons whose kinds it uses.
-    pub uses: BTreeSet<AddonName>,
     pub health: Vec<HealthRule>,
     pub created_at: Timestamp,
     pub modified_at: Timestamp,
@@ -70,6 +70,8 @@ pub struct State {
     pub history: Vec<Revision>,
     /// Whether it has been healthy once, or ran before Fitout took it over.
     pub installed: bool,
+    /// Set from the first write that takes a Helm release over until the add-on is healthy.
+    pub is_adopting: bool,
     /// Set once its pre-delete hooks have run, since a second attempt may lack what they need.
     pub deletion_begun: bool,
     #[serde(skip)]
@@ -89,6 +91,8 @@ pub struct Revision {
     pub took_millis: Option<u64>,
     /// The revision that a rollback restored.
     pub restores: Option<u32>,
+    /// Whether it is the adopted release, as Helm had stored it.
+    pub is_from_helm: bool,
     /// How many Secrets hold its `Snapshot`.
     pub chunks: u32,
 }
@@ -110,7 +114,8 @@ impl State {
             status: Status::Waiting,
             issues: Vec::new(),
             waiting_for: Vec::new(),
-            uses: BTreeSet::new(),
+            release: None,
+            is_adopting: false,
             health: Vec::new(),
             created_at: now,
             modified_at: now,
@@ -134,9 +139,9 @@ impl State {
         !self.deletion_begun && self.revision().is_some_and(|revision| revision.outcome == Outcome::Healthy)
     }
 
-    /// Whether Fitout has yet to apply it successfully, though it may have run before.
-    pub fn is_being_adopted(&self) -> bool {
-        !self.history.iter().any(|revision| revision.outcome == Outcome::Healthy)
+    /// Whether Fitout itself has brought it to health before.
+    pub fn has_been_applied(&self) -> bool {
+        !self.is_adopting && !self.deletion_begun && self.history.iter().any(|it| it.outcome == Outcome::Healthy)
     }
 
     /// The last healthy revision before the current one.

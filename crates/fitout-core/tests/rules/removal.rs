@@ -41,7 +41,6 @@ fn only_the_last_provider_of_a_mandatory_need_is_held() {
 }
 
 #[test]
-#[ignore = "removal may break such a cycle at the mandatory need"]
 fn a_mandatory_need_outlasts_an_optional_one_in_the_other_direction() {
     for (base, user) in [("a", "b"), ("b", "a")] {
         let optional = format!("requires: [{{name: {user}, optional: true}}]");

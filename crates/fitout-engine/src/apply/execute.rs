@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use fitout_core::apis::Resource;
 use fitout_core::bundle::Item;
+use fitout_core::conflict::Mode;
 use fitout_core::fields::FieldSet;
-use fitout_core::issue::IssueCode;
 use fitout_core::object::ObjectId;
 use fitout_core::record::State;
 use fitout_core::steps::{Operation, Step, steps};
@@ -50,6 +50,13 @@ impl Execution<'_> {
         Failure::gather(join_all(finished.map(|item| worker.remove(item.id())).collect::<Vec<_>>()).await).map(drop)
     }
 
+    /// Removes hooks that a run which did not finish left behind, and that none since has run again.
+    pub(super) async fn clean_up_hooks(&self) -> Result<(), Failure> {
+        let hooks = self.intent.prepared.bundle.hooks.iter().map(|hook| &hook.item);
+        let stale = hooks.filter(|hook| hook.cleanup.on_success && !self.intent.assessments.contains_key(hook.id()));
+        Failure::gather(join_all(stale.map(|hook| self.worker.remove(hook.id())).collect::<Vec<_>>()).await).map(drop)
+    }
+
     async fn create_namespaces(&self) -> Result<(), Failure> {
         let creations = self.intent.missing_namespaces.iter().map(|name| self.worker.ensure_namespace(name));
         Failure::gather(join_all(creations.collect::<Vec<_>>()).await).map(drop)
@@ -88,13 +95,15 @@ impl Execution<'_> {
         let resource = worker.resource(item).await?;
         let assessor = self.intent.assessor(self.run, self.state);
         let mut fresh: Option<Assessment> = None;
-        if matches!(planned.action, Action::Postpone(_)) {
+        // Force would also take a field that somebody has edited since the assessment. CRDs go first.
+        let may_be_stale = planned.settlement.force && self.intent.mode != Mode::Overwrite && !id.kind.is_crd();
+        if may_be_stale || matches!(planned.action, Action::Postpone(_)) {
             fresh = Some(self.once_answered(item, &resource).await?);
         }
         let mut attempt = 0;
         loop {
             let assessment = fresh.as_ref().unwrap_or(planned);
-            let unsettled = assessor.unsettled(item, assessment);
+            let unsettled = assessor.objections(item, assessment);
             if !unsettled.is_empty() {
                 return Err(Failure(unsettled));
             }
@@ -105,6 +114,9 @@ impl Execution<'_> {
                 (Action::Replace(reason), Some(live)) => {
                     worker.delete(&resource, id, &live.identity().uid).await.map_err(|error| error.about(id))?;
                     worker.note(format!("{id} was replaced: {reason}"));
+                }
+                (Action::Update, _) if assessment.is_foreign && !id.kind.is_namespace() => {
+                    worker.inherit(&resource, id, settlement).await.map_err(|error| error.about(id))?;
                 }
                 _ => {}
             }
@@ -123,24 +135,22 @@ impl Execution<'_> {
                     return Ok(Some((applied, wanted)));
                 }
                 Err(ClusterError::Conflict(_)) if attempt < ATTEMPTS => {
-                    fresh = Some(assessor.reassess(&resource, item).await?)
+                    fresh = Some(self.once_answered(item, &resource).await?);
                 }
                 Err(error) => return Err(error.about(id).into()),
             }
         }
     }
 
-    /// Assesses a postponed object. If the server still refuses it, the write will say why.
+    /// Assesses an object afresh, at its turn. If the server still refuses it, the write will say why.
     async fn once_answered(&self, item: &Item, resource: &Resource) -> Result<Assessment, Failure> {
-        let mut backoff = Backoff::default();
+        let (id, mut backoff) = (item.id(), Backoff::default());
         loop {
-            match self.intent.assessor(self.run, self.state).reassess(resource, item).await {
-                Err(Failure(mut issues)) if issues.iter().all(|issue| issue.code == IssueCode::WebhookUnavailable) => {
-                    self.worker.obstruct(item.id(), issues.pop());
-                }
+            match self.intent.assessor(self.run, self.state).by_dry_run(resource, item).await {
+                Err(error @ ClusterError::WebhookUnavailable(_)) => self.worker.obstruct(id, Some(error.about(id))),
                 result => {
-                    self.worker.obstruct(item.id(), None);
-                    return result;
+                    self.worker.obstruct(id, None);
+                    return result.map_err(|error| error.about(id).into());
                 }
             }
             backoff.pause().await;

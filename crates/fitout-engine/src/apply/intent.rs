@@ -5,16 +5,16 @@ use std::sync::Arc;
 
 use fitout_core::conflict::Mode;
 use fitout_core::fields::FieldSet;
-use fitout_core::graph::Need;
 use fitout_core::marks;
 use fitout_core::object::ObjectId;
-use fitout_core::record::{Inventory, Role, State, Status};
+use fitout_core::record::{Inventory, State, Status};
 use fitout_core::steps::Operation;
 use fitout_core::workload;
 use futures::future::join_all;
 
 use super::Run;
 use super::assess::{Action, Assessment, Assessor};
+use crate::cluster::ClusterError;
 use crate::prepare::Prepared;
 use crate::worker::{Failure, Standard, Worker};
 
@@ -29,24 +29,24 @@ pub(crate) struct Intent {
 }
 
 impl Intent {
-    /// Conflicts do not fail this; `conflicts` lists them.
+    /// What stands in the way does not fail this; `check` lists it.
     pub(crate) async fn work_out(
         run: &Run,
         prepared: &Arc<Prepared>,
         state: &State,
         is_rollback: bool,
-    ) -> Result<Self, Failure> {
+    ) -> Result<Self, ClusterError> {
         let candidate = &prepared.candidate;
         let has_same_objects =
             candidate.previous.as_ref().is_some_and(|previous| previous.has_objects_of(&candidate.snapshot));
         let mut operation = match () {
             () if !state.installed || state.deletion_begun => Operation::Install,
-            () if state.is_complete() && has_same_objects => Operation::Repair,
+            () if state.is_complete() && !state.is_adopting && has_same_objects => Operation::Repair,
             () if is_rollback => Operation::Rollback,
             () => Operation::Upgrade,
         };
         let modes = candidate.snapshot.addon.spec.resolve_conflicts.unwrap_or_default();
-        let is_first = !state.installed || state.is_being_adopted();
+        let is_first = !state.has_been_applied();
         let mode =
             match run.options.resolve_conflicts.unwrap_or(if is_first { modes.on_create } else { modes.on_update }) {
                 // There is no earlier value of ours that a foreign one could be an edit of.
@@ -55,8 +55,7 @@ impl Intent {
             };
         let assessor = Assessor { run, prepared, state, mode, is_repair: operation == Operation::Repair };
         let items = &prepared.bundle.items;
-        let assessed =
-            Failure::gather(join_all(items.iter().map(|item| assessor.assess(item)).collect::<Vec<_>>()).await)?;
+        let assessed = join_all(items.iter().map(|item| assessor.assess(item)).collect::<Vec<_>>()).await;
         let assessments: BTreeMap<_, _> = items.iter().map(|item| item.id().clone()).zip(assessed).collect();
         if operation == Operation::Install && is_running_already(&assessments) {
             operation = Operation::Upgrade;
@@ -67,7 +66,7 @@ impl Intent {
             let Some(entry) = inventory.0.get_mut(id) else { continue };
             match assessment {
                 Assessment { action: Action::Keep, live: None, .. } => {}
-                Assessment { action: Action::Keep, settlement, .. } => entry.fields = settlement.wanted.clone(),
+                Assessment { action: Action::Keep, settlement, .. } => entry.hold_to(id, settlement.wanted.clone()),
                 _ => entry.fields = FieldSet::default(),
             }
         }
@@ -92,11 +91,11 @@ impl Intent {
         }
     }
 
-    /// Fails with every conflict that the mode does not settle.
-    pub(crate) fn check_conflicts(&self, run: &Run, state: &State) -> Result<(), Failure> {
+    /// Fails with every refusal, and every conflict that the mode does not settle.
+    pub(crate) fn check(&self, run: &Run, state: &State) -> Result<(), Failure> {
         let assessor = self.assessor(run, state);
         let items = self.prepared.bundle.items.iter();
-        let issues: Vec<_> = items.flat_map(|item| assessor.unsettled(item, &self.assessments[item.id()])).collect();
+        let issues: Vec<_> = items.flat_map(|item| assessor.objections(item, &self.assessments[item.id()])).collect();
         if issues.is_empty() { Ok(()) } else { Err(Failure(issues)) }
     }
 
@@ -113,8 +112,7 @@ impl Intent {
     /// The objects that pruning would look at.
     pub(crate) fn prunable<'a>(&'a self, run: &'a Run) -> impl Iterator<Item = &'a ObjectId> {
         let entries = self.inventory.0.iter();
-        let due =
-            entries.filter(|(_, entry)| entry.role == Role::Dropped || (entry.role == Role::Kept && run.options.purge));
+        let due = entries.filter(|(_, entry)| entry.is_due(run.options.purge));
         due.map(|(id, _)| id).filter(|id| run.set.claims().other_user(id, self.prepared.candidate.name()).is_none())
     }
 
@@ -151,18 +149,14 @@ impl Intent {
     /// `state` as it is to be recorded once this is applied, but for its history and inventory.
     pub(crate) fn fulfilled(&self, run: &Run, state: &State) -> State {
         let snapshot = &self.prepared.candidate.snapshot;
-        let inferred = run.set.graph.needs[state.name()].iter().filter(|need| matches!(need, Need::Inferred { .. }));
-        // A provider outside the run shows in no need, and is still used.
-        let outside =
-            state.uses.iter().filter(|name| !run.set.addons.contains_key(*name) && run.states.contains_key(*name));
         State {
             profile: snapshot.profile.clone(),
             namespace: snapshot.addon.namespace().to_owned(),
-            stack: run.stack_of(state),
+            release: self.prepared.candidate.is_chart.then(|| snapshot.addon.release_name().to_owned()),
+            stack: run.options.stack.clone(),
             status: Status::Active,
             issues: Vec::new(),
             waiting_for: Vec::new(),
-            uses: inferred.flat_map(Need::addons).chain(outside).cloned().collect(),
             health: snapshot.addon.spec.health.clone(),
             deletion_begun: false,
             ..state.clone()

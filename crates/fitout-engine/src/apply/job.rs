@@ -9,7 +9,8 @@ use fitout_core::bundle::{HookEvent, Item};
 use fitout_core::diagnostic::Diagnostic;
 use fitout_core::graph::{Fact, Need};
 use fitout_core::issue::{Issue, IssueCode};
-use fitout_core::record::{Entry, Outcome, Revision, Role, Snapshot, Status};
+use fitout_core::object::ObjectId;
+use fitout_core::record::{Entry, Outcome, Revision, Role, Snapshot, State, Status};
 use fitout_core::report::{AddonReport, Ending, millis};
 use fitout_core::steps::{Operation, hook_batches};
 use tokio::time::Instant;
@@ -17,12 +18,13 @@ use tokio::time::Instant;
 use super::assess::Action;
 use super::execute::Execution;
 use super::intent::Intent;
+use super::revision::Recorder;
 use super::{Run, facts};
+use crate::adopt;
 use crate::coordinate::{Gate, Verdicts, blocked_by};
 use crate::event::Activity;
 use crate::prepare::{self, Candidate, Prepared};
-use crate::record::Packed;
-use crate::record::ledger::{Ledger, now, report};
+use crate::record::ledger::{Ledger, report};
 use crate::render::RenderError;
 use crate::worker::{Failure, Pruner, Worker};
 
@@ -41,7 +43,7 @@ pub(super) struct Job {
 impl Job {
     pub(super) fn new(run: &Arc<Run>, name: &AddonName) -> Self {
         let prepared = run.set.addons[name].clone();
-        let ledger = Ledger::new(&run.session, run.state_of(&prepared), run.states.contains_key(name));
+        let ledger = Ledger::new(&run.session, run.state_of(&prepared), run.states.get(name).cloned());
         let worker = Arc::new(run.worker(&prepared));
         Self {
             run: run.clone(),
@@ -108,22 +110,22 @@ impl Job {
     }
 
     /// Puts in the CRDs that other add-ons wait for, ahead of this one's own needs.
-    async fn define_ahead(&mut self, crds: &[fitout_core::object::ObjectId]) -> Result<(), Failure> {
+    async fn define_ahead(&mut self, crds: &[ObjectId]) -> Result<(), Failure> {
         if crds.is_empty() {
             return Ok(());
         }
         let (run, prepared) = (self.run.clone(), self.prepared.clone());
         let items: Vec<&Item> = prepared.bundle.items.iter().filter(|item| crds.contains(item.id())).collect();
-        let intent = Intent::work_out(&run, &prepared, &self.ledger.state, false).await?;
+        let basis = prepared.candidate.basis(&self.ledger.state);
+        let intent = Intent::work_out(&run, &prepared, &basis, false).await?;
         if items.iter().any(|item| intent.assessments[item.id()].action != Action::Keep) {
-            intent.check_conflicts(&run, &self.ledger.state)?;
+            intent.check(&run, &basis)?;
             let entries = items.iter().map(|item| (item.id().clone(), Entry::of(item, Role::Current)));
             self.ledger.state.inventory.0.extend(entries);
             self.ledger.save().await?;
         }
         let done = &mut BTreeMap::new();
-        let mut execution =
-            Execution { run: &run, worker: &self.worker, intent: &intent, state: &self.ledger.state, done };
+        let mut execution = Execution { run: &run, worker: &self.worker, intent: &intent, state: &basis, done };
         execution.apply(&items).await?;
         execution.await_health(&items).await
     }
@@ -132,31 +134,47 @@ impl Job {
     async fn converge(&mut self) -> Result<Ending, Failure> {
         let (run, worker, started) = (self.run.clone(), self.worker.clone(), Instant::now());
         self.render_late().await?;
-        let intent = Intent::work_out(&run, &self.prepared, &self.ledger.state, self.restores.is_some()).await?;
-        intent.check_conflicts(&run, &self.ledger.state)?;
+        let prepared = self.prepared.clone();
+        let basis = prepared.candidate.basis(&self.ledger.state);
+        let intent = Intent::work_out(&run, &prepared, &basis, self.restores.is_some()).await?;
+        intent.check(&run, &basis)?;
         let is_in_place = intent.is_in_place(&run, &worker).await?;
-        let is_new_revision = !(intent.operation == Operation::Repair && self.prepared.candidate.is_recorded());
-        // Conflicts that turn up later are judged by the record as it was.
-        let before = self.ledger.state.clone();
-        self.ledger.state.inventory = intent.inventory.clone();
+        let is_new_revision = !(intent.operation == Operation::Repair && prepared.candidate.is_recorded());
+        let mut recorder =
+            Recorder { run: &run, ledger: &mut self.ledger, intent: &intent, waited: started - self.created };
+        recorder.clear_debris().await?;
         if is_new_revision {
-            self.begin(&intent, started).await?;
+            recorder.begin(&basis, self.restores).await?;
+            self.has_begun = true;
+        }
+        self.ledger.state.inventory = intent.inventory.clone();
+        if basis.is_adopting {
+            adopt::archive(&run.session, &prepared.candidate.snapshot.addon).await?;
         }
 
         let mut done = BTreeMap::new();
-        Execution { run: &run, worker: &worker, intent: &intent, state: &before, done: &mut done }.all_steps().await?;
+        let mut execution = Execution { run: &run, worker: &worker, intent: &intent, state: &basis, done: &mut done };
+        execution.all_steps().await?;
+        if run
+            .states
+            .get(&worker.addon)
+            .is_some_and(|state| state.status != Status::Active && state.revision().is_some())
+        {
+            execution.clean_up_hooks().await?;
+        }
         let inventory = &mut self.ledger.state.inventory;
         for (id, (_, fields)) in done {
-            inventory.0.entry(id).and_modify(|entry| entry.fields = fields);
+            if let Some(entry) = inventory.0.get_mut(&id) {
+                entry.hold_to(&id, fields);
+            }
         }
         let purge = run.options.purge;
         let pruner = Pruner::new(&worker, purge, &run.set.claims(), inventory);
         if !is_in_place {
-            pruner.prune(inventory, |entry| entry.role == Role::Dropped || (purge && entry.role == Role::Kept)).await?;
+            pruner.prune(inventory, |_, entry| entry.is_due(purge)).await?;
         }
 
-        self.ledger.state = intent.fulfilled(&run, &self.ledger.state);
-        self.ledger.state.installed = true;
+        self.ledger.state = State { installed: true, is_adopting: false, ..intent.fulfilled(&run, &self.ledger.state) };
         if let Some(revision) = self.ledger.state.history.last_mut().filter(|_| is_new_revision) {
             (revision.outcome, revision.took_millis) = (Outcome::Healthy, Some(millis(started.elapsed())));
         }
@@ -164,6 +182,7 @@ impl Job {
             _ if is_in_place => Ending::Unchanged,
             _ if self.restores.is_some() => Ending::RolledBack,
             Operation::Install => Ending::Installed,
+            _ if !basis.has_been_applied() => Ending::Adopted,
             Operation::Repair if !is_new_revision => Ending::Repaired,
             _ => Ending::Upgraded,
         })
@@ -188,47 +207,6 @@ impl Job {
             self.prepared =
                 run.set.admit(&run.workshop, candidate, &self.ledger.state).await.map_err(render_failure)?;
         }
-        Ok(())
-    }
-
-    /// Records what is about to be done, so that whatever happens next, nothing is orphaned.
-    async fn begin(&mut self, intent: &Intent, started: Instant) -> Result<(), Failure> {
-        let (candidate, records) = (&intent.prepared.candidate, &self.run.session.records);
-        let snapshot = candidate.snapshot.clone();
-        let packed = self.run.workshop.compute(move || Packed::new(&snapshot)).await;
-        let mut state = intent.fulfilled(&self.run, &self.ledger.state);
-        state.status = if intent.operation == Operation::Install { Status::Creating } else { Status::Updating };
-        state.installed = intent.operation != Operation::Install;
-        // A revision that is tried again keeps its number, and so does one whose snapshot was never written.
-        let is_retry = candidate.is_recorded() && !state.history.is_empty() && self.restores.is_none();
-        let was_cut_short =
-            candidate.previous.is_none() && state.revision().is_some_and(|last| last.outcome == Outcome::Pending);
-        let number = state.revision().map_or(1, |last| last.number + u32::from(!is_retry && !was_cut_short));
-        let earlier = state.history.pop_if(|last| last.number == number);
-        if let Some(last) = state.history.last_mut().filter(|last| last.outcome == Outcome::Pending) {
-            last.outcome = Outcome::Failed;
-        }
-        let is_trimmed = state.push(Revision {
-            number,
-            version: candidate.snapshot.profile.version.clone(),
-            operation: intent.operation,
-            outcome: Outcome::Pending,
-            started_at: now(),
-            waited_millis: millis(started - self.created),
-            took_millis: None,
-            restores: self.restores,
-            chunks: earlier.filter(|_| is_retry).map_or(packed.chunks(), |earlier| earlier.chunks),
-        });
-        self.ledger.state = state;
-        self.ledger.save().await?;
-        if is_trimmed || was_cut_short {
-            let history = &self.ledger.state.history;
-            records.sweep(candidate.name(), &history[..history.len() - usize::from(was_cut_short)]).await?;
-        }
-        if !is_retry {
-            records.save_snapshot(candidate.name(), number, &packed).await?;
-        }
-        self.has_begun = true;
         Ok(())
     }
 
@@ -279,6 +257,8 @@ impl Job {
         let candidate = Candidate {
             snapshot: snapshot.ok_or_else(unreadable)?,
             previous,
+            is_cut_short: false,
+            release: None,
             job: None,
             ..self.prepared.candidate.clone()
         };

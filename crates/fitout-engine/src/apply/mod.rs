@@ -1,10 +1,16 @@
 //! `apply`: bringing a cluster to what the files say.
 
 mod assess;
+mod crd_guard;
+mod dry_run;
 mod execute;
 mod facts;
 mod intent;
 mod job;
+mod plan;
+mod revision;
+mod rollback;
+mod stack;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,6 +18,7 @@ use std::time::Duration;
 
 use fitout_core::addon::AddonName;
 use fitout_core::conflict::Mode;
+use fitout_core::digest::Digest;
 use fitout_core::graph::{Fact, Graph, Need};
 use fitout_core::object::ObjectId;
 use fitout_core::record::{State, Status};
@@ -20,6 +27,8 @@ use futures::future::join_all;
 
 use self::intent::Intent;
 use self::job::Job;
+pub use self::plan::plan;
+pub use self::rollback::rollback;
 use crate::coordinate::{Coordinator, Outset};
 use crate::error::Error;
 use crate::event::Event;
@@ -27,15 +36,17 @@ use crate::load::Loaded;
 use crate::prepare::{Choice, Prepared, Set, prepare};
 use crate::record::States;
 use crate::record::ledger::{now, report};
+use crate::record::requests::Request;
 use crate::render::Workshop;
 use crate::session::Session;
 use crate::worker::Worker;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default, serde::Serialize)]
 pub struct ApplyOptions {
     /// Apply just these, and what they cannot start without. Empty means all.
     pub only: Vec<AddonName>,
     /// For add-ons that state none.
+    #[serde(skip)]
     pub timeout: Duration,
     /// Render again, even where no input has changed.
     pub refresh: bool,
@@ -43,7 +54,15 @@ pub struct ApplyOptions {
     pub resolve_conflicts: Option<Mode>,
     /// Let pruning delete CRDs, namespaces, volume claims and objects marked keep.
     pub purge: bool,
+    /// Let a CRD drop fields that its objects use.
+    pub accept_data_loss: bool,
+    /// Take over Helm releases, whatever each add-on says.
+    pub adopt: bool,
     pub stack: Option<String>,
+    /// Remove the stack's add-ons that have left the files.
+    pub prune: bool,
+    /// Move add-ons from other stacks into this one.
+    pub take_over: bool,
 }
 
 /// Everything that the add-ons of one run share.
@@ -51,8 +70,11 @@ pub(crate) struct Run {
     pub session: Arc<Session>,
     pub workshop: Arc<Workshop>,
     pub options: ApplyOptions,
-    /// The records as the run found them.
+    /// The records as the run found them, but for those of add-ons that it prunes.
     pub states: States,
+    leaving: States,
+    /// Whether assessments are to say which fields change.
+    pub explains: bool,
     pub set: Set,
     /// The revision that the run restores, if it is a rollback.
     pub restores: Option<u32>,
@@ -60,28 +82,51 @@ pub(crate) struct Run {
     awaited_crds: BTreeMap<AddonName, Vec<ObjectId>>,
 }
 
+/// With a `token`, a repeated request returns the first one's report.
 pub async fn apply(
     session: &Arc<Session>,
     workshop: &Arc<Workshop>,
     loaded: &Loaded,
     options: &ApplyOptions,
+    token: Option<&str>,
 ) -> Result<Report, Error> {
-    let look = async {
-        let run = Run::prepare(session, workshop, loaded, options, session.records.states().await?).await?;
-        Ok((run.at_rest().await, run))
+    let records = &session.records;
+    let request = |run: &Run| token.map(|token| Request::new(token, Digest::of(&(&run.set.input, options))));
+    let recall = async |request: &Request| {
+        let first = request.recall(records).await?;
+        first.iter().for_each(|_| {
+            session.events.note(None, "this is the first result for this request token; nothing was done now")
+        });
+        Ok::<_, Error>(first)
     };
-    let (at_rest, run) = session.stoppable(look).await?;
-    if let Some(report) = at_rest {
+    let look = async {
+        let states = records.states().await?;
+        let run = Run::prepare(session, workshop, loaded, options, states.clone()).await?;
+        let answer = match request(&run) {
+            Some(request) => recall(&request).await?,
+            None => run.at_rest().await,
+        };
+        Ok((answer, states, run))
+    };
+    let (answer, seen, mut run) = session.stoppable(look).await?;
+    if let Some(report) = answer {
         return Ok(report);
     }
     let write = async {
-        let states = session.records.states().await?;
-        if states == run.states {
-            return run.execute().await;
+        let states = records.states().await?;
+        if states != seen {
+            session.look_again().await?;
+            run = Run::prepare(session, workshop, loaded, options, states).await?;
         }
-        drop(run);
-        session.look_again().await?;
-        Run::prepare(session, workshop, loaded, options, states).await?.execute().await
+        let Some(request) = request(&run) else { return run.execute().await };
+        if let Some(report) = recall(&request).await? {
+            return Ok(report);
+        }
+        request.remember(records, None).await?;
+        let report = run.execute().await?;
+        request.remember(records, Some(&report)).await?;
+        Request::forget_expired(records).await?;
+        Ok(report)
     };
     session.exclusively(write).await
 }
@@ -92,11 +137,15 @@ impl Run {
         workshop: &Arc<Workshop>,
         loaded: &Loaded,
         options: &ApplyOptions,
-        states: States,
+        mut states: States,
     ) -> Result<Self, Error> {
-        let choice = Choice { only: options.only.clone(), refresh: options.refresh, leaving: Default::default() };
+        let leaving = stack::take_leaving(&mut states, loaded, options);
+        let choice = Choice { only: options.only.clone(), refresh: options.refresh, adopt: options.adopt };
         let set = prepare(session, workshop, loaded, &states, &choice).await?;
-        Ok(Self::new(session, workshop, options, states, set))
+        let run = Self { leaving, ..Self::new(session, workshop, options, states, set) };
+        run.check_stacks()?;
+        run.removals()?;
+        Ok(run)
     }
 
     fn new(session: &Arc<Session>, workshop: &Arc<Workshop>, options: &ApplyOptions, states: States, set: Set) -> Self {
@@ -113,6 +162,8 @@ impl Run {
             options: options.clone(),
             states,
             set,
+            leaving: States::new(),
+            explains: false,
             restores: None,
             awaited_crds,
         }
@@ -125,11 +176,9 @@ impl Run {
             stack: self.options.stack.clone(),
             ..State::new(snapshot.profile.clone(), snapshot.addon.namespace(), now())
         };
-        self.states.get(prepared.candidate.name()).cloned().unwrap_or_else(fresh)
-    }
-
-    fn stack_of(&self, state: &State) -> Option<String> {
-        self.options.stack.clone().or_else(|| state.stack.clone())
+        let mut state = self.states.get(prepared.candidate.name()).cloned().unwrap_or_else(fresh);
+        state.history.pop_if(|_| prepared.candidate.is_cut_short);
+        state
     }
 
     fn timeout_of(&self, prepared: &Prepared) -> Duration {
@@ -147,7 +196,7 @@ impl Run {
             prepared.candidate.is_recorded()
                 && self.states.get(name).is_some_and(|state| state.status == Status::Active)
         };
-        if !self.set.addons.iter().all(is_recorded) {
+        if !self.leaving.is_empty() || !self.set.addons.iter().all(is_recorded) {
             return None;
         }
         let checks: Vec<_> = self.set.addons.values().map(|prepared| self.rests(prepared)).collect();
@@ -158,7 +207,7 @@ impl Run {
     async fn rests(&self, prepared: &Arc<Prepared>) -> Option<AddonReport> {
         let (state, worker) = (&self.states[prepared.candidate.name()], self.worker(prepared));
         let intent = Intent::work_out(self, prepared, state, false).await.ok()?;
-        intent.check_conflicts(self, state).ok()?;
+        intent.check(self, state).ok()?;
         let expected = State { inventory: intent.inventory.clone(), ..intent.fulfilled(self, state) };
         let rests =
             expected == *state && intent.is_in_place(self, &worker).await.ok()? && intent.is_healthy(&worker).await;
@@ -194,8 +243,9 @@ impl Run {
         };
         self.session.events.send(Event::Began(graph.clone()));
         let run = Arc::new(self);
-        Ok(coordinator
-            .run(Arc::new(graph), outset, |name, gate| Job::new(&run, name).run(gate, verdicts.clone()))
-            .await)
+        let start = |name: &AddonName, gate| Job::new(&run, name).run(gate, verdicts.clone());
+        let mut report = coordinator.run(Arc::new(graph), outset, start).await;
+        run.prune(&mut report).await?;
+        Ok(report)
     }
 }

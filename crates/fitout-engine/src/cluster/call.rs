@@ -115,10 +115,6 @@ impl Call {
         (1 + self.body.len() / BYTES_A_PLACE).min(super::CONCURRENT_REQUESTS / 2) as u32
     }
 
-    pub(super) fn size(&self) -> usize {
-        self.body.len()
-    }
-
     pub(super) fn request(&self) -> http::Result<http::Request<kube::client::Body>> {
         http::Request::builder()
             .method(&self.method)

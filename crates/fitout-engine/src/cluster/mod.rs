@@ -37,7 +37,6 @@ pub(crate) use self::store::{Query, Store};
 pub(crate) use self::stores::Stores;
 
 const CONCURRENT_REQUESTS: usize = 24;
-/// A large CRD takes the server seconds. Many at once would all run into its deadline, and hold up the rest.
 const LARGE_BYTES: usize = 100 << 10;
 const LARGE_AT_ONCE: usize = 3;
 /// The API server gives up on a request after a minute.
@@ -51,7 +50,6 @@ struct Shared {
     context: String,
     login: Arc<Mutex<Login>>,
     requests: Semaphore,
-    large_requests: Semaphore,
     large_objects: Semaphore,
     fence: watch::Sender<Fence>,
     /// Whether a connection has failed since the server last said that it is ready.
@@ -68,7 +66,6 @@ impl Cluster {
             context,
             login,
             requests,
-            large_requests: Semaphore::new(LARGE_AT_ONCE),
             large_objects: Semaphore::new(LARGE_AT_ONCE),
             fence,
             was_away: AtomicBool::new(false),
@@ -93,15 +90,10 @@ impl Cluster {
 
     /// A turn at working on an object of this size, which takes many times as much memory once parsed.
     pub(crate) async fn turn_to_parse(&self, size: usize) -> Option<SemaphorePermit<'_>> {
-        self.turn_for(size, &self.0.large_objects).await
-    }
-
-    async fn turn_for<'a>(&self, size: usize, queue: &'a Semaphore) -> Option<SemaphorePermit<'a>> {
-        if size < LARGE_BYTES { None } else { queue.acquire().await.ok() }
+        if size < LARGE_BYTES { None } else { self.0.large_objects.acquire().await.ok() }
     }
 
     pub(crate) async fn send_once(&self, call: &Call) -> Result<Bytes, ClusterError> {
-        let _turn = self.turn_for(call.size(), &self.0.large_requests).await;
         // The lock's own requests must not queue behind those that wait for its renewal.
         let _permit = match call.is_urgent {
             true => None,

@@ -2,24 +2,28 @@
 //! every problem is collected before any is reported.
 
 mod converge;
+mod generated;
+mod installed;
 mod select;
 mod set;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use fitout_core::addon::{AddonName, Target as Required};
 use fitout_core::apis::Apis;
 use fitout_core::diagnostic::Diagnostic;
+use fitout_core::digest::Digest;
 use fitout_core::graph::{self, Graph, Profile};
 use fitout_core::record::{Rendering, Snapshot};
 use fitout_core::version::Version;
 use fitout_sources::{Content, Fetched};
-use futures::future::try_join_all;
+use futures::future::{join_all, try_join_all};
 use futures::{FutureExt, StreamExt};
 
 use self::converge::Draft;
 pub(crate) use self::converge::without;
+use self::installed::Installed;
 pub use self::set::Set;
 pub(crate) use self::set::{Candidate, Prepared};
 use crate::error::Error;
@@ -38,8 +42,8 @@ pub(crate) struct Choice {
     pub only: Vec<AddonName>,
     /// Render again, whatever the record holds.
     pub refresh: bool,
-    /// Installed add-ons that the run removes, which so satisfy nothing.
-    pub leaving: BTreeSet<AddonName>,
+    /// Take over Helm releases, whatever each add-on says.
+    pub adopt: bool,
 }
 
 /// Prepares `loaded` for an empty cluster of the given version.
@@ -106,7 +110,7 @@ impl Site<'_> {
         })?;
         workshop.events.send(Event::Preparing { addons: inputs.len() });
         let (fetched, previous) =
-            tokio::join!(fetch_all(workshop, &inputs, &mut problems), self.snapshots(&inputs, choice));
+            tokio::join!(fetch_all(workshop, &inputs, &mut problems), self.installed(&inputs, choice));
         let previous = previous?;
         let profile = |(input, fetched): (&Input, &Option<Fetched>)| match fetched.as_ref().map(|it| &it.content) {
             Some(Content::Chart(chart)) => Profile::new(&input.declared.addon, chart.version.parse().ok()),
@@ -114,23 +118,26 @@ impl Site<'_> {
         };
         let profiles: Vec<_> = inputs.iter().zip(&fetched).map(profile).collect();
         let is_whole = loaded.problems.is_empty() && fetched.iter().all(Option::is_some);
-        let graph = self.resolve(loaded, &inputs, &profiles, choice, is_whole, &mut problems);
+        let graph = self.resolve(loaded, &inputs, &profiles, is_whole, &mut problems);
 
         let promised = set::promised_apis(profiles.iter(), self.states);
         let mut drafts = Vec::new();
         let mut rest = Vec::new();
         for (((input, fetched), profile), previous) in inputs.into_iter().zip(fetched).zip(profiles).zip(previous) {
             let Some(fetched) = fetched else { continue };
-            let is_upgrade =
-                self.states.get(&profile.name).is_some_and(|state| state.installed && !state.deletion_begun);
-            drafts.push(Draft::new(
-                Job { input, fetched, is_upgrade },
-                previous.as_ref().map(|it| &it.rendering),
-                !choice.refresh,
-            ));
+            let job = Job { input, fetched, is_upgrade: previous.is_running };
+            drafts.push(Draft::new(job, previous.snapshot.as_ref().map(|it| &it.rendering), !choice.refresh));
             rest.push((profile, previous));
         }
+        let input = drafts.iter().map(|Draft { job, .. }| {
+            (&job.input.declared.addon, &job.input.values_files, &job.input.patches, &job.fetched.digest)
+        });
+        let input = Digest::of(&input.collect::<Vec<_>>());
         let told = converge::render_all(workshop, &self.target, &self.apis, &promised, &mut drafts).await;
+        let checks = drafts.iter_mut().zip(&rest).filter_map(|(Draft { job, result, .. }, (_, installed))| {
+            Some(generated::settle(workshop, &self.target, &told, job, result.as_mut().ok()?, installed))
+        });
+        join_all(checks.collect::<Vec<_>>()).await;
         let mut candidates = Vec::new();
         for (draft, (profile, previous)) in drafts.into_iter().zip(rest) {
             candidates.extend(candidate(draft, profile, previous, &graph, &mut problems)?);
@@ -139,7 +146,7 @@ impl Site<'_> {
         let is_whole = problems.invalid.is_empty() && problems.unavailable.is_empty();
         let may_bring_kinds = candidates.iter().any(|candidate| candidate.deferred.is_some());
         let (mut set, findings) = Set::assemble(workshop, graph, candidates, self.states, &self.apis).await;
-        set.told = told;
+        (set.told, set.input) = (told, input);
         problems.invalid.extend(findings.problems);
         // What could not be read or rendered may hold the missing CRD.
         for unknown in findings.unknown_kinds.into_iter().filter(|_| is_whole) {
@@ -161,20 +168,13 @@ impl Site<'_> {
         Ok(set)
     }
 
-    /// The installed revision of each input.
-    async fn snapshots(&self, inputs: &[Input], choice: &Choice) -> Result<Vec<Option<Snapshot>>, Error> {
-        let read = |input: &Input| {
-            let state = self.states.get(input.declared.addon.name());
-            async move {
-                let (Some(session), Some(state)) = (self.session, state) else { return Ok(None) };
-                let Some(revision) = state.revision() else { return Ok(None) };
-                match session.records.snapshot(state.name(), revision).await {
-                    Err(Error::Damaged { .. }) if choice.refresh => Ok(None),
-                    other => other,
-                }
-            }
-        };
-        try_join_all(inputs.iter().map(read)).await
+    async fn installed(&self, inputs: &[Input], choice: &Choice) -> Result<Vec<Installed>, Error> {
+        let Some(session) = self.session else { return Ok(inputs.iter().map(|_| Installed::default()).collect()) };
+        let addons = inputs.iter().map(|input| &input.declared);
+        try_join_all(
+            addons.map(|it| Installed::read(session, it, self.states.get(it.addon.name()), choice)).collect::<Vec<_>>(),
+        )
+        .await
     }
 
     fn resolve(
@@ -182,13 +182,10 @@ impl Site<'_> {
         loaded: &Loaded,
         inputs: &[Input],
         wanted: &[Profile],
-        choice: &Choice,
         is_whole: bool,
         problems: &mut Problems,
     ) -> Graph {
-        let is_present = |name: &AddonName| !choice.leaving.contains(name);
-        let installed: Vec<_> =
-            self.states.values().filter(|it| is_present(it.name())).map(|it| it.profile.clone()).collect();
+        let installed: Vec<_> = self.states.values().map(|state| state.profile.clone()).collect();
         let version = self.is_version_known.then_some(&self.target.kubernetes.version);
         let (graph, unmet) = Graph::resolve(wanted, &installed, version);
         let declared: BTreeMap<_, _> =
@@ -239,7 +236,7 @@ async fn fetch_all(workshop: &Workshop, inputs: &[Input], problems: &mut Problem
 fn candidate(
     draft: Draft,
     profile: Profile,
-    previous: Option<Snapshot>,
+    installed: Installed,
     graph: &Graph,
     problems: &mut Problems,
 ) -> Result<Option<Candidate>, Error> {
@@ -261,7 +258,10 @@ fn candidate(
     let declared = &job.input.declared;
     Ok(Some(Candidate {
         snapshot: Snapshot { addon: declared.addon.clone(), profile, rendering },
-        previous,
+        previous: installed.snapshot,
+        is_cut_short: installed.is_cut_short,
+        release: installed.release,
+        is_chart: job.is_chart(),
         place: declared.place("spec"),
         job: (waits && job.reads_cluster()).then(|| job.clone()),
         deferred,

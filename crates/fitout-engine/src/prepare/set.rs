@@ -8,6 +8,7 @@ use fitout_core::apis::Apis;
 use fitout_core::bundle::{Bundle, declared_namespace};
 use fitout_core::claims::{Claims, inventory_of};
 use fitout_core::diagnostic::{Diagnostic, Place};
+use fitout_core::digest::Digest;
 use fitout_core::graph::{Definitions, Graph, Profile, unknown_kinds};
 use fitout_core::object::{ApiName, GroupKind, Object};
 use fitout_core::record::{Inventory, Role, Snapshot, State};
@@ -26,6 +27,8 @@ pub struct Set {
     pub(crate) promised: Arc<BTreeSet<GroupKind>>,
     /// What charts were told is served.
     pub(crate) told: Apis,
+    /// Covers the files and sources that the set was made from.
+    pub(crate) input: Digest,
     claims: RwLock<Claims>,
 }
 
@@ -35,6 +38,11 @@ pub(crate) struct Candidate {
     pub snapshot: Snapshot,
     /// The installed revision.
     pub previous: Option<Snapshot>,
+    /// Whether the record ends in a revision that has no snapshot, and of which so nothing was applied.
+    pub is_cut_short: bool,
+    /// The record that a Helm release would have, if `previous` is one that is yet to be taken over.
+    pub release: Option<State>,
+    pub is_chart: bool,
     pub place: Place,
     /// For a chart that reads the cluster, and so is checked again when it starts.
     pub job: Option<Arc<Job>>,
@@ -79,8 +87,15 @@ impl Set {
         let rendered: BTreeSet<_> = candidates.iter().filter(|it| it.deferred.is_none()).map(Candidate::name).collect();
         states.values().filter(|state| !rendered.contains(state.name())).for_each(|state| claims.hold(state));
         let (told, apis) = (apis.clone(), Arc::new(apis));
-        let mut set =
-            Self { graph: Graph::default(), addons: BTreeMap::new(), apis, promised, told, claims: claims.into() };
+        let mut set = Self {
+            graph: Graph::default(),
+            addons: BTreeMap::new(),
+            apis,
+            promised,
+            told,
+            input: Digest::of(&()),
+            claims: claims.into(),
+        };
 
         let mut findings = Findings::default();
         let mut claimed = Vec::new();
@@ -132,7 +147,7 @@ impl Set {
         let mut claims = self.claims.write().unwrap_or_else(PoisonError::into_inner);
         findings.problems.extend(claims.claim(name, bundle));
         findings.unknown_kinds.extend(unknown_kinds(&candidate.snapshot.profile, bundle, &self.apis, &self.promised));
-        let Some(state) = state.filter(|_| candidate.deferred.is_none()) else { return };
+        let Some(state) = candidate.release.as_ref().or(state).filter(|_| candidate.deferred.is_none()) else { return };
         claims.revisit_namespaces(state);
         let held = state.inventory.with_role(Role::Current).filter(|(id, _)| !id.kind.is_namespace()).count();
         if held > 0 && bundle.items.iter().all(|item| item.id().kind.is_namespace()) {
@@ -171,9 +186,19 @@ impl Candidate {
         self.snapshot.addon.name()
     }
 
+    /// The record to work from: `state`, or that of the Helm release that is being taken over.
+    pub(crate) fn basis(&self, state: &State) -> State {
+        let Some(mut release) = self.release.clone() else { return state.clone() };
+        for (id, entry) in &state.inventory.0 {
+            release.inventory.0.entry(id.clone()).or_insert_with(|| entry.clone());
+        }
+        State { stack: state.stack.clone(), created_at: state.created_at, ..release }
+    }
+
     /// Whether it is the revision on record.
     pub(crate) fn is_recorded(&self) -> bool {
         self.deferred.is_none()
+            && self.release.is_none()
             && self.previous.as_ref().is_some_and(|previous| previous.is_same_revision(&self.snapshot))
     }
 }

@@ -18,8 +18,8 @@ pub(crate) struct Ledger {
 }
 
 impl Ledger {
-    pub(crate) fn new(session: &Arc<Session>, state: State, is_saved: bool) -> Self {
-        Self { session: session.clone(), saved: is_saved.then(|| state.clone()), state }
+    pub(crate) fn new(session: &Arc<Session>, state: State, saved: Option<State>) -> Self {
+        Self { session: session.clone(), saved, state }
     }
 
     /// Writes the state, if it has changed.

@@ -60,16 +60,6 @@ impl Lock {
         Self { lease: Lease { cluster: cluster.clone(), namespace: namespace.to_owned(), holder }, renewer: None }
     }
 
-    pub(crate) async fn take(
-        cluster: &Cluster,
-        namespace: &str,
-        patience: Duration,
-        events: &Events,
-    ) -> Result<Self, Error> {
-        let mut lock = Self::new(cluster, namespace);
-        lock.acquire(patience, events).await.map(|()| lock)
-    }
-
     /// Waits up to `patience` for a holder that is alive, and for a dead one's Lease until it expires.
     pub(crate) async fn acquire(&mut self, patience: Duration, events: &Events) -> Result<(), Error> {
         let (lease, give_up) = (&self.lease, Instant::now() + patience);

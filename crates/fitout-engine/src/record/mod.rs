@@ -2,6 +2,7 @@
 
 pub(crate) mod ledger;
 pub(crate) mod lock;
+pub(crate) mod requests;
 
 use std::collections::BTreeMap;
 
@@ -133,6 +134,31 @@ impl Records {
         }
     }
 
+    /// The newest snapshot, and whether a newer revision was cut short before it had one.
+    pub(crate) async fn latest_snapshot(&self, state: &State) -> Result<(Option<Snapshot>, bool), Error> {
+        for (skipped, revision) in state.history.iter().rev().enumerate() {
+            if let Some(snapshot) = self.snapshot(state.name(), revision).await? {
+                return Ok((Some(snapshot), skipped > 0));
+            }
+        }
+        Ok((None, !state.history.is_empty()))
+    }
+
+    /// Keeps a copy of one of Helm's release Secrets, which Helm does not see.
+    pub(crate) async fn archive(&self, addon: &AddonName, version: &str, record: &Value) -> Result<(), ClusterError> {
+        let name = format!("{PREFIX}{addon}.helm.{version}");
+        let original = json!({"name": record["metadata"]["name"], "labels": record["metadata"]["labels"]});
+        let metadata = json!({
+            "name": name,
+            "labels": {KIND: "helm-release", marks::ADDON: addon},
+            "annotations": {"fitout.dev/original": original.to_string()},
+        });
+        let secret =
+            json!({"apiVersion": "v1", "kind": "Secret", "type": KIND, "metadata": metadata, "data": record["data"]});
+        let call = Call::apply(call::member(&self.collection("secrets"), &name), secret.to_string(), true);
+        self.cluster.send(call.metadata_only()).await.map(drop)
+    }
+
     pub(crate) async fn save_snapshot(
         &self,
         addon: &AddonName,
@@ -148,16 +174,20 @@ impl Records {
 
     /// Deletes the add-on's snapshots, but for those of `kept`.
     pub(crate) async fn sweep(&self, addon: &AddonName, kept: &[Revision]) -> Result<(), ClusterError> {
-        let numbers: Vec<_> = kept.iter().map(|revision| revision.number.to_string()).collect();
-        let selector = format!("{KIND}=revision,{}={addon},{REVISION} notin ({})", marks::ADDON, numbers.join(","));
-        let call = Call::delete(self.collection("secrets"), &json!({})).query("labelSelector", &selector);
+        let others: String = kept.iter().map(|revision| format!(",{REVISION}!={}", revision.number)).collect();
+        self.delete_secrets(&format!("{KIND}=revision,{}={addon}{others}", marks::ADDON)).await
+    }
+
+    async fn delete_secrets(&self, selector: &str) -> Result<(), ClusterError> {
+        let call = Call::delete(self.collection("secrets"), &json!({})).query("labelSelector", selector);
         self.cluster.send(call).await.map(drop)
     }
 
     /// The state goes last, so that an interrupted deletion is still on record.
     pub(crate) async fn erase(&self, state: &State) -> Result<(), ClusterError> {
-        self.save(&State { history: Vec::new(), inventory: Default::default(), ..state.clone() }).await?;
-        self.sweep(state.name(), &[]).await?;
+        let (history, inventory) = Default::default();
+        self.save(&State { history, inventory, deletion_begun: true, ..state.clone() }).await?;
+        self.delete_secrets(&format!("{KIND},{}={}", marks::ADDON, state.name())).await?;
         let path = call::member(&self.collection("configmaps"), &format!("{PREFIX}{}", state.name()));
         found(self.cluster.send(Call::delete(path, &json!({}))).await).map(drop)
     }

@@ -1,6 +1,7 @@
 //! The things that can be done to one add-on's objects: send, await, run as hooks, remove.
 
 mod awaiting;
+mod handover;
 mod hooks;
 mod judge;
 mod pruning;
@@ -16,6 +17,7 @@ use fitout_core::issue::{Issue, IssueCode};
 use fitout_core::object::{GroupKind, ObjectId};
 use fitout_core::report::Tally;
 
+pub(crate) use self::handover::identity;
 pub(crate) use self::judge::{Judge, Standard, latest_warning};
 pub(crate) use self::pruning::Pruner;
 pub(crate) use self::sending::request_body;

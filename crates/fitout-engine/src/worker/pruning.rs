@@ -1,23 +1,33 @@
 //! Deleting recorded objects that are no longer wanted, with a safeguard for each kind of data.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
+use fitout_core::addon::AddonName;
+use fitout_core::apis::{Resource, Scope};
 use fitout_core::bundle::is_marked_keep;
 use fitout_core::claims::Claims;
+use fitout_core::json::Lenient;
+use fitout_core::marks;
 use fitout_core::object::ObjectId;
+use fitout_core::plan::{ObjectAction, ObjectPlan};
 use fitout_core::record::{Entry, Inventory, Role, removal_batches};
 use futures::future::join_all;
+use serde_json::Value;
 
-use super::removing::Removed;
 use super::{Failure, Worker};
+use crate::cluster::{ClusterError, Live, Query, View, call};
 use crate::event::Activity;
 
 /// What becomes of a recorded object that its add-on no longer wants.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Fate {
-    Delete,
-    /// It stays, and stays on record, for this reason.
-    Keep(String),
+enum Fate {
+    Delete {
+        resource: Resource,
+        uid: String,
+    },
+    /// It holds data, or is marked keep: only `--purge` deletes it.
+    Protect,
+    /// Not even `--purge` deletes it, for this reason.
+    Spare(String),
     /// Another add-on wants it, and has not applied it yet.
     Hand,
     /// It is gone, or somebody else's.
@@ -27,49 +37,35 @@ pub(crate) enum Fate {
 pub(crate) struct Pruner<'a> {
     worker: &'a Worker,
     purge: bool,
-    wanted_elsewhere: BTreeSet<ObjectId>,
+    /// The other add-on that wants an object, for each that has one.
+    heirs: BTreeMap<ObjectId, AddonName>,
 }
 
 impl<'a> Pruner<'a> {
     pub(crate) fn new(worker: &'a Worker, purge: bool, claims: &Claims, inventory: &Inventory) -> Self {
-        let wanted = inventory.0.keys().filter(|id| claims.other_user(id, &worker.addon).is_some());
-        Self { worker, purge, wanted_elsewhere: wanted.cloned().collect() }
-    }
-
-    pub(crate) async fn fate(&self, id: &ObjectId, entry: &Entry) -> Result<Fate, Failure> {
-        let is_wanted = self.wanted_elsewhere.contains(id);
-        if is_wanted && fitout_core::marks::is_shareable(&id.kind) {
-            return Ok(Fate::Forget);
-        }
-        if id.kind.is_namespace() && self.worker.session.has_namespace(&id.name).await?.is_none() {
-            return Ok(Fate::Forget);
-        }
-        let Some((_, live)) = self.worker.find(id).await?.filter(|(_, live)| self.worker.owns(id, live)) else {
-            return Ok(Fate::Forget);
-        };
-        // A mark that somebody put on the live object counts too.
-        let is_protected =
-            entry.is_protected(id) || is_marked_keep(|key| live["metadata"]["annotations"][key].as_str());
-        Ok(match () {
-            () if is_wanted => Fate::Hand,
-            () if is_protected && !self.purge => Fate::Keep("only --purge deletes it".to_owned()),
-            () => Fate::Delete,
-        })
+        let heirs =
+            inventory.0.keys().filter_map(|id| Some((id.clone(), claims.other_user(id, &worker.addon)?.clone())));
+        Self { worker, purge, heirs: heirs.collect() }
     }
 
     /// Prunes the entries that are `due`, and updates `inventory` as it goes.
-    pub(crate) async fn prune(&self, inventory: &mut Inventory, due: impl Fn(&Entry) -> bool) -> Result<(), Failure> {
+    pub(crate) async fn prune(
+        &self,
+        inventory: &mut Inventory,
+        due: impl Fn(&ObjectId, &Entry) -> bool,
+    ) -> Result<(), Failure> {
         let listed = inventory.clone();
-        for batch in removal_batches(listed.0.iter().filter(|(_, entry)| due(entry))) {
+        for batch in removal_batches(listed.0.iter().filter(|(id, entry)| due(id, entry))) {
             self.worker.announce(Activity::Deleting(batch.len()));
             let fates = join_all(batch.iter().map(|id| self.settle(id, &listed.0[*id])).collect::<Vec<_>>()).await;
-            let settled = batch.iter().zip(fates).map(|(id, fate)| {
+            let settled = batch.into_iter().zip(fates).map(|(id, fate)| {
                 fate.map(|fate| match fate {
-                    Fate::Delete | Fate::Forget => drop(inventory.0.remove(*id)),
-                    Fate::Hand => {}
-                    Fate::Keep(_) => {
-                        drop(inventory.0.insert((*id).clone(), Entry { role: Role::Kept, ..listed.0[*id].clone() }))
+                    Fate::Delete { .. } | Fate::Forget => inventory.0.remove(id),
+                    Fate::Spare(_) if id.kind.is_namespace() && self.heirs.contains_key(id) => inventory.0.remove(id),
+                    Fate::Protect | Fate::Spare(_) => {
+                        inventory.0.insert(id.clone(), Entry { role: Role::Kept, ..listed.0[id].clone() })
                     }
+                    Fate::Hand => None,
                 })
             });
             Failure::gather(settled)?;
@@ -77,14 +73,124 @@ impl<'a> Pruner<'a> {
         Ok(())
     }
 
+    /// What `prune` would do.
+    pub(crate) async fn describe(
+        &self,
+        inventory: &Inventory,
+        due: impl Fn(&ObjectId, &Entry) -> bool,
+    ) -> Result<Vec<ObjectPlan>, Failure> {
+        let describe = async |id: &ObjectId| {
+            Ok(match self.fate(id, &inventory.0[id]).await? {
+                Fate::Delete { .. } if id.kind.is_namespace() => {
+                    Some(ObjectPlan::new(ObjectAction::Prune, id, "if nothing else is in it".to_owned()))
+                }
+                Fate::Delete { .. } => Some(ObjectPlan::new(ObjectAction::Prune, id, self.instances(id).await?)),
+                Fate::Protect => Some(ObjectPlan::new(ObjectAction::Keep, id, "only --purge deletes it".to_owned())),
+                Fate::Spare(reason) => Some(ObjectPlan::new(ObjectAction::Keep, id, reason)),
+                Fate::Hand | Fate::Forget => None,
+            })
+        };
+        let ids = removal_batches(inventory.0.iter().filter(|(id, entry)| due(id, entry))).into_iter().flatten();
+        Ok(Failure::gather(join_all(ids.map(describe).collect::<Vec<_>>()).await)?.into_iter().flatten().collect())
+    }
+
+    async fn fate(&self, id: &ObjectId, entry: &Entry) -> Result<Fate, Failure> {
+        let (worker, heir) = (self.worker, self.heirs.get(id));
+        let is_hidden = id.kind.is_namespace() && worker.session.has_namespace(&id.name).await?.is_none();
+        if is_hidden || (heir.is_some() && marks::is_shareable(&id.kind) && !(self.purge && id.kind.is_namespace())) {
+            return Ok(Fate::Forget);
+        }
+        let Some((resource, live)) = worker.find(id).await? else { return Ok(Fate::Forget) };
+        let is_ours = worker.owns(id, &live) || (entry.is_helms && !id.kind.is_namespace() && !marks::is_marked(&live));
+        // A mark that somebody put on the live object counts too.
+        let is_protected =
+            entry.is_protected(id) || is_marked_keep(|key| live["metadata"]["annotations"][key].as_str());
+        Ok(match heir {
+            Some(heir) if id.kind.is_namespace() => Fate::Spare(format!("{heir} uses it")),
+            _ if !is_ours && id.kind.is_namespace() && (self.purge || entry.claim.is_some()) => {
+                Fate::Spare("it was there before".to_owned())
+            }
+            _ if !is_ours => Fate::Forget,
+            Some(_) => Fate::Hand,
+            None if is_protected && !self.purge => Fate::Protect,
+            None => Fate::Delete { resource, uid: live["metadata"]["uid"].text().to_owned() },
+        })
+    }
+
     async fn settle(&self, id: &ObjectId, entry: &Entry) -> Result<Fate, Failure> {
-        let fate = self.fate(id, entry).await?;
+        let worker = self.worker;
+        let mut fate = self.fate(id, entry).await?;
+        if let (Fate::Delete { .. }, true) = (&fate, id.kind.is_namespace())
+            && let Some(reason) = self.occupant(&id.name).await?
+        {
+            fate = Fate::Spare(reason);
+        }
         match &fate {
-            Fate::Delete if self.worker.remove(id).await? == Removed::Deleted => self.worker.tally().deleted += 1,
-            Fate::Keep(_) if !self.purge => self.worker.tally().kept.push(id.to_string()),
-            Fate::Keep(reason) => self.worker.note(format!("{id} was kept: {reason}")),
-            _ => {}
+            Fate::Delete { resource, uid } => {
+                let instances = self.instances(id).await?;
+                worker.delete(resource, id, uid).await.map_err(|error| error.about(id))?;
+                worker.tally().deleted += 1;
+                instances.into_iter().for_each(|instances| worker.note(format!("{id} was deleted {instances}")));
+            }
+            Fate::Protect => worker.tally().kept.push(id.to_string()),
+            Fate::Spare(reason) => worker.note(format!("{id} was kept: {reason}")),
+            Fate::Hand | Fate::Forget => {}
         }
         Ok(fate)
     }
+
+    /// "with its 3 objects", for a CRD that has any.
+    async fn instances(&self, id: &ObjectId) -> Result<Option<String>, ClusterError> {
+        let (session, apis) = (&self.worker.session, self.worker.session.discovery.apis());
+        let is_defined = |resource: &&Resource| {
+            id.kind.is_crd() && id.name == format!("{}.{}", resource.plural, resource.kind.group)
+        };
+        let Some(resource) = apis.resources().find(is_defined) else { return Ok(None) };
+        let listing = crate::cluster::found(
+            Query::new(call::collection(resource, None), View::Metadata).list(&session.cluster).await,
+        )?;
+        Ok(match listing.map_or(0, |listing| listing.iter().count()) {
+            0 => None,
+            1 => Some("with its 1 object".to_owned()),
+            count => Some(format!("with its {count} objects")),
+        })
+    }
+
+    /// Why a namespace that Fitout created must stay all the same.
+    async fn occupant(&self, namespace: &str) -> Result<Option<String>, ClusterError> {
+        let session = &self.worker.session;
+        if namespace == session.records.namespace {
+            return Ok(Some("it holds Fitout's records".to_owned()));
+        }
+        let apis = session.discovery.refresh().await?;
+        if let Some(api) = apis.unavailable().first().filter(|_| !session.is_sandbox()) {
+            return Ok(Some(format!("the API {api} does not answer, so it may hold objects")));
+        }
+        let is_lasting = |resource: &&Resource| {
+            resource.scope == Scope::Namespaced
+                && apis.preferred(&resource.kind) == Some(resource)
+                && !matches!(resource.kind.kind.as_str(), "Endpoints" | "Event" | "Lease" | "PodMetrics")
+        };
+        let look = async |resource: &Resource| {
+            match Query::new(call::collection(resource, Some(namespace)), View::Metadata).list(&session.cluster).await {
+                Ok(listing) => Ok(listing.iter().find(|live| !is_incidental(&resource.kind.kind, live)).map(|live| {
+                    format!("it holds {} {}, which is not this add-on's", resource.kind.kind, live.identity().name)
+                })),
+                // Some kinds can only be created.
+                Err(ClusterError::Invalid(_) | ClusterError::NotFound(_)) => Ok(None),
+                Err(error) => Err(error),
+            }
+        };
+        let found =
+            futures::future::try_join_all(apis.resources().filter(is_lasting).map(look).collect::<Vec<_>>()).await?;
+        Ok(found.into_iter().flatten().next())
+    }
+}
+
+/// Whether Kubernetes put the object there, or it goes with another.
+fn is_incidental(kind: &str, live: &Live) -> bool {
+    let metadata: &Value = &live.value()["metadata"];
+    matches!((kind, live.identity().name.as_str()), ("ServiceAccount", "default") | ("ConfigMap", "kube-root-ca.crt"))
+        || metadata["deletionTimestamp"].is_string()
+        || !metadata["ownerReferences"].items().is_empty()
 }

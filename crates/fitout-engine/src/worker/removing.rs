@@ -11,13 +11,6 @@ use serde_json::{Value, json};
 use super::{Failure, Worker};
 use crate::cluster::{Call, ClusterError, Live, Query, Store, View, call, found};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Removed {
-    Deleted,
-    /// It was gone, or is somebody else's by now.
-    NotOurs,
-}
-
 impl Worker {
     /// Where an object of a recorded kind is, and its metadata. A kind that is not served has no objects,
     /// unless its API is merely down.
@@ -53,14 +46,12 @@ impl Worker {
         }
     }
 
-    pub(crate) async fn remove(&self, id: &ObjectId) -> Result<Removed, Failure> {
-        match self.find(id).await? {
-            Some((resource, live)) if self.owns(id, &live) => {
-                self.delete(&resource, id, live["metadata"]["uid"].text()).await.map_err(|error| error.about(id))?;
-                Ok(Removed::Deleted)
-            }
-            _ => Ok(Removed::NotOurs),
-        }
+    /// Deletes the object, unless it is gone or somebody else's by now.
+    pub(crate) async fn remove(&self, id: &ObjectId) -> Result<(), Failure> {
+        let Some((resource, live)) = self.find(id).await?.filter(|(_, live)| self.owns(id, live)) else {
+            return Ok(());
+        };
+        self.delete(&resource, id, live["metadata"]["uid"].text()).await.map_err(|error| error.about(id).into())
     }
 
     /// Deletes the object with this UID. A workload is gone only once its pods are.

@@ -1,49 +1,76 @@
 use clap::Args;
-use fitout_core::addon::Timeout;
-use fitout_core::conflict::Mode;
 use fitout_engine::ApplyOptions;
+use fitout_engine::load::Loaded;
 
 use crate::Exit;
-use crate::app::App;
-use crate::options::{Files, Output};
+use crate::app::{App, Connection};
+use crate::options::{Change, Files, Output, dns_label};
 use crate::output::summary;
 
 #[derive(Args)]
 pub(crate) struct Apply {
     #[command(flatten)]
-    files: Files,
-    /// Rehearse on a throwaway cluster: a real control plane with simulated nodes
-    #[arg(long)]
-    sandbox: bool,
-    /// How long an add-on may take from its own start, unless it states a timeout
-    #[arg(long, value_name = "DURATION", default_value = "5m")]
-    timeout: Timeout,
-    /// Render again even where no input has changed; random values change
-    #[arg(long)]
-    refresh: bool,
-    /// None, Overwrite or Preserve, in place of each add-on's own mode
-    #[arg(long, value_name = "MODE")]
-    resolve_conflicts: Option<Mode>,
-    /// Let pruning delete CRDs, namespaces, volume claims and objects marked keep
-    #[arg(long)]
-    purge: bool,
+    request: Request,
+    /// Repeating the command with this token and the same input returns the first result
+    #[arg(long, value_name = "TOKEN", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    request_token: Option<String>,
     #[command(flatten)]
     output: Output,
 }
 
-impl Apply {
-    pub(super) async fn run(self, app: &App) -> anyhow::Result<Exit> {
+/// What `apply` and `plan` are both told.
+#[derive(Args)]
+pub(super) struct Request {
+    #[command(flatten)]
+    files: Files,
+    /// Rehearse on a throwaway cluster: a real control plane with simulated nodes
+    #[arg(long)]
+    sandbox: bool,
+    /// The name of the set that these files are
+    #[arg(long, value_name = "NAME", value_parser = dns_label)]
+    stack: Option<String>,
+    /// Remove the stack's add-ons that have left the files
+    #[arg(long, requires = "stack", conflicts_with = "only")]
+    prune: bool,
+    /// Move add-ons here from another stack
+    #[arg(long)]
+    take_over: bool,
+    /// Take over the Helm releases of the add-ons' names
+    #[arg(long)]
+    adopt: bool,
+    /// Render again even where no input has changed; random values change
+    #[arg(long)]
+    refresh: bool,
+    #[command(flatten)]
+    change: Change,
+}
+
+impl Request {
+    pub(super) async fn connect(&self, app: &App) -> anyhow::Result<(Loaded, Connection)> {
         let loaded = app.load(&self.files).await?;
         let connection = app.connect(&self.files, &loaded, self.sandbox).await?;
-        let options = ApplyOptions {
-            only: self.files.only,
-            timeout: self.timeout.0,
-            refresh: self.refresh,
-            resolve_conflicts: self.resolve_conflicts,
-            purge: self.purge,
-            stack: None,
-        };
-        let report = fitout_engine::apply(&connection.session, &app.workshop, &loaded, &options).await?;
+        Ok((loaded, connection))
+    }
+
+    pub(super) fn options(&self) -> ApplyOptions {
+        let &Self { prune, take_over, adopt, refresh, .. } = self;
+        ApplyOptions {
+            only: self.files.only.clone(),
+            stack: self.stack.clone(),
+            prune,
+            take_over,
+            adopt,
+            refresh,
+            ..self.change.options()
+        }
+    }
+}
+
+impl Apply {
+    pub(super) async fn run(self, app: &App) -> anyhow::Result<Exit> {
+        let (loaded, connection) = self.request.connect(app).await?;
+        let (options, token) = (self.request.options(), self.request_token.as_deref());
+        let report = fitout_engine::apply(&connection.session, &app.workshop, &loaded, &options, token).await?;
         summary::conclude(app, &connection.session, &report, self.output.output)
     }
 }

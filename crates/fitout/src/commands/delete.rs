@@ -3,13 +3,15 @@ use std::io::IsTerminal;
 use clap::Args;
 use fitout_core::addon::{AddonName, Timeout};
 use fitout_core::diagnostic::Diagnostic;
+use fitout_core::plan::{ObjectAction, Plan};
 use fitout_core::removal::Reach;
-use fitout_engine::{DeleteOptions, Error, Selection};
+use fitout_engine::{DeleteOptions, Error, Manner, Selection};
+use serde_json::json;
 
 use crate::Exit;
 use crate::app::App;
-use crate::options::Output;
-use crate::output::{say, summary, tree};
+use crate::options::{Format, Output};
+use crate::output::{self, print, print_json, printable, say, summary};
 
 #[derive(Args)]
 pub(crate) struct Delete {
@@ -25,6 +27,12 @@ pub(crate) struct Delete {
     /// Also delete CRDs with all their objects, namespaces, volume claims and objects marked keep
     #[arg(long)]
     purge: bool,
+    /// Delete nothing: stop managing the add-ons and leave them running, for Helm or kubectl to take
+    #[arg(long, conflicts_with = "purge")]
+    preserve: bool,
+    /// Show what would be deleted, and stop
+    #[arg(long)]
+    dry_run: bool,
     /// Skip pre-delete and post-delete hooks
     #[arg(long)]
     no_hooks: bool,
@@ -44,20 +52,45 @@ impl Delete {
         let mut selection =
             if self.all { Selection::All } else { Selection::Named(self.names.iter().cloned().collect()) };
         let reach = Reach { cascade: self.cascade, purge: self.purge };
-        let mut options = DeleteOptions { reach, run_hooks: !self.no_hooks, timeout: self.timeout.0 };
-        let graph = app.stoppable(fitout_engine::deletion_order(&session, &selection, &options)).await?;
-        if !self.yes && !graph.needs.is_empty() {
-            let names: Vec<_> = tree::in_start_order(&graph).into_iter().map(AddonName::as_str).collect();
-            let question = format!("This removes from {}, in this order: {}", session.context(), names.join(", "));
-            if !app.stoppable(confirm(question)).await? {
+        let manner = match (self.preserve, self.no_hooks) {
+            (true, _) => Manner::Preserve,
+            (false, true) => Manner::WithoutHooks,
+            (false, false) => Manner::WithHooks,
+        };
+        let mut options = DeleteOptions { reach, manner, timeout: self.timeout.0 };
+        if self.dry_run || !self.yes {
+            let plan = app.stoppable(fitout_engine::plan_deletion(&session, &selection, &options)).await?;
+            match self.output.output {
+                Format::Text if self.dry_run => print(&output::plan::text(&plan, session.context()))?,
+                Format::Json if self.dry_run => {
+                    print_json(&json!({"hasChanges": plan.has_changes(), "addons": plan.addons}))?
+                }
+                _ => {}
+            }
+            if self.dry_run {
+                return Ok(Exit::Done);
+            }
+            if plan.has_changes() && !app.stoppable(confirm(self.question(&plan, session.context()))).await? {
                 say("Nothing was removed.");
                 return Ok(Exit::Failed);
             }
             // What was installed while the question stood was not agreed to.
-            (selection, options.reach.cascade) = (Selection::Named(graph.needs.into_keys().collect()), false);
+            selection = Selection::Named(plan.addons.into_iter().map(|addon| addon.name).collect());
+            options.reach.cascade = false;
         }
         let report = fitout_engine::delete(&session, &selection, &options).await?;
         summary::conclude(app, &session, &report, self.output.output)
+    }
+
+    fn question(&self, plan: &Plan, context: &str) -> String {
+        let names: Vec<_> = plan.addons.iter().map(|addon| addon.name.as_str()).collect();
+        let verb = if self.preserve { "stops managing, on" } else { "removes from" };
+        let mut question = format!("This {verb} {context}, in this order: {}.", names.join(", "));
+        let steps = plan.addons.iter().flat_map(|addon| &addon.steps);
+        for step in steps.filter(|step| step.action == ObjectAction::Prune && step.id.kind.is_crd()) {
+            question.extend(step.reason.iter().map(|instances| format!(" {} goes {instances}.", step.id)));
+        }
+        printable(&question)
     }
 }
 

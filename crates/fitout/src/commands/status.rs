@@ -1,10 +1,12 @@
 use std::collections::BTreeMap;
+use std::io::{ErrorKind, Write};
 
 use clap::Args;
+use console::Term;
 use fitout_core::addon::AddonName;
 use fitout_core::removal::not_installed;
-use fitout_engine::{AddonStatus, Error};
-use serde_json::json;
+use fitout_engine::{AddonStatus, Error, Session, StatusWatch};
+use serde_json::{Value, json};
 
 use crate::Exit;
 use crate::app::App;
@@ -16,6 +18,9 @@ pub(crate) struct Status {
     /// Only these add-ons
     #[arg(value_name = "NAME")]
     names: Vec<AddonName>,
+    /// Go on, and print it again whenever it changes; JSON then takes one line each time
+    #[arg(short, long)]
+    watch: bool,
     #[command(flatten)]
     output: Output,
 }
@@ -23,14 +28,17 @@ pub(crate) struct Status {
 impl Status {
     pub(super) async fn run(self, app: &App) -> anyhow::Result<Exit> {
         let session = app.session().await?;
-        let all = fitout_engine::status(&session).await?;
+        if self.watch {
+            return match app.stoppable(self.follow(&session)).await {
+                Err(error) if matches!(error.downcast_ref(), Some(Error::Interrupted)) => Ok(Exit::Done),
+                result => result,
+            };
+        }
+        let all = app.stoppable(fitout_engine::status(&session)).await?;
         self.names.iter().try_for_each(|name| find(&all, name).map(drop))?;
-        let shown: Vec<_> =
-            all.values().filter(|it| self.names.is_empty() || self.names.contains(it.state.name())).collect();
+        let shown = self.shown(&all);
         match self.output.output {
-            Format::Json => {
-                print_json(&json!({"addons": shown.into_iter().map(output::status::json).collect::<Vec<_>>()}))?
-            }
+            Format::Json => print_json(&as_json(&shown))?,
             Format::Text if shown.is_empty() => {
                 output::say(&format!("No add-ons are installed on {}.", session.context()))
             }
@@ -38,6 +46,38 @@ impl Status {
         }
         Ok(Exit::Done)
     }
+
+    fn shown<'a>(&self, all: &'a BTreeMap<AddonName, AddonStatus>) -> Vec<&'a AddonStatus> {
+        all.values().filter(|it| self.names.is_empty() || self.names.contains(it.state.name())).collect()
+    }
+
+    async fn follow(&self, session: &Session) -> anyhow::Result<Exit> {
+        let (mut watch, mut last, mut screen) = (StatusWatch::new(session).await?, Value::Null, Term::stdout());
+        loop {
+            let all = watch.next().await?;
+            let shown = self.shown(&all);
+            let now = as_json(&shown);
+            if now == last {
+                continue;
+            }
+            let text = match self.output.output {
+                Format::Json => format!("{now}\n"),
+                Format::Text => format!("{:.0}\n{}\n", jiff::Timestamp::now(), output::status::text(&shown)),
+            };
+            if screen.is_term() && self.output.output == Format::Text {
+                screen.clear_screen()?;
+            }
+            match screen.write_all(text.as_bytes()) {
+                Err(error) if error.kind() == ErrorKind::BrokenPipe => return Ok(Exit::Done),
+                written => written?,
+            }
+            last = now;
+        }
+    }
+}
+
+fn as_json(addons: &[&AddonStatus]) -> Value {
+    json!({"addons": addons.iter().copied().map(output::status::json).collect::<Vec<_>>()})
 }
 
 pub(super) fn find<'a>(all: &'a BTreeMap<AddonName, AddonStatus>, name: &AddonName) -> Result<&'a AddonStatus, Error> {

@@ -33,6 +33,7 @@ fn a_shared_namespace_has_every_claim_before_the_first_pod() {
 
     scene.addon("first", "", &[&deployment("first", "", "")]).fitout("apply first.yaml").ok();
     assert_eq!((&labels()["istio-injection"], labels().get("team")), (&"enabled".into(), None));
+    assert_at_rest(&scene);
 }
 
 #[test]

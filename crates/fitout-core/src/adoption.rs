@@ -1,0 +1,176 @@
+//! Taking objects over from other tools, and handing them back.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use crate::diagnostic::Place;
+use crate::fields::{FieldPath, FieldSet, Manager, write_field};
+use crate::json::Lenient;
+use crate::marks::FIELD_MANAGER;
+use crate::object::{Object, ObjectId};
+
+pub const HELM: &str = "helm";
+pub const RELEASE_NAME: &str = "meta.helm.sh/release-name";
+pub const RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
+
+/// The managers of tools that install whole objects. Editors, such as `kubectl-edit`, are not among
+/// them: what was added by hand stays.
+const INSTALLERS: [&str; 10] = [
+    "argocd-application-controller",
+    "argocd-controller",
+    "before-first-apply",
+    HELM,
+    "helm-controller",
+    "kubectl",
+    "kubectl-client-side-apply",
+    "kubectl-create",
+    "kubectl-last-applied",
+    "kustomize-controller",
+];
+
+fn is_installer(manager: &Manager) -> bool {
+    manager.subresource.is_empty() && INSTALLERS.contains(&manager.name.as_str())
+}
+
+/// The `managedFields` of `live` with installers' fields made ours, if it has any. The next apply then
+/// removes those that the add-on lacks, where they would be stranded for good. `spared` stay theirs.
+pub fn inherited_fields<'a>(live: &Value, spared: impl Iterator<Item = &'a FieldPath> + Clone) -> Option<Value> {
+    live["metadata"]["managedFields"].items().iter().find(|entry| is_installer(&Manager::from_entry(entry)))?;
+    Some(reassign(live, FIELD_MANAGER, |manager| is_installer(manager) || manager.is_ours(), spared))
+}
+
+/// The `managedFields` of `live` with everything of Fitout's given to `heir`.
+pub fn bequeathed_fields(live: &Value, heir: &str) -> Value {
+    let goes = |manager: &Manager| manager.name == FIELD_MANAGER || (manager.name == heir && manager.is_apply);
+    reassign(live, heir, goes, std::iter::empty())
+}
+
+fn reassign<'a>(
+    live: &Value,
+    to: &str,
+    goes: impl Fn(&Manager) -> bool,
+    spared: impl Iterator<Item = &'a FieldPath> + Clone,
+) -> Value {
+    let (mut entries, mut merged) = (Vec::new(), FieldSet::default());
+    for entry in live["metadata"]["managedFields"].items() {
+        let (mut manager, mut entry) = (Manager::from_entry(entry), entry.clone());
+        if goes(&manager) {
+            let mut stays = FieldSet::default();
+            let is_ours = manager.is_ours();
+            for path in spared.clone().filter(|_| !is_ours) {
+                if manager.fields.touches(path) {
+                    manager.fields.remove(path);
+                    stays.insert(path);
+                }
+            }
+            merged.merge(manager.fields);
+            if stays.is_empty() {
+                continue;
+            }
+            entry["fieldsV1"] = json!(stays);
+        }
+        entries.push(entry);
+    }
+    entries.push(json!({
+        "manager": to,
+        "operation": "Apply",
+        "apiVersion": live["apiVersion"],
+        "fieldsType": "FieldsV1",
+        "fieldsV1": merged,
+    }));
+    entries.into()
+}
+
+/// Removes from `applied`, a dry run's result, what only an installer still owns.
+pub fn drop_stranded(applied: &mut Value) {
+    let (installers, others): (Vec<_>, Vec<_>) = Manager::all_of(applied).into_iter().partition(is_installer);
+    for leaf in installers.iter().flat_map(|manager| manager.fields.leaves()) {
+        if let Some(stranded) = leaf.prefixes().find(|path| !others.iter().any(|manager| manager.fields.touches(path)))
+        {
+            stranded.put(applied, None);
+        }
+    }
+}
+
+/// A tool that may still be managing a live object.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Steward {
+    Helm { release: String, namespace: String },
+    Flux { group: &'static str, kind: &'static str, name: String, namespace: String },
+    Argo { application: String },
+}
+
+/// Flux and Argo CD come first: a Helm release of theirs is not Helm's to give.
+pub fn stewards(live: &Value) -> Vec<Steward> {
+    let (labels, annotations) = (&live["metadata"]["labels"], &live["metadata"]["annotations"]);
+    let mut stewards = Vec::new();
+    for (group, kind) in [("kustomize.toolkit.fluxcd.io", "Kustomization"), ("helm.toolkit.fluxcd.io", "HelmRelease")] {
+        let label = |key: &str| labels[format!("{group}/{key}")].text().to_owned();
+        if !label("name").is_empty() && annotations[format!("{group}/reconcile")] != "disabled" {
+            stewards.push(Steward::Flux { group, kind, name: label("name"), namespace: label("namespace") });
+        }
+    }
+    let is_argos = Manager::all_of(live).iter().any(|manager| manager.name.starts_with("argocd-"));
+    let application = annotations["argocd.argoproj.io/tracking-id"].as_str().and_then(|id| id.split(':').next());
+    let application = application.or(labels["argocd.argoproj.io/instance"].as_str());
+    let application = application.or(labels["app.kubernetes.io/instance"].as_str().filter(|_| is_argos));
+    stewards.extend(application.map(|name| Steward::Argo { application: name.to_owned() }));
+    if let Some(release) = annotations[RELEASE_NAME].as_str() {
+        stewards.push(Steward::Helm {
+            release: release.to_owned(),
+            namespace: annotations[RELEASE_NAMESPACE].text().to_owned(),
+        });
+    }
+    stewards
+}
+
+/// The fields in which two renderings of one input differ: passwords, certificates and their checksums.
+/// Where `stored` has such a field, `rendered` is given that value.
+pub fn keep_generated(
+    rendered: &mut [(Object, Place)],
+    again: &[(Object, Place)],
+    stored: &[(Object, Place)],
+) -> Vec<(ObjectId, String)> {
+    fn by_id(placed: &[(Object, Place)]) -> BTreeMap<&ObjectId, &Object> {
+        placed.iter().map(|(object, _)| (object.id(), object)).collect()
+    }
+    let (again, stored) = (by_id(again), by_id(stored));
+    let mut generated = Vec::new();
+    for (object, _) in rendered {
+        let Some(twin) = again.get(object.id()).filter(|twin| **twin != object) else { continue };
+        let (mut body, mut paths) = (object.body(), Vec::new());
+        let earlier = stored.get(object.id()).map(|object| object.body()).unwrap_or_default();
+        restore(&mut body, &twin.body(), &earlier, &mut String::new(), &mut paths);
+        generated.extend(paths.into_iter().map(|path| (object.id().clone(), path)));
+        if let Ok(restored) = Object::new(&body) {
+            *object = restored;
+        }
+    }
+    generated
+}
+
+fn restore(value: &mut Value, twin: &Value, earlier: &Value, path: &mut String, found: &mut Vec<String>) {
+    let length = path.len();
+    match value {
+        _ if value == twin => {}
+        Value::Object(map) => map.iter_mut().for_each(|(key, child)| {
+            let _ = write_field(path, key);
+            restore(child, &twin[key], &earlier[key], path, found);
+            path.truncate(length);
+        }),
+        Value::Array(items) => items.iter_mut().enumerate().for_each(|(index, item)| {
+            let named = earlier.items().iter().find(|other| item["name"].is_string() && other["name"] == item["name"]);
+            let before = if item["name"].is_string() { named.unwrap_or(&Value::Null) } else { &earlier[index] };
+            path.push_str(&format!("[{index}]"));
+            restore(item, &twin[index], before, path, found);
+            path.truncate(length);
+        }),
+        _ => {
+            found.push(path.clone());
+            if !earlier.is_null() {
+                *value = earlier.clone();
+            }
+        }
+    }
+}

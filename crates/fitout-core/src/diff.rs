@@ -1,0 +1,134 @@
+//! The fields in which two versions of an object differ, with secret values masked.
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use crate::fields::write_field;
+use crate::marks;
+use crate::object::GroupKind;
+use crate::redact::{MASK, Redactor, is_secret};
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Change {
+    pub path: String,
+    /// Absent for a field that is added.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub before: Option<Value>,
+    /// Absent for a field that is removed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub after: Option<Value>,
+}
+
+/// What changes from `before`, which is null for a new object, to `after`.
+pub fn changes(kind: &GroupKind, mut before: Value, mut after: Value, redactor: &Redactor) -> Vec<Change> {
+    for object in [&mut before, &mut after] {
+        strip_bookkeeping(object);
+    }
+    let mut changes = Vec::new();
+    compare(&mut String::new(), Some(&before), Some(&after), &mut changes);
+    for Change { path, before, after } in &mut changes {
+        let is_hidden = is_secret(kind) && path.starts_with(".data");
+        before.iter_mut().chain(after).for_each(|value| mask(value, is_hidden, redactor));
+        redactor.mask(path);
+    }
+    changes
+}
+
+/// Masks what `redactor` knows in `value`, or if it `is_hidden`, all but its keys.
+pub fn mask(value: &mut Value, is_hidden: bool, redactor: &Redactor) {
+    match value {
+        Value::Object(map) if is_hidden => map.values_mut().for_each(|value| *value = MASK.into()),
+        _ if is_hidden => *value = MASK.into(),
+        _ => redactor.mask_value(value),
+    }
+}
+
+/// Removes what the server, Fitout and earlier tools keep about an object, as against the object.
+fn strip_bookkeeping(object: &mut Value) {
+    const ANNOTATIONS: [&str; 5] = [
+        marks::DIGEST,
+        "deployment.kubernetes.io/revision",
+        "deprecated.daemonset.template.generation",
+        "kubectl.kubernetes.io/last-applied-configuration",
+        marks::CREATED,
+    ];
+    let mut fields = object.as_object_mut().map(std::mem::take).unwrap_or_default();
+    fields.retain(|key, _| !matches!(key.as_str(), "apiVersion" | "kind" | "status"));
+    let mut metadata = Map::new();
+    for (section, noise) in [
+        ("labels", &[marks::MANAGED, marks::ADDON][..]),
+        ("annotations", &ANNOTATIONS),
+        ("finalizers", &[]),
+        ("ownerReferences", &[]),
+    ] {
+        let mut value =
+            fields.get_mut("metadata").and_then(|all| all.get_mut(section)).map(Value::take).unwrap_or_default();
+        if let Value::Object(map) = &mut value {
+            map.retain(|key, _| !noise.contains(&key.as_str()));
+        }
+        if !noise.is_empty() && value.is_null() {
+            value = Map::new().into();
+        }
+        metadata.extend((!value.is_null()).then(|| (section.to_owned(), value)));
+    }
+    fields.insert("metadata".to_owned(), metadata.into());
+    *object = fields.into();
+}
+
+fn compare(path: &mut String, before: Option<&Value>, after: Option<&Value>, changes: &mut Vec<Change>) {
+    if before == after {
+        return;
+    }
+    let length = path.len();
+    let mut descend = |step: String, before: Option<&Value>, after: Option<&Value>| {
+        path.push_str(&step);
+        compare(path, before, after, changes);
+        path.truncate(length);
+    };
+    match (before, after) {
+        (Some(Value::Object(old)), Some(Value::Object(new))) => {
+            for key in old.keys().chain(new.keys()).collect::<std::collections::BTreeSet<_>>() {
+                let mut step = String::new();
+                let _ = write_field(&mut step, key);
+                descend(step, old.get(key), new.get(key));
+            }
+        }
+        (Some(Value::Array(old)), Some(Value::Array(new))) if let Some((old, new)) = by_name(old, new) => {
+            let added = new.iter().filter(|(name, _)| !old.iter().any(|(other, _)| other == name));
+            for (name, _) in old.iter().chain(added) {
+                let [before, after] =
+                    [&old, &new].map(|items| items.iter().find(|(other, _)| other == name).map(|(_, item)| *item));
+                descend(format!("[name={}]", Value::from(*name)), before, after);
+            }
+        }
+        (Some(Value::Array(old)), Some(Value::Array(new)))
+            if old.len() == new.len() && old.iter().all(Value::is_object) =>
+        {
+            old.iter()
+                .zip(new)
+                .enumerate()
+                .for_each(|(index, (old, new))| descend(format!("[{index}]"), Some(old), Some(new)));
+        }
+        _ => changes.push(Change { path: path.clone(), before: before.cloned(), after: after.cloned() }),
+    }
+}
+
+type Named<'a> = Vec<(&'a str, &'a Value)>;
+
+/// Both lists by their items' names, if those tell the items apart and nothing was merely moved.
+fn by_name<'a>(old: &'a [Value], new: &'a [Value]) -> Option<(Named<'a>, Named<'a>)> {
+    let named = |items: &'a [Value]| {
+        let named: Named = items.iter().map(|item| Some((item["name"].as_str()?, item))).collect::<Option<_>>()?;
+        let names: std::collections::BTreeSet<_> = named.iter().map(|(name, _)| *name).collect();
+        (names.len() == named.len()).then_some((named, names))
+    };
+    let ((old, old_names), (new, new_names)) = (named(old)?, named(new)?);
+    let in_both = |items: &Named<'a>| -> Vec<&str> {
+        items
+            .iter()
+            .map(|(name, _)| *name)
+            .filter(|name| old_names.contains(name) && new_names.contains(name))
+            .collect()
+    };
+    (in_both(&old) == in_both(&new)).then_some((old, new))
+}

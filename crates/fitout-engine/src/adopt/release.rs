@@ -1,0 +1,139 @@
+//! A Helm release, as Helm 3 and 4 store it in Secrets.
+
+use std::io::Read;
+use std::sync::Arc;
+
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
+use fitout_core::addon::Addon;
+use fitout_core::apis::Apis;
+use fitout_core::bundle::Bundle;
+use fitout_core::claims::inventory_of;
+use fitout_core::diagnostic::Diagnostic;
+use fitout_core::graph::Profile;
+use fitout_core::json::Lenient;
+use fitout_core::record::{Rendering, Snapshot, State};
+use fitout_core::{limits, manifest};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::cluster::{Call, ClusterError, Query, View, call, found};
+use crate::error::Error;
+use crate::record::ledger::now;
+use crate::session::Session;
+
+/// A release as the first revision of an add-on.
+#[derive(Clone)]
+pub(crate) struct Release {
+    pub snapshot: Snapshot,
+    pub state: State,
+}
+
+#[derive(Deserialize)]
+struct Stored {
+    #[serde(default)]
+    manifest: String,
+    hooks: Option<Vec<StoredHook>>,
+    chart: StoredChart,
+}
+
+#[derive(Deserialize)]
+struct StoredHook {
+    manifest: String,
+}
+
+#[derive(Deserialize)]
+struct StoredChart {
+    metadata: Value,
+}
+
+fn secrets(namespace: &str) -> String {
+    format!("{}/secrets", call::member("/api/v1/namespaces", namespace))
+}
+
+/// The metadata of the release's records, oldest first.
+pub(super) async fn records(session: &Session, release: &str, namespace: &str) -> Result<Vec<Value>, ClusterError> {
+    let listing = Query::new(secrets(namespace), View::Metadata).labels("owner=helm").list(&session.cluster).await?;
+    let own = listing.iter().filter(|record| record.identity().labels.get("name").is_some_and(|name| name == release));
+    let mut records: Vec<_> = own.map(|record| record.value()["metadata"].take()).collect();
+    records.sort_by_key(|record| record["labels"]["version"].text().parse::<u64>().ok());
+    Ok(records)
+}
+
+impl Release {
+    /// The release that `addon` names, if Helm has one.
+    pub(crate) async fn find(session: &Session, addon: &Addon, apis: &Apis) -> Result<Option<Self>, Error> {
+        let (name, namespace) = (addon.release_name(), addon.namespace());
+        let refuse =
+            |what: &str| Diagnostic::new(format!("the Helm release {namespace}/{name} cannot be adopted: {what}"));
+        let records = records(session, name, namespace).await?;
+        let Some(latest) = records.last() else { return Ok(None) };
+        match latest["labels"]["status"].text() {
+            "uninstalled" => return Ok(None),
+            status if status.starts_with("pending") || status == "uninstalling" => {
+                return Err(refuse(&format!("it is {status}"))
+                    .hint("wait for Helm, or finish with `helm rollback`")
+                    .into());
+            }
+            _ => {}
+        }
+        let mut read = Vec::new();
+        let deployed = records.iter().rfind(|record| record["labels"]["status"] == "deployed").unwrap_or(latest);
+        // A failed upgrade may have left objects that the deployed revision does not know.
+        for record in [deployed].into_iter().chain((deployed != latest).then_some(latest)) {
+            let secret = session
+                .cluster
+                .json::<Value>(Call::get(call::member(&secrets(namespace), record["name"].text())))
+                .await?;
+            let stored = decode(secret["data"]["release"].text()).ok_or_else(|| refuse("its record cannot be read"))?;
+            read.push(Self::of(addon, stored, apis).map_err(Error::Invalid)?);
+        }
+        Ok(read.into_iter().reduce(|mut deployed, failed| {
+            for (id, entry) in failed.state.inventory.0 {
+                deployed.state.inventory.0.entry(id).or_insert(entry);
+            }
+            deployed
+        }))
+    }
+
+    fn of(addon: &Addon, stored: Stored, apis: &Apis) -> Result<Self, Vec<Diagnostic>> {
+        let hooks = stored.hooks.into_iter().flatten().map(|hook| hook.manifest);
+        let text = std::iter::once(stored.manifest).chain(hooks).collect::<Vec<_>>().join("\n---\n");
+        let placed = manifest::read(&format!("Helm release {}", addon.release_name()), text.as_bytes())?;
+        let profile =
+            Profile { version: stored.chart.metadata["version"].text().parse().ok(), ..Profile::new(addon, None) };
+        let mut inventory = inventory_of(&Bundle::lenient(addon, &placed, apis));
+        inventory.0.values_mut().for_each(|entry| entry.is_helms = true);
+        let state = State {
+            installed: true,
+            is_adopting: true,
+            release: Some(addon.release_name().to_owned()),
+            inventory,
+            ..State::new(profile.clone(), addon.namespace(), now())
+        };
+        Ok(Self {
+            snapshot: Snapshot { addon: addon.clone(), profile, rendering: Arc::new(Rendering::of(placed)) },
+            state,
+        })
+    }
+}
+
+/// Helm encodes a gzipped release in base64, and the Secret encodes that again.
+fn decode(data: &str) -> Option<Stored> {
+    let packed = STANDARD.decode(STANDARD.decode(data).ok()?).ok()?;
+    let mut json = Vec::new();
+    flate2::read::GzDecoder::new(&packed[..]).take(4 * limits::FILE_BYTES as u64).read_to_end(&mut json).ok()?;
+    serde_json::from_slice(&json).ok()
+}
+
+/// Moves the release's records beside Fitout's own, out of `helm uninstall`'s reach. The newest goes
+/// last, so that an interrupted move never leaves Helm with an old revision as its current one.
+pub(crate) async fn archive(session: &Session, addon: &Addon) -> Result<(), ClusterError> {
+    for record in records(session, addon.release_name(), addon.namespace()).await? {
+        let path = call::member(&secrets(addon.namespace()), record["name"].text());
+        let Some(secret) = session.cluster.get(path.clone()).await? else { continue };
+        session.records.archive(addon.name(), record["labels"]["version"].text(), &secret).await?;
+        found(session.cluster.send(Call::delete(path, &json!({}))).await)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,119 @@
+//! `delete`: removing add-ons, dependants first, from their records alone.
+
+mod job;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use fitout_core::addon::AddonName;
+use fitout_core::claims::Claims;
+use fitout_core::graph::Graph;
+use fitout_core::plan::{AddonPlan, Plan};
+use fitout_core::removal::{self, Reach};
+use fitout_core::report::Report;
+use futures::future::{join_all, try_join_all};
+
+use self::job::{Job, Shared};
+use crate::coordinate::{Coordinator, Outset};
+use crate::error::Error;
+use crate::event::Event;
+use crate::record::States;
+use crate::session::Session;
+
+#[derive(Clone, Debug)]
+pub enum Selection {
+    All,
+    Named(BTreeSet<AddonName>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Manner {
+    WithHooks,
+    WithoutHooks,
+    /// Delete nothing: drop the add-on from management and leave it running.
+    Preserve,
+}
+
+#[derive(Clone, Debug)]
+pub struct DeleteOptions {
+    pub reach: Reach,
+    pub manner: Manner,
+    /// For add-ons that state none.
+    pub timeout: Duration,
+}
+
+fn order(states: &States, selection: &Selection, options: &DeleteOptions) -> Result<Graph, Error> {
+    let named = match selection {
+        Selection::All => &states.keys().cloned().collect(),
+        Selection::Named(names) => names,
+    };
+    removal::order(states, named, options.reach).map_err(Error::Invalid)
+}
+
+/// What `delete` would do.
+pub async fn plan_deletion(
+    session: &Arc<Session>,
+    selection: &Selection,
+    options: &DeleteOptions,
+) -> Result<Plan, Error> {
+    let states = session.records.states().await?;
+    Ok(Plan { addons: describe(session, &states, &order(&states, selection, options)?, options).await? })
+}
+
+pub async fn delete(session: &Arc<Session>, selection: &Selection, options: &DeleteOptions) -> Result<Report, Error> {
+    let look = async { order(&session.records.states().await?, selection, options) };
+    if session.stoppable(look).await?.needs.is_empty() {
+        return Ok(Report::default());
+    }
+    let write = async {
+        let states = session.records.states().await?;
+        session.look_again().await?;
+        remove(session, &states, order(&states, selection, options)?, options).await
+    };
+    session.exclusively(write).await
+}
+
+/// Removes the add-ons of `graph`. The lock is held.
+pub(crate) async fn remove(
+    session: &Arc<Session>,
+    states: &States,
+    graph: Graph,
+    options: &DeleteOptions,
+) -> Result<Report, Error> {
+    let jobs = jobs(session, states, &graph, options).await?;
+    session.events.send(Event::Began(graph.clone()));
+    Ok(Coordinator::new(&session.events)
+        .run(Arc::new(graph), Outset::default(), |name, gate| jobs[name].clone().run(gate))
+        .await)
+}
+
+pub(crate) async fn describe(
+    session: &Arc<Session>,
+    states: &States,
+    graph: &Graph,
+    options: &DeleteOptions,
+) -> Result<Vec<AddonPlan>, Error> {
+    let jobs = jobs(session, states, graph, options).await?;
+    Ok(join_all(graph.start_order().into_iter().map(|(name, _)| jobs[name].describe()).collect::<Vec<_>>()).await)
+}
+
+async fn jobs(
+    session: &Arc<Session>,
+    states: &States,
+    graph: &Graph,
+    options: &DeleteOptions,
+) -> Result<BTreeMap<AddonName, Arc<Job>>, Error> {
+    let (mut staying, mut present) = (Claims::default(), Claims::default());
+    for state in states.values() {
+        present.hold(state);
+        if !graph.needs.contains_key(state.name()) {
+            staying.hold(state);
+        }
+    }
+    let shared = Arc::new(Shared { options: options.clone(), staying, present: present.into() });
+    let jobs =
+        try_join_all(graph.needs.keys().map(|name| Job::new(session, &shared, &states[name])).collect::<Vec<_>>())
+            .await?;
+    Ok(graph.needs.keys().cloned().zip(jobs.into_iter().map(Arc::new)).collect())
+}
