@@ -51,7 +51,11 @@ impl Recorder<'_> {
         let fresh = self.revision(&candidate.snapshot);
         match self.ledger.state.history.last_mut() {
             // A revision that is tried again keeps its number and its snapshot.
-            Some(last) if candidate.is_recorded() && restores.is_none() && !last.is_from_helm => {
+            Some(last)
+                if candidate.is_recorded()
+                    && (restores.is_none() || restores == last.restores)
+                    && !last.is_from_helm =>
+            {
                 *last = Revision { number: last.number, chunks: last.chunks, restores: last.restores, ..fresh };
                 self.ledger.save().await
             }

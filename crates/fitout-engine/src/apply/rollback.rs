@@ -5,7 +5,7 @@ use std::sync::Arc;
 use fitout_core::addon::AddonName;
 use fitout_core::diagnostic::{Diagnostic, Place};
 use fitout_core::graph::{Graph, broken_by};
-use fitout_core::record::{Revision, State};
+use fitout_core::record::{Outcome, Revision, State};
 use fitout_core::removal::not_installed;
 use fitout_core::report::Report;
 
@@ -39,7 +39,9 @@ pub async fn rollback(
 
 fn choose(state: &State, number: Option<u32>) -> Result<&Revision, Diagnostic> {
     let name = state.name();
-    let (found, lack) = match number {
+    // Repeating an interrupted rollback must not go back to the revision that it was leaving.
+    let unfinished = state.revision().filter(|last| last.outcome == Outcome::Pending).and_then(|last| last.restores);
+    let (found, lack) = match number.or(unfinished) {
         Some(number) => {
             (state.history.iter().find(|it| it.number == number), format!("{name} has no revision {number} on record"))
         }
@@ -62,10 +64,7 @@ impl Run {
         let snapshot =
             session.records.snapshot(name, revision).await?.ok_or_else(|| Error::NoRevision(name.clone()))?;
         // The current revision is only compared with, and damage to it is a reason to roll back.
-        let previous = match state.revision() {
-            Some(current) => session.records.snapshot(name, current).await.unwrap_or_default(),
-            None => None,
-        };
+        let (previous, is_cut_short) = session.records.latest_snapshot(state).await.unwrap_or_default();
         let installed: Vec<_> = states.values().map(|state| state.profile.clone()).collect();
         let broken = broken_by(std::slice::from_ref(&snapshot.profile), &installed).into_iter();
         let mut problems: Vec<_> =
@@ -78,7 +77,7 @@ impl Run {
             job: None,
             deferred: None,
             release: None,
-            is_cut_short: false,
+            is_cut_short,
             is_chart: state.release.is_some(),
         };
         // Whatever state its requirements are in, going back is what the operator has asked for.

@@ -9,8 +9,8 @@ use crate::proxy::{Fault, Proxy};
 use crate::scenario::{STAGES, Stage, is_locked};
 use crate::support::Scene;
 
-/// Kills the run towards `stage` when its write number `last` has taken effect, before it hears so.
-fn cut(scene: &Scene, stage: Stage, last: usize) -> Proxy<'_> {
+/// Kills the command when its write number `last` has taken effect, before it hears so.
+pub(crate) fn cut<'a>(scene: &'a Scene, command: &str, last: usize) -> Proxy<'a> {
     let mut writes = 0;
     let proxy = Proxy::start(scene, move |request| {
         writes += usize::from(request.is_step());
@@ -20,7 +20,7 @@ fn cut(scene: &Scene, stage: Stage, last: usize) -> Proxy<'_> {
             _ => Fault::Swallow,
         }
     });
-    let mut run = proxy.spawn(stage.prepare(scene));
+    let mut run = proxy.spawn(command);
     proxy.await_held_reply(&mut run);
     assert!(run.is_running(), "it ended before write {last}:\n{}", run.finish().text());
     run.signal(Signal::KILL);
@@ -34,7 +34,7 @@ fn flaw(stage: Stage, last: usize, next: Stage) -> Option<String> {
     for earlier in STAGES.into_iter().filter(|earlier| *earlier < stage) {
         earlier.reach(&scene).ok();
     }
-    let killed = cut(&scene, stage, last);
+    let killed = cut(&scene, stage.prepare(&scene), last);
     let proxy = Proxy::start(&scene, |_| Fault::None);
     let ran = proxy.fitout(next.prepare(&scene));
     // A run with nothing to write leaves even a dead run's Lease alone.

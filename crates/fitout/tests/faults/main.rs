@@ -4,6 +4,7 @@
 
 mod credentials;
 mod damage;
+mod handovers;
 mod kills;
 mod lock;
 mod permissions;
