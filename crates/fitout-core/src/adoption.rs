@@ -8,7 +8,7 @@ use crate::diagnostic::Place;
 use crate::fields::{FieldPath, FieldSet, Manager, write_field};
 use crate::json::Lenient;
 use crate::marks::FIELD_MANAGER;
-use crate::object::{Object, ObjectId};
+use crate::object::{GroupKind, Object, ObjectId};
 
 pub const HELM: &str = "helm";
 pub const RELEASE_NAME: &str = "meta.helm.sh/release-name";
@@ -29,38 +29,62 @@ const INSTALLERS: [&str; 10] = [
     "kustomize-controller",
 ];
 
-fn is_installer(manager: &Manager) -> bool {
+pub(crate) fn is_installer(manager: &Manager) -> bool {
     manager.subresource.is_empty() && INSTALLERS.contains(&manager.name.as_str())
 }
 
-/// The `managedFields` of `live` with installers' fields made ours, if it has any. The next apply then
+/// Which managers installed the object. Beside a tool such as Helm, kubectl is a person's edit.
+fn installed_by(managers: &[Manager]) -> impl Fn(&Manager) -> bool + use<> {
+    let is_kubectl = |manager: &Manager| manager.name.starts_with("kubectl");
+    let has_tool = managers.iter().any(|it| is_installer(it) && !is_kubectl(it) && it.name != "before-first-apply");
+    move |manager| is_installer(manager) && !(has_tool && is_kubectl(manager))
+}
+
+/// Keys that the add-on does not have and that may exist nowhere else: those of a Secret, and of a
+/// ConfigMap from `kubectl create`. Only Helm's are known to be in a release's record.
+pub fn irreplaceable(kind: &GroupKind, live: &Value, wanted: &FieldSet) -> Vec<FieldPath> {
+    let is_by_hand = |manager: &&Manager| match kind.parts() {
+        ("", "Secret") => manager.name != HELM,
+        ("", "ConfigMap") => manager.name == "kubectl-create",
+        _ => false,
+    };
+    let data = ["data", "binaryData"].map(|field| FieldPath::of_fields(&[field]));
+    let leaves: Vec<_> = Manager::all_of(live).iter().filter(is_by_hand).flat_map(|it| it.fields.leaves()).collect();
+    leaves
+        .into_iter()
+        .filter(|leaf| leaf.prefixes().any(|prefix| data.contains(&prefix)) && !wanted.touches(leaf))
+        .collect()
+}
+
+/// The `managedFields` of `live` with its installers' fields made ours, if it has any. The next apply then
 /// removes those that the add-on lacks, where they would be stranded for good. `spared` stay theirs.
-pub fn inherited_fields<'a>(live: &Value, spared: impl Iterator<Item = &'a FieldPath> + Clone) -> Option<Value> {
-    live["metadata"]["managedFields"].items().iter().find(|entry| is_installer(&Manager::from_entry(entry)))?;
-    Some(reassign(live, FIELD_MANAGER, |manager| is_installer(manager) || manager.is_ours(), spared))
+pub fn inherited_fields(live: &Value, spared: &[FieldPath]) -> Option<Value> {
+    let managers = Manager::all_of(live);
+    let is_installer = installed_by(&managers);
+    managers
+        .iter()
+        .any(&is_installer)
+        .then(|| reassign(live, FIELD_MANAGER, |it| is_installer(it) || it.is_ours(), spared))
 }
 
 /// The `managedFields` of `live` with everything of Fitout's given to `heir`.
 pub fn bequeathed_fields(live: &Value, heir: &str) -> Value {
     let goes = |manager: &Manager| manager.name == FIELD_MANAGER || (manager.name == heir && manager.is_apply);
-    reassign(live, heir, goes, std::iter::empty())
+    reassign(live, heir, goes, &[])
 }
 
-fn reassign<'a>(
-    live: &Value,
-    to: &str,
-    goes: impl Fn(&Manager) -> bool,
-    spared: impl Iterator<Item = &'a FieldPath> + Clone,
-) -> Value {
+fn reassign(live: &Value, to: &str, goes: impl Fn(&Manager) -> bool, spared: &[FieldPath]) -> Value {
     let (mut entries, mut merged) = (Vec::new(), FieldSet::default());
     for entry in live["metadata"]["managedFields"].items() {
         let (mut manager, mut entry) = (Manager::from_entry(entry), entry.clone());
         if goes(&manager) {
             let mut stays = FieldSet::default();
             let is_ours = manager.is_ours();
-            for path in spared.clone().filter(|_| !is_ours) {
+            for path in spared.iter().filter(|_| !is_ours) {
                 if manager.fields.touches(path) {
                     manager.fields.remove(path);
+                    // What holds the field would take it along.
+                    path.prefixes().for_each(|holder| manager.fields.disown(&holder));
                     stays.insert(path);
                 }
             }
@@ -83,8 +107,13 @@ fn reassign<'a>(
 }
 
 /// Removes from `applied`, a dry run's result, what only an installer still owns.
-pub fn drop_stranded(applied: &mut Value) {
-    let (installers, others): (Vec<_>, Vec<_>) = Manager::all_of(applied).into_iter().partition(is_installer);
+pub fn drop_stranded(kind: &GroupKind, applied: &mut Value) {
+    let managers = Manager::all_of(applied);
+    let is_installer = installed_by(&managers);
+    let (installers, mut others): (Vec<_>, Vec<_>) = managers.into_iter().partition(is_installer);
+    if let Some(ours) = others.iter_mut().find(|manager| manager.is_ours()) {
+        irreplaceable(kind, applied, &ours.fields).iter().for_each(|path| ours.fields.insert(path));
+    }
     for leaf in installers.iter().flat_map(|manager| manager.fields.leaves()) {
         if let Some(stranded) = leaf.prefixes().find(|path| !others.iter().any(|manager| manager.fields.touches(path)))
         {
@@ -123,6 +152,12 @@ pub fn stewards(live: &Value) -> Vec<Steward> {
         });
     }
     stewards
+}
+
+/// Whether an object of the release has not passed to anybody else since.
+pub fn is_only_helms(live: &Value, name: &str) -> bool {
+    !crate::marks::is_marked(live)
+        && stewards(live).iter().all(|steward| matches!(steward, Steward::Helm { release, .. } if release == name))
 }
 
 /// The fields in which two renderings of one input differ: passwords, certificates and their checksums.

@@ -9,7 +9,7 @@ use crate::bundle::{Bundle, Item};
 use crate::diagnostic::Diagnostic;
 use crate::digest::Digest;
 use crate::json::Lenient;
-use crate::object::ObjectId;
+use crate::object::{GroupKind, ObjectId};
 use crate::record::{Entry, Inventory, Role, State};
 
 /// What the add-ons of a run want, together with what the other installed ones hold.
@@ -86,7 +86,7 @@ impl Claims {
             } else if !crate::marks::is_shareable(&id.kind) {
                 problems.push(
                     item.problem(format!("both {addon} and {other} have it"))
-                        .hint("an object belongs to one add-on; to move it, apply both add-ons in one run"),
+                        .hint("an object belongs to one add-on. To move it, apply both in one run; to rename an add-on, apply with --stack and --prune"),
                 );
             }
         }
@@ -128,6 +128,11 @@ impl Claims {
     /// Another add-on that has a use for the object.
     pub fn other_user(&self, id: &ObjectId, addon: &AddonName) -> Option<&AddonName> {
         self.objects.get(id)?.addons.iter().find(|other| *other != addon)
+    }
+
+    /// For each kind that other add-ons have objects of, one of those add-ons.
+    pub fn kinds_of_others(&self, addon: &AddonName) -> BTreeMap<GroupKind, AddonName> {
+        self.objects.keys().filter_map(|id| Some((id.kind.clone(), self.other_user(id, addon)?.clone()))).collect()
     }
 
     pub fn is_claimed_by(&self, id: &ObjectId, addon: &str) -> bool {

@@ -15,20 +15,37 @@ pub fn dropped_versions<'a>(live: &'a Value, new: &Value) -> Vec<&'a str> {
 
 /// A field of a custom resource. `None` stands for each item of a list or value of a map.
 #[derive(Clone, Debug, PartialEq)]
-pub struct SchemaField(Vec<Option<String>>);
+struct SchemaField(Vec<Option<String>>);
 
-/// For each served version, the fields that the server would prune under `new` and does not now.
+/// Fields of one served version that the server would prune under a new CRD, and does not now.
+pub struct Loss<'a> {
+    pub version: &'a str,
+    fields: Vec<SchemaField>,
+    schema: &'a Value,
+}
+
 /// `status` does not count: controllers write it again.
-pub fn dropped_fields<'a>(live: &'a Value, new: &Value) -> Vec<(&'a str, Vec<SchemaField>)> {
-    let served = live["spec"]["versions"].items().iter().filter(|old| old["served"] == true);
-    let compared = served.filter_map(|old| {
+pub fn losses<'a>(live: &'a Value, new: &'a Value) -> Vec<Loss<'a>> {
+    let storage = |crd: &'a Value| crd["spec"]["versions"].items().iter().find(|version| version["storage"] == true);
+    let name_of = |version: Option<&'a Value>| version.map(|version| version["name"].text());
+    // With no webhook to convert it, an object is pruned by the schema of the version that it is stored in.
+    let is_moving =
+        name_of(storage(new)) != name_of(storage(live)) && new["spec"]["conversion"]["strategy"] != "Webhook";
+    let mut losses = Vec::new();
+    for old in live["spec"]["versions"].items().iter().filter(|old| old["served"] == true) {
         let name = old["name"].text();
-        let mut dropped = Vec::new();
-        collect(&old["schema"]["openAPIV3Schema"], &version(new, name)?["schema"]["openAPIV3Schema"], &mut Vec::new(), &mut dropped);
-        dropped.retain(|SchemaField(path)| !matches!(path.first(), Some(Some(top)) if ["status", "metadata", "apiVersion", "kind"].contains(&top.as_str())));
-        (!dropped.is_empty()).then_some((name, dropped))
-    });
-    compared.collect()
+        for successor in version(new, name).into_iter().chain(storage(new).filter(|_| is_moving)) {
+            let (mut fields, schema) = (Vec::new(), &successor["schema"]["openAPIV3Schema"]);
+            collect(&old["schema"]["openAPIV3Schema"], schema, &mut Vec::new(), &mut fields);
+            fields.retain(|SchemaField(path)| !matches!(path.first(), Some(Some(top)) if is_implied(top)));
+            losses.extend((!fields.is_empty()).then_some(Loss { version: name, fields, schema }));
+        }
+    }
+    losses
+}
+
+fn is_implied(top_level_field: &str) -> bool {
+    matches!(top_level_field, "apiVersion" | "kind" | "metadata" | "status")
 }
 
 fn version<'a>(crd: &'a Value, name: &str) -> Option<&'a Value> {
@@ -60,11 +77,14 @@ fn collect(old: &Value, new: &Value, path: &mut Vec<Option<String>>, dropped: &m
     }
 }
 
-impl SchemaField {
-    /// Whether `object` has a value here that the schema of `version` in `new` has no place for.
-    pub fn is_lost_from(&self, object: &Value, new: &Value, version_name: &str) -> bool {
-        let schema = version(new, version_name).map_or(&Value::Null, |version| &version["schema"]["openAPIV3Schema"]);
-        is_lost(&self.0, object, schema, true)
+impl Loss<'_> {
+    /// The fields in which `object` has a value that the new schema has no place for.
+    pub fn fields_of(&self, object: &Value) -> Vec<String> {
+        self.fields
+            .iter()
+            .filter(|field| is_lost(&field.0, object, self.schema, true))
+            .map(ToString::to_string)
+            .collect()
     }
 }
 
@@ -74,8 +94,7 @@ fn is_lost(path: &[Option<String>], value: &Value, schema: &Value, is_root: bool
         Value::Array(items) => step.is_none() && items.iter().any(|item| is_lost(rest, item, &schema["items"], false)),
         Value::Object(map) => {
             map.iter().filter(|(key, _)| step.as_ref().is_none_or(|name| name == *key)).any(|(key, child)| {
-                let is_implied = is_root && matches!(key.as_str(), "apiVersion" | "kind" | "metadata" | "status");
-                !is_implied
+                !(is_root && is_implied(key))
                     && is_lost(
                         rest,
                         child,

@@ -91,3 +91,8 @@ pub fn did_you_mean<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str
     let near = near_misses(word, candidates);
     (!near.is_empty()).then(|| format!("did you mean `{}`?", near.join("` or `")))
 }
+
+/// "1 object", "2 objects"
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

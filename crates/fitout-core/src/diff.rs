@@ -27,7 +27,7 @@ pub fn changes(kind: &GroupKind, mut before: Value, mut after: Value, redactor: 
     let mut changes = Vec::new();
     compare(&mut String::new(), Some(&before), Some(&after), &mut changes);
     for Change { path, before, after } in &mut changes {
-        let is_hidden = is_secret(kind) && path.starts_with(".data");
+        let is_hidden = is_secret(kind) && (path.starts_with(".data") || path.starts_with(".stringData"));
         before.iter_mut().chain(after).for_each(|value| mask(value, is_hidden, redactor));
         redactor.mask(path);
     }

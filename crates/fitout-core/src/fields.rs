@@ -96,6 +96,13 @@ impl FieldSet {
         path.0.iter().fold(self, |node, key| node.0.entry(key.clone()).or_default());
     }
 
+    /// Gives up the node at `path` itself, and keeps what is beneath it.
+    pub fn disown(&mut self, path: &FieldPath) {
+        if path.field().is_some() {
+            self.remove_keys(&[&path.0[..], &[".".to_owned()]].concat());
+        }
+    }
+
     /// Removes `path`, and the nodes that were there only to lead to it.
     pub fn remove(&mut self, path: &FieldPath) {
         self.remove_keys(&path.0);

@@ -27,6 +27,21 @@ pub enum IssueCode {
     WebhookUnavailable,
 }
 
+impl IssueCode {
+    pub fn can_follow_from_a_dependency(self) -> bool {
+        use IssueCode::*;
+        matches!(
+            self,
+            DependencyNotReady
+                | HookFailed
+                | InsufficientNumberOfReplicas
+                | Interrupted
+                | ResourceNotReady
+                | WebhookUnavailable
+        )
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Issue {
     pub code: IssueCode,

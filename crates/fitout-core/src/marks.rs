@@ -55,3 +55,16 @@ pub fn has_digest(live: &Value, digest: &Digest) -> bool {
 pub fn is_marked(live: &Value) -> bool {
     live["metadata"]["labels"][MANAGED].is_string() || live["metadata"]["annotations"][DIGEST].is_string()
 }
+
+pub(crate) fn is_mark(key: &str) -> bool {
+    [MANAGED, ADDON, DIGEST].contains(&key)
+}
+
+/// Puts back the marks of `metadata`, which leaving all labels or annotations to others would lose.
+pub(crate) fn restore(request: &mut Value, metadata: &Value) {
+    for (section, key) in [("labels", MANAGED), ("labels", ADDON), ("annotations", DIGEST)] {
+        if let Some(mark) = metadata[section].get(key) {
+            request["metadata"][section][key] = mark.clone();
+        }
+    }
+}

@@ -11,8 +11,8 @@ use crate::record::{Role, State};
 pub struct Reach {
     /// Also remove what needs the named add-ons.
     pub cascade: bool,
-    /// CRDs go too, so that using one counts as a need.
-    pub purge: bool,
+    /// Remove them although others need them.
+    pub force: bool,
 }
 
 /// Why one add-on goes before another. A cycle is broken at its weakest tie.
@@ -39,17 +39,18 @@ pub fn order(
     loop {
         let staying = installed.values().filter(|state| !leaving.contains(state.name()));
         let lost = |state: &State| {
-            let kinds = uses[state.name()].0.iter().find(|name| reach.purge && leaving.contains(*name)).cloned();
+            let kinds =
+                uses[state.name()].0.iter().find(|name| state.revision().is_some() && leaving.contains(*name)).cloned();
             lost_need(state, &directory, &leaving).or(kinds)
         };
         let stranded: Vec<_> = staying.filter_map(|state| Some((state.name(), lost(state)?))).collect();
-        if stranded.is_empty() {
+        if stranded.is_empty() || reach.force {
             break;
         }
         if !reach.cascade {
             let refuse = |(name, needed): (&AddonName, AddonName)| {
                 Diagnostic::new(format!("{needed} cannot be removed: {name} needs it"))
-                    .hint(format!("remove {name} as well, or pass --cascade"))
+                    .hint(format!("remove {name} as well or pass --cascade; --force leaves it without"))
             };
             return Err(stranded.into_iter().map(refuse).collect());
         }

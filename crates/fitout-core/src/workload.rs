@@ -1,5 +1,7 @@
 //! The kinds that run pods.
 
+use serde_json::Value;
+
 use crate::object::GroupKind;
 
 /// The JSON pointer to the pod spec in an object of this kind.
@@ -20,4 +22,9 @@ pub fn runs_pods(kind: &GroupKind) -> bool {
 
 pub fn runs_to_completion(kind: &GroupKind) -> bool {
     matches!(kind.parts(), ("", "Pod") | ("batch", "Job"))
+}
+
+/// Whether `successor` can replace a StatefulSet and go on with its pods and their claims.
+pub fn takes_over_pods(kind: &GroupKind, live: &Value, successor: &Value) -> bool {
+    kind.parts() == ("apps", "StatefulSet") && live["spec"]["selector"] == successor["spec"]["selector"]
 }

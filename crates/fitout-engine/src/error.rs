@@ -19,7 +19,7 @@ pub enum Error {
     #[error("another run holds this cluster's lock: {holder}")]
     Locked { holder: String },
     #[error("the record {record} is damaged: {what}")]
-    Damaged { record: String, what: String },
+    Damaged { part: Part, record: String, what: String },
     #[error("the record {record} has format {format}, and this Fitout reads up to {FORMAT}")]
     NewerFormat { record: String, format: u32 },
     #[error("{0} has no revision on record that can be used")]
@@ -28,16 +28,27 @@ pub enum Error {
     Interrupted,
 }
 
+/// The parts of what Fitout stores.
+#[derive(Clone, Copy, Debug)]
+pub enum Part {
+    State,
+    Snapshot,
+    Request,
+}
+
 impl Error {
     pub fn hint(&self) -> Option<&'static str> {
         match self {
             Self::Invalid(_) | Self::Unavailable(_) => None,
             Self::Cluster(error) => error.hint(),
             Self::Locked { .. } => Some("wait for it, or raise --lock-timeout; a dead run's lock expires by itself"),
-            Self::Damaged { record, .. } if record.starts_with("Secret") => {
+            Self::Damaged { part: Part::Snapshot, .. } => {
                 Some("restore it from a backup, or go on without it: `apply --refresh` or `delete --no-hooks`")
             }
-            Self::Damaged { .. } => Some("restore it from a backup, or delete it and apply the add-on's files again"),
+            Self::Damaged { part: Part::State, .. } => {
+                Some("restore it from a backup, or delete it and apply the add-on's files again with --take-over")
+            }
+            Self::Damaged { part: Part::Request, .. } => Some("use another request token"),
             Self::NewerFormat { .. } => Some("upgrade Fitout"),
             Self::NoRevision(_) => Some("`fitout history` lists its revisions"),
             Self::Interrupted => Some("repeat the command: it goes on where this run stopped"),

@@ -5,6 +5,7 @@ use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 
 use fitout_core::addon::AddonName;
 use fitout_core::bundle::HookEvent;
+use fitout_core::diagnostic::counted;
 use fitout_core::graph::{Graph, Need};
 use fitout_core::redact::Redactor;
 use fitout_core::report::AddonReport;
@@ -44,20 +45,19 @@ pub enum Activity {
     RunningHooks(HookEvent),
     Deleting(usize),
     RollingBack(u32),
-    /// What it is waiting for, the most telling first. It is trouble if it is more than slow.
+    /// What it is waiting for, the most telling first, and what is wrong if it is more than slow.
     Awaiting {
         reasons: Vec<String>,
-        is_trouble: bool,
+        trouble: Option<String>,
     },
 }
 
 impl fmt::Display for Activity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let objects = |count: usize| if count == 1 { "1 object".to_owned() } else { format!("{count} objects") };
         match self {
-            Self::Applying(count) => write!(f, "applying {}", objects(*count)),
+            Self::Applying(count) => write!(f, "applying {}", counted(*count, "object")),
             Self::RunningHooks(event) => write!(f, "running {event} hooks"),
-            Self::Deleting(count) => write!(f, "deleting {}", objects(*count)),
+            Self::Deleting(count) => write!(f, "deleting {}", counted(*count, "object")),
             Self::RollingBack(revision) => write!(f, "rolling back to revision {revision}"),
             Self::Awaiting { reasons, .. } => match &reasons[..] {
                 [] => f.write_str("waiting"),
@@ -83,8 +83,8 @@ impl Events {
     pub(crate) fn send(&self, mut event: Event) {
         match &mut event {
             Event::Note { text, .. } => self.redactor().mask(text),
-            Event::Progress { activity: Activity::Awaiting { reasons, .. }, .. } => {
-                reasons.iter_mut().for_each(|reason| self.redactor().mask(reason));
+            Event::Progress { activity: Activity::Awaiting { reasons, trouble }, .. } => {
+                reasons.iter_mut().chain(trouble).for_each(|reason| self.redactor().mask(reason));
             }
             _ => {}
         }

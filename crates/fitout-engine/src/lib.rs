@@ -19,7 +19,7 @@ mod worker;
 pub use apply::{ApplyOptions, apply, plan, rollback};
 pub use cluster::{Access, ClusterError};
 pub use delete::{DeleteOptions, Manner, Selection, delete, plan_deletion};
-pub use error::Error;
+pub use error::{Error, Part};
 pub use event::{Activity, Event, Events};
 pub use prepare::{Set, prepare_offline};
 pub use render::{Program, Programs, Workshop};

@@ -123,7 +123,7 @@ impl Inspector<'_> {
 
     async fn inspect(&self, mut state: State, is_running: bool) -> Result<AddonStatus, ClusterError> {
         let (mut found, mut drift, mut unknown) = (Vec::new(), Vec::new(), Vec::new());
-        let is_complete = state.is_complete();
+        let (is_complete, mut healthy) = (state.is_complete(), Vec::new());
         for (id, entry) in state.inventory.with_role(Role::Current) {
             match self.examine(&state, id, entry).await? {
                 Finding::Unknown => unknown.push(id.clone()),
@@ -133,6 +133,7 @@ impl Inspector<'_> {
                 }
                 Finding::Missing => {}
                 Finding::Present(issue, fields) => {
+                    healthy.extend(issue.is_none().then(|| id.to_string()));
                     found.extend(issue);
                     drift.extend(fields.into_iter().map(|field| (id.clone(), field)));
                 }
@@ -140,6 +141,11 @@ impl Inspector<'_> {
         }
         match state.status {
             Status::Active | Status::Degraded => {
+                let is_undone =
+                    |issue: &&mut Issue| state.status == Status::Active && issue.code != IssueCode::DependencyNotReady;
+                for issue in state.issues.iter_mut().filter(is_undone) {
+                    issue.message.insert_str(0, "the last upgrade was rolled back, for ");
+                }
                 // What the last run said of health is out of date, but not what stopped that run.
                 let is_judged = |issue: &Issue| {
                     use IssueCode::*;
@@ -161,7 +167,21 @@ impl Inspector<'_> {
                 }
                 state.issues.extend(found);
             }
-            Status::Waiting | Status::CreateFailed | Status::UpdateFailed | Status::DeleteFailed => {}
+            Status::CreateFailed | Status::UpdateFailed => {
+                let is_about_health = |issue: &Issue| {
+                    matches!(issue.code, IssueCode::InsufficientNumberOfReplicas | IssueCode::ResourceNotReady)
+                };
+                for issue in state.issues.iter_mut().filter(|issue| is_about_health(issue)) {
+                    if let Some(now) = found.iter().position(|now| now.resources == issue.resources) {
+                        *issue = found.remove(now);
+                    } else if let Some(object) = issue.resources.iter().find(|object| healthy.contains(object)) {
+                        issue.message = format!("{object} was not healthy in time, and is now");
+                        issue.hint = Some("`fitout apply` finishes the job".to_owned());
+                    }
+                }
+                state.issues.extend(found.into_iter().filter(|_| is_complete));
+            }
+            Status::Waiting | Status::DeleteFailed => {}
         }
         Ok(AddonStatus { state, drift, unknown })
     }

@@ -120,6 +120,24 @@ impl Bundle {
         self.items.iter().chain(self.hooks.iter().map(|hook| &hook.item))
     }
 
+    /// Says which of the add-on's `health` and `ignoreFields` entries are about no object.
+    pub fn idle_rules(&self, addon: &Addon) -> Vec<String> {
+        let health = addon.spec.health.iter().map(|rule| ("health", Some(&rule.kind), rule.name.as_ref()));
+        let ignored =
+            addon.spec.ignore_fields.iter().map(|rule| ("ignoreFields", rule.kind.as_ref(), rule.name.as_ref()));
+        let is_about = |id: &ObjectId, kind: Option<&String>, name: Option<&String>| {
+            kind.is_none_or(|kind| *kind == id.kind.kind) && name.is_none_or(|name| *name == id.name)
+        };
+        let idle = health
+            .chain(ignored)
+            .filter(|&(_, kind, name)| !self.all_items().any(|item| is_about(item.id(), kind, name)));
+        let describe = |(field, kind, name): (&str, Option<&String>, Option<&String>)| {
+            let words: Vec<_> = kind.into_iter().chain(name).map(String::as_str).collect();
+            format!("`{field}` names {}, and there is no such object", words.join(" "))
+        };
+        idle.map(describe).collect()
+    }
+
     /// The namespaces that its objects are in.
     pub fn namespaces(&self) -> BTreeSet<&str> {
         self.all_items().filter_map(|item| item.id().namespace.as_deref()).collect()

@@ -9,8 +9,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use self::pattern::{FieldPattern, InvalidPattern};
+use crate::adoption::is_installer;
 use crate::fields::{FieldPath, FieldSet, Manager, Segment};
 use crate::issue::{Issue, IssueCode};
+use crate::marks;
 use crate::object::ObjectId;
 use crate::redact::{Redactor, is_secret};
 
@@ -105,13 +107,16 @@ impl Conflict {
         let message = format!("{manager} set {path} to {theirs}, and the add-on wants {ours}");
         let (kind, name, quoted) = (&id.kind.kind, &id.name, path.to_string().replace('\'', "''"));
         let lines = [
-            Some("resolveConflicts: Overwrite  # take every such field".to_owned()),
-            is_update.then(|| "resolveConflicts: Preserve  # keep every such edit".to_owned()),
-            Some(format!(
+            "resolveConflicts: Overwrite  # take every such field",
+            if is_update {
+                "resolveConflicts: Preserve  # keep every such edit"
+            } else {
+                "# Preserve acts as None on a first install"
+            },
+            &format!(
                 "ignoreFields: [{{kind: {kind}, name: '{name}', paths: ['{quoted}']}}]  # leave this field to others"
-            )),
+            ),
         ];
-        let lines: Vec<_> = lines.into_iter().flatten().collect();
         Issue::about(id, IssueCode::ConfigurationConflict, message)
             .hint(format!("add one of these to the add-on's spec:\n{}", lines.join("\n")))
     }
@@ -150,7 +155,7 @@ impl Policy<'_> {
         lost.filter(|path| self.ignored_root(path).is_none())
             .filter_map(|path| {
                 let owners: Vec<_> = others.iter().filter(|manager| manager.fields.touches(&path)).collect();
-                let editor = owners.iter().find(|manager| !is_entitled(&manager.name, &path));
+                let editor = owners.iter().find(|manager| !is_entitled(manager, &path));
                 (owners.is_empty() || editor.is_some())
                     .then(|| Drift { manager: editor.map(|manager| manager.name.clone()), path })
             })
@@ -184,7 +189,7 @@ impl Policy<'_> {
                 let is_filled_in = theirs.is_none_or(is_blank) && settlement.wanted.has_fields_beneath(&path);
                 if theirs == ours || is_filled_in || self.predecessor == Some(&manager.name) {
                     settlement.force = true;
-                } else if is_entitled(&manager.name, &path) {
+                } else if is_entitled(manager, &path) {
                     settlement.amendments.insert(path, None);
                 } else {
                     match self.mode {
@@ -199,7 +204,35 @@ impl Policy<'_> {
         settlement
     }
 
+    /// As `settle`, for a `request` that the server refuses as it stands. It may take it once the ignored
+    /// and preserved fields have their live values.
+    pub fn foresee(&self, live: &Value, request: &Value) -> Settlement {
+        let mut settlement = Settlement::default();
+        for manager in Manager::all_of(live) {
+            for path in manager.fields.leaves().into_iter().filter(|path| path.get(live) != path.get(request)) {
+                if let Some(root) = self.ignored_root(&path) {
+                    settlement.amendments.insert(root.clone(), root.get(live).cloned());
+                    continue;
+                }
+                let is_edit =
+                    !manager.is_ours() && self.predecessor != Some(&manager.name) && !is_entitled(&manager, &path);
+                let values = path.get(request).zip(path.get(live)).filter(|(_, theirs)| is_edit && !is_blank(theirs));
+                let Some((ours, theirs)) = values.map(|(ours, theirs)| (ours.clone(), theirs.clone())) else {
+                    continue;
+                };
+                if self.mode == Mode::Preserve {
+                    settlement.amendments.insert(path.clone(), None);
+                }
+                settlement.conflicts.push(Conflict { path, manager: manager.name.clone(), ours, theirs });
+            }
+        }
+        settlement
+    }
+
     fn ignored_root(&self, path: &FieldPath) -> Option<FieldPath> {
+        if path.field().is_some_and(marks::is_mark) {
+            return None;
+        }
         let scaled = (self.autoscaled && *path == replicas()).then(replicas);
         scaled.or_else(|| self.ignored.iter().find_map(|pattern| pattern.root_of(path)))
     }
@@ -224,8 +257,19 @@ impl Settlement {
         };
     }
 
+    /// Adds what was settled before the server could be asked.
+    pub fn include(&mut self, foreseen: Self) {
+        foreseen.conflicts.iter().for_each(|conflict| self.wanted.insert(&conflict.path));
+        self.conflicts.extend(foreseen.conflicts.into_iter().filter(|it| foreseen.amendments.contains_key(&it.path)));
+        for (path, value) in foreseen.amendments {
+            self.amendments.entry(path).or_insert(value);
+        }
+    }
+
     pub fn amend(&self, request: &mut Value) {
+        let marked = request["metadata"].clone();
         self.amendments.iter().for_each(|(path, value)| path.put(request, value.clone()));
+        marks::restore(request, &marked);
     }
 }
 
@@ -234,7 +278,7 @@ fn is_blank(value: &Value) -> bool {
 }
 
 /// Whether it is this manager's job to set this field.
-fn is_entitled(manager: &str, path: &FieldPath) -> bool {
+fn is_entitled(manager: &Manager, path: &FieldPath) -> bool {
     const KUBERNETES: [&str; 8] = [
         "api-priority-and-fairness-config-consumer-v1",
         "cloud-controller-manager",
@@ -245,10 +289,13 @@ fn is_entitled(manager: &str, path: &FieldPath) -> bool {
         "kube-scheduler",
         "kubelet",
     ];
-    KUBERNETES.contains(&manager)
+    let name = manager.name.as_str();
+    KUBERNETES.contains(&name)
         || match path.field() {
-            Some("caBundle") => manager != "helm" && !manager.starts_with("kubectl"),
-            Some("failurePolicy") => manager == "pilot-discovery",
+            Some("caBundle") => !is_installer(manager) && !name.starts_with("kubectl"),
+            Some("failurePolicy") => name == "pilot-discovery",
+            // Such as cluster-proportional-autoscaler, which has no HorizontalPodAutoscaler.
+            Some("replicas") => manager.subresource == "scale" && name.contains("scaler"),
             _ => false,
         }
 }

@@ -31,11 +31,6 @@ pub struct Declared {
 }
 
 impl Declared {
-    /// An add-on that comes from no file. All its fields are at `place`.
-    pub fn unplaced(addon: Addon, place: Place) -> Self {
-        Self { addon, document: place, fields: BTreeMap::new() }
-    }
-
     /// Where a field such as `spec.requires.2` is, or else its nearest ancestor. `""` is the document.
     pub fn place(&self, path: &str) -> Place {
         std::iter::successors(Some(path), |path| Some(path.rsplit_once('.')?.0))

@@ -5,7 +5,7 @@ mod workloads;
 
 use serde_json::Value;
 
-pub use self::pods::{pod_selector, pod_trouble};
+pub use self::pods::{gist, pod_selector, pod_trouble};
 use crate::apis;
 use crate::json::Lenient;
 use crate::object::GroupKind;

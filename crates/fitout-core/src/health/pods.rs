@@ -46,6 +46,11 @@ pub fn pod_trouble(pod: &Value) -> Option<String> {
     })
 }
 
+/// A few words of what `pod_trouble` says, such as `ImagePullBackOff`.
+pub fn gist(trouble: &str) -> &str {
+    trouble.split(": ").nth(usize::from(trouble.starts_with("container "))).unwrap_or(trouble)
+}
+
 /// Selects the pods that a live workload runs.
 pub fn pod_selector(kind: &GroupKind, live: &Value) -> Option<Selector> {
     let selector = &live["spec"]["selector"];

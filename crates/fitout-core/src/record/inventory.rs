@@ -21,7 +21,7 @@ pub struct Inventory(pub BTreeMap<ObjectId, Entry>);
 pub enum Role {
     /// An ordinary object of the current revision.
     Current,
-    /// A hook of the current revision, which may or may not exist.
+    /// A hook, which may or may not exist.
     Hook,
     /// A namespace that the add-on's objects are in and that it does not describe.
     Home,
@@ -39,9 +39,9 @@ pub struct Entry {
     pub deletion_phase: i64,
     pub keep: bool,
     pub transient: bool,
-    /// It came with an adopted Helm release, and may not have our marks yet.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_helms: bool,
+    /// The adopted Helm release that it came with, until it has our marks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub helm_release: Option<String>,
     /// A CRD's digest, which tells whether another add-on may share it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub definition: Option<Digest>,
@@ -72,7 +72,7 @@ impl Entry {
             deletion_phase: 0,
             keep: false,
             transient: false,
-            is_helms: false,
+            helm_release: None,
             definition: None,
             claim: None,
             fields: FieldSet::default(),
@@ -95,7 +95,7 @@ impl Entry {
                 .filter(|leaf| leaf.field().is_none_or(|key| key != marks::DIGEST && !is_claimed(key)));
             others.for_each(|leaf| fields.remove(&leaf));
         }
-        (self.fields, self.is_helms) = (fields, false);
+        (self.fields, self.helm_release) = (fields, None);
     }
 
     /// Whether pruning looks at the object.
@@ -105,7 +105,9 @@ impl Entry {
 
     /// Whether only `--purge` deletes it.
     pub fn is_protected(&self, id: &ObjectId) -> bool {
-        self.keep || self.position.rank == Rank::Definition || id.kind.parts() == ("", "PersistentVolumeClaim")
+        self.keep
+            || self.position.rank == Rank::Definition
+            || matches!(id.kind.parts(), ("", "PersistentVolume" | "PersistentVolumeClaim"))
     }
 }
 
@@ -115,9 +117,12 @@ impl Inventory {
         for (id, old) in &self.0 {
             let id = apis.canonical(id);
             match wanted.0.get_mut(&id) {
-                Some(entry) => (entry.fields, entry.is_helms) = (old.fields.clone(), old.is_helms),
+                Some(entry) => (entry.fields, entry.helm_release) = (old.fields.clone(), old.helm_release.clone()),
                 None => {
-                    let role = if old.role == Role::Kept { Role::Kept } else { Role::Dropped };
+                    // A chart may render an install hook's Secret only once, and rely on it for good.
+                    let is_relied_on =
+                        old.role == Role::Hook && matches!(id.kind.kind.as_str(), "ConfigMap" | "Secret");
+                    let role = if old.role == Role::Kept || is_relied_on { old.role } else { Role::Dropped };
                     wanted.0.insert(id, Entry { role, claim: None, fields: FieldSet::default(), ..old.clone() });
                 }
             }
@@ -136,8 +141,10 @@ pub fn removal_batches<'a>(entries: impl Iterator<Item = (&'a ObjectId, &'a Entr
     let order = |entry: &Entry| (entry.deletion_phase, Reverse(entry.position));
     let (mut crds, mut batches) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
     for (id, entry) in entries {
-        // A claim cannot go while a pod mounts it, and a namespace takes everything along.
-        let last = (id.kind.is_namespace(), id.kind.parts() == ("", "PersistentVolumeClaim"));
+        // A pod holds its claim and the claim its volume, and a namespace takes everything along.
+        let last = ["PersistentVolumeClaim", "PersistentVolume", "Namespace"]
+            .iter()
+            .position(|kind| id.kind.parts() == ("", *kind));
         match id.kind.is_crd() {
             true => crds.push(id),
             false => batches.entry((last, order(entry))).or_default().push(id),

@@ -139,6 +139,11 @@ impl State {
         !self.deletion_begun && self.revision().is_some_and(|revision| revision.outcome == Outcome::Healthy)
     }
 
+    /// Whether others can build on it. A change that was refused before it began has done no harm.
+    pub fn is_ready(&self) -> bool {
+        self.status == Status::Active || (self.status == Status::UpdateFailed && self.is_complete())
+    }
+
     /// Whether Fitout itself has brought it to health before.
     pub fn has_been_applied(&self) -> bool {
         !self.is_adopting && !self.deletion_begun && self.history.iter().any(|it| it.outcome == Outcome::Healthy)
@@ -207,6 +212,10 @@ impl Rendering {
     pub fn of(placed: Vec<(Object, Place)>) -> Self {
         let (hidden_kinds, lookups, secrets) = Default::default();
         Self { inputs: Digest::of(&()), apis: None, hidden_kinds, lookups, placed, secrets }
+    }
+
+    pub fn is_imported(&self) -> bool {
+        self.inputs == Digest::of(&())
     }
 
     pub fn teach(&self, redactor: &mut Redactor) {

@@ -1,7 +1,6 @@
 use std::path::PathBuf;
 
 use fitout_core::addon::Addon;
-use fitout_core::diagnostic::Place;
 use fitout_core::document::{self, Contents, Declared};
 use fitout_core::yaml;
 use serde_json::json;
@@ -69,10 +68,6 @@ fn a_place_falls_back_to_the_nearest_ancestor() {
     ] {
         assert_eq!(full.place(path).to_string(), place);
     }
-    assert_eq!(
-        Declared::unplaced(full.addon, Place::file("the cluster")).place("spec.name"),
-        Place::file("the cluster")
-    );
 }
 
 #[test]

@@ -17,7 +17,7 @@ use fitout_core::{limits, manifest};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::cluster::{Call, ClusterError, Query, View, call, found};
+use crate::cluster::{Call, ClusterError, Query, View, call, found, permitted};
 use crate::error::Error;
 use crate::record::ledger::now;
 use crate::session::Session;
@@ -96,6 +96,16 @@ impl Release {
         }))
     }
 
+    /// A namespace with a deployed release of this name, as far as the user may look.
+    pub(crate) async fn namespace_of(session: &Session, name: &str) -> Result<Option<String>, ClusterError> {
+        let deployed = Query::new("/api/v1/secrets".to_owned(), View::Metadata).labels("owner=helm,status=deployed");
+        let listing = permitted(deployed.list(&session.cluster).await)?;
+        let mut records = listing.iter().flat_map(|listing| listing.iter()).map(|record| record.identity());
+        Ok(records
+            .find(|it| it.labels.get("name").is_some_and(|found| found == name))
+            .and_then(|it| it.namespace.clone()))
+    }
+
     fn of(addon: &Addon, stored: Stored, apis: &Apis) -> Result<Self, Vec<Diagnostic>> {
         let hooks = stored.hooks.into_iter().flatten().map(|hook| hook.manifest);
         let text = std::iter::once(stored.manifest).chain(hooks).collect::<Vec<_>>().join("\n---\n");
@@ -103,7 +113,7 @@ impl Release {
         let profile =
             Profile { version: stored.chart.metadata["version"].text().parse().ok(), ..Profile::new(addon, None) };
         let mut inventory = inventory_of(&Bundle::lenient(addon, &placed, apis));
-        inventory.0.values_mut().for_each(|entry| entry.is_helms = true);
+        inventory.0.values_mut().for_each(|entry| entry.helm_release = Some(addon.release_name().to_owned()));
         let state = State {
             installed: true,
             is_adopting: true,

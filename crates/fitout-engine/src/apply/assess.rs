@@ -6,9 +6,9 @@ use fitout_core::bundle::Item;
 use fitout_core::conflict::{Drift, Mode, Policy, Settlement};
 use fitout_core::diff::Change;
 use fitout_core::health::{self, Health};
-use fitout_core::issue::Issue;
+use fitout_core::issue::{Issue, IssueCode};
 use fitout_core::marks;
-use fitout_core::record::{Entry, State};
+use fitout_core::record::{Entry, Role, State};
 use serde_json::Value;
 
 use super::Run;
@@ -33,6 +33,8 @@ pub(crate) struct Assessment {
     pub settlement: Settlement,
     /// Whether it exists and Fitout has never applied it.
     pub is_foreign: bool,
+    /// Why the server has not checked an object that is to be created.
+    pub unchecked: Option<String>,
     /// These two are worked out only for a plan.
     pub changes: Vec<Change>,
     pub drift: Vec<Drift>,
@@ -50,7 +52,7 @@ pub(crate) struct Assessor<'a> {
 impl Assessment {
     pub(super) fn new(action: Action, live: Option<Live>) -> Self {
         let (settlement, changes, drift) = Default::default();
-        Self { action, live, settlement, is_foreign: false, changes, drift }
+        Self { action, live, settlement, is_foreign: false, unchecked: None, changes, drift }
     }
 }
 
@@ -60,12 +62,23 @@ impl Assessor<'_> {
         let Some(resource) = apis.find(kind, item.object.api_version()) else {
             let may_exist = apis.preferred(kind).is_some() || apis.is_unavailable(&kind.group);
             let unserved = Action::Postpone(format!("{} is not served yet", item.object.api()));
-            return Assessment::new(if may_exist { unserved } else { Action::Create }, None);
+            let action = if may_exist { unserved } else { Action::Create };
+            return Assessment {
+                unchecked: Some("its kind is not served yet".to_owned()),
+                ..Assessment::new(action, None)
+            };
         };
         let assessment = match self.by_record(resource, item).await {
             Ok(None) => self.by_dry_run(resource, item).await,
             Ok(Some(known)) => Ok(known),
             Err(error) => Err(error),
+        };
+        let assessment = match assessment {
+            Ok(assessment) if assessment.action == Action::Create => {
+                self.try_creating(resource, item, assessment).await
+            }
+            Ok(assessment) => Ok(self.unless_managed_elsewhere(item, assessment)),
+            error => error,
         };
         assessment.unwrap_or_else(|error| match error {
             // The webhook that converts a CRD's objects may be what this run repairs.
@@ -74,6 +87,28 @@ impl Assessor<'_> {
             }
             error => Assessment::new(Action::Refuse(error.about(item.id())), None),
         })
+    }
+
+    /// Refuses what has the marks of an add-on that no record here accounts for. Every installation has
+    /// the same field manager, so there would be no conflict to tell.
+    fn unless_managed_elsewhere(&self, item: &Item, assessment: Assessment) -> Assessment {
+        let (run, id) = (self.run, item.id());
+        let Some(owner) = assessment.live.as_ref().and_then(|live| live.identity().labels.get(marks::ADDON)) else {
+            return assessment;
+        };
+        let is_known =
+            self.entry(item).is_some() || run.record_of(owner).is_some_and(|state| state.inventory.0.contains_key(id));
+        // What a deletion has kept is there to be picked up again.
+        if is_known || run.options.take_over || Entry::of(item, Role::Current).is_protected(id) {
+            return assessment;
+        }
+        let message =
+            format!("it belongs to an add-on {owner} that has no record in {}", run.session.records.namespace);
+        let hint = "pass the --state-namespace that it was installed with, or --take-over".to_owned();
+        Assessment {
+            action: Action::Refuse(Issue::about(id, IssueCode::ConfigurationConflict, message).hint(hint)),
+            ..assessment
+        }
     }
 
     pub(super) fn entry(&self, item: &Item) -> Option<&Entry> {
@@ -95,13 +130,13 @@ impl Assessor<'_> {
     /// Settles the common cases from lists alone: in an unchanged object, we still own every field.
     async fn by_record(&self, resource: &Resource, item: &Item) -> Result<Option<Assessment>, ClusterError> {
         let (session, id, candidate) = (&self.run.session, item.id(), &self.prepared.candidate);
-        let Some(entry) = self.entry(item) else {
-            let Some(namespace) = id.namespace.as_deref().filter(|_| resource.scope == Scope::Namespaced) else {
-                return Ok(None);
-            };
-            let is_new = session.has_namespace(namespace).await? == Some(false);
-            return Ok(is_new.then(|| Assessment::new(Action::Create, None)));
-        };
+        // What is still in a namespace that is being deleted is as good as gone.
+        if let Some(namespace) = id.namespace.as_deref().filter(|_| resource.scope == Scope::Namespaced)
+            && session.has_namespace(namespace).await? == Some(false)
+        {
+            return Ok(Some(Assessment::new(Action::Create, None)));
+        }
+        let Some(entry) = self.entry(item) else { return Ok(None) };
         let ignored_before = candidate.previous.as_ref().map(|previous| &previous.addon.spec.ignore_fields);
         if entry.fields.is_empty() || ignored_before != Some(&candidate.snapshot.addon.spec.ignore_fields) {
             return Ok(None);
@@ -130,11 +165,12 @@ impl Assessor<'_> {
 
     /// What stands in the way of applying the object: a refusal, or conflicts that the mode leaves open.
     pub(crate) fn objections(&self, item: &Item, assessment: &Assessment) -> Vec<Issue> {
-        if let Action::Refuse(issue) = &assessment.action {
-            return vec![issue.clone()];
-        }
+        let refusal = if let Action::Refuse(issue) = &assessment.action { Some(issue.clone()) } else { None };
         let conflicts = assessment.settlement.conflicts.iter().filter(|_| self.mode == Mode::None);
         let redactor = self.run.session.events.redactor();
-        conflicts.map(|conflict| conflict.issue(item.id(), self.state.has_been_applied(), &redactor)).collect()
+        conflicts
+            .map(|conflict| conflict.issue(item.id(), self.state.has_been_applied(), &redactor))
+            .chain(refusal)
+            .collect()
     }
 }

@@ -1,10 +1,13 @@
 //! Refusing a change to a CRD that would cost its objects their data.
 
-use fitout_core::crd::{dropped_fields, dropped_versions};
+use fitout_core::crd::{dropped_versions, losses};
+use fitout_core::diagnostic::counted;
+use fitout_core::fields::FieldSet;
 use fitout_core::issue::{Issue, IssueCode};
 use fitout_core::json::Lenient;
+use fitout_core::marks;
 use fitout_core::object::{GroupKind, ObjectId};
-use fitout_core::record::Role;
+use fitout_core::record::{Role, State};
 use serde_json::Value;
 
 use super::Run;
@@ -34,34 +37,26 @@ pub(super) async fn objection(
         let hint =
             "keep that version until every object has been written again and it is out of `status.storedVersions`";
         return Ok(Some(refuse(
-            format!("it drops the stored version {version}, with {} at risk", objects(count)),
+            format!("it drops the stored version {version}, with {} at risk", counted(count, "object")),
             hint,
         )));
     }
-    for (version, fields) in dropped_fields(live, new).into_iter().filter(|_| !run.options.accept_data_loss) {
-        let (mut at_risk, mut used) = (0, Vec::new());
+    for loss in losses(live, new).into_iter().filter(|_| !run.options.accept_data_loss) {
+        let (version, mut at_risk, mut used) = (loss.version, 0, Vec::new());
         for object in list(version, View::Whole).await?.iter() {
-            let body = after_this_run(run, &kind, object);
-            let lost: Vec<_> = fields
-                .iter()
-                .filter(|field| field.is_lost_from(&body, new, version))
-                .map(ToString::to_string)
-                .collect();
+            let lost = loss.fields_of(&after_this_run(run, &kind, object));
             at_risk += usize::from(!lost.is_empty());
             used.extend(lost);
         }
         used.sort();
         used.dedup();
         if at_risk > 0 {
-            let message = format!("it drops {} from {version}, with {} at risk", used.join(", "), objects(at_risk));
+            let message =
+                format!("it drops {} from {version}, with {} at risk", used.join(", "), counted(at_risk, "object"));
             return Ok(Some(refuse(message, "move the data out of those fields first, or pass --accept-data-loss")));
         }
     }
     Ok(None)
-}
-
-fn objects(count: usize) -> String {
-    format!("{count} object{}", if count == 1 { "" } else { "s" })
 }
 
 /// The live object less the fields that Fitout applied, if this run applies or prunes it: those are
@@ -69,15 +64,13 @@ fn objects(count: usize) -> String {
 fn after_this_run(run: &Run, kind: &GroupKind, object: &Live) -> Value {
     let (identity, mut body) = (object.identity(), object.value());
     let id = ObjectId { kind: kind.clone(), namespace: identity.namespace.clone(), name: identity.name.clone() };
-    let Some(owner) = fitout_core::marks::owner(&body).and_then(|owner| run.set.addons.get(owner)) else { return body };
+    let Some(owner) = marks::owner(&body).and_then(|owner| run.set.addons.get(owner)) else { return body };
     let Some(item) = owner.bundle.items.iter().find(|item| *item.id() == id) else {
-        let is_listed = |state: &fitout_core::record::State| {
-            state.inventory.0.get(&id).is_some_and(|it| it.role != Role::Kept && !it.keep)
-        };
+        let is_listed = |state: &State| state.inventory.0.get(&id).is_some_and(|it| it.role != Role::Kept && !it.keep);
         return if run.states.get(owner.candidate.name()).is_some_and(is_listed) { Value::Null } else { body };
     };
     let wanted = item.object.body();
-    for leaf in fitout_core::fields::FieldSet::ours(&body).leaves() {
+    for leaf in FieldSet::ours(&body).leaves() {
         match leaf.prefixes().find(|path| path.get(&wanted).is_none()) {
             Some(dropped) => dropped.put(&mut body, None),
             None => leaf.put(&mut body, leaf.get(&wanted).cloned()),

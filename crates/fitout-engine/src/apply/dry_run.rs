@@ -3,12 +3,13 @@
 use fitout_core::addon::OnImmutableChange;
 use fitout_core::apis::{self, Resource};
 use fitout_core::bundle::Item;
-use fitout_core::conflict::{self, Settlement};
+use fitout_core::conflict::{self, Conflict, Mode, Settlement};
 use fitout_core::diff::{self, Change};
 use fitout_core::fields::FieldSet;
 use fitout_core::issue::{Issue, IssueCode};
+use fitout_core::object::GroupKind;
 use fitout_core::record::{Entry, Role};
-use fitout_core::{adoption, marks};
+use fitout_core::{adoption, marks, workload};
 use serde_json::Value;
 
 use super::assess::{Action, Assessment, Assessor};
@@ -47,26 +48,32 @@ impl Assessor<'_> {
             // The server works out who owns the fields of such an object when it is first applied.
             live = dry_run(identity(resource, id).to_string()).await?;
         }
-        let body = request_body(session, resource, item, &Settlement::default()).await?;
-        let forced = match dry_run(body).await {
-            Ok(forced) => forced,
-            Err(error) => {
-                let (action, changes) = self.refused(resource, item, error, &live).await?;
-                return Ok(Assessment { changes, ..assessed(action) });
+        let attempt =
+            async |settlement: &Settlement| dry_run(request_body(session, resource, item, settlement).await?).await;
+        let (mut policy, mut foreseen) = (self.policy(item), Settlement::default());
+        let mut forced = attempt(&foreseen).await;
+        if matches!(forced, Err(ClusterError::Immutable(_) | ClusterError::Invalid(_) | ClusterError::Denied(_))) {
+            foreseen = policy.foresee(&live, &item.object.body());
+            if !foreseen.amendments.is_empty() {
+                forced = attempt(&foreseen).await;
             }
+        }
+        let forced = match forced {
+            Ok(forced) => forced,
+            Err(error) => return self.refused(resource, item, error, &live, foreseen.conflicts, assessed).await,
         };
-        let mut policy = self.policy(item);
         let is_rescaled = conflict::replicas().get(&live) != conflict::replicas().get(&forced);
         policy.autoscaled = is_rescaled && session.is_autoscaled(id).await?;
-        let settlement = policy.settle(&live, &forced);
+        let mut settlement = policy.settle(&live, &forced);
+        settlement.include(foreseen);
         let mut after = match settlement.amendments.is_empty() {
             true => forced,
-            false => dry_run(request_body(session, resource, item, &settlement).await?).await?,
+            false => attempt(&settlement).await?,
         };
         let (mut changes, mut drift) = Default::default();
         if self.run.explains {
             if is_foreign && !id.kind.is_namespace() {
-                after = self.once_inherited(&path, after).await;
+                after = self.once_inherited(&id.kind, &path, after).await;
             }
             changes = self.changes(item, live.clone(), after.clone());
             if let Some(entry) = self.entry(item) {
@@ -81,14 +88,58 @@ impl Assessor<'_> {
         })
     }
 
+    /// Has the server check an object that is to be created. Only a verdict on a built-in kind is final,
+    /// so only a plan asks about the others, and about those whose namespace is new, where nothing can break.
+    pub(super) async fn try_creating(
+        &self,
+        resource: &Resource,
+        item: &Item,
+        creation: Assessment,
+    ) -> Result<Assessment, ClusterError> {
+        let (session, id) = (&self.run.session, item.id());
+        let is_final = apis::is_built_in(&id.kind.group);
+        let is_homeless = match &id.namespace {
+            Some(namespace) => session.has_namespace(namespace).await? == Some(false),
+            None => false,
+        };
+        if !self.run.explains && (is_homeless || !is_final || marks::is_shareable(&id.kind)) {
+            return Ok(creation);
+        }
+        let body = request_body(session, resource, item, &Settlement::default()).await?;
+        let call = match is_homeless {
+            false => Call::apply(call::path(resource, id), body, false),
+            // Whether an object is valid does not depend on where it is.
+            true => {
+                let mut body: Value = decode(body.as_bytes())?;
+                body["metadata"]["namespace"] = "default".into();
+                Call::create(call::collection(resource, Some("default")), &body).query("fieldValidation", "Strict")
+            }
+        };
+        match session.cluster.send(call.dry_run().metadata_only()).await {
+            Err(ClusterError::Conflict(_)) if is_homeless => Ok(creation),
+            Err(error) if is_homeless && !matches!(error, ClusterError::Invalid(_)) => {
+                Ok(Assessment { unchecked: Some("its namespace does not exist yet".to_owned()), ..creation })
+            }
+            Ok(_) => Ok(creation),
+            // What an object that is replaced earlier holds, such as a node port, will be free.
+            Err(ClusterError::Invalid(message)) if is_final && !message.contains("already allocated") => {
+                Err(ClusterError::Invalid(message))
+            }
+            Err(error) => Ok(Assessment {
+                unchecked: Some(format!("as things stand, the server refuses it: {error}")),
+                ..creation
+            }),
+        }
+    }
+
     pub(super) fn changes(&self, item: &Item, before: Value, after: Value) -> Vec<Change> {
         diff::changes(&item.id().kind, before, after, &self.run.session.events.redactor())
     }
 
     /// The object without the fields that adoption frees, and with the server's defaults put back.
-    async fn once_inherited(&self, path: &str, applied: Value) -> Value {
+    async fn once_inherited(&self, kind: &GroupKind, path: &str, applied: Value) -> Value {
         let mut bare = applied.clone();
-        adoption::drop_stranded(&mut bare);
+        adoption::drop_stranded(kind, &mut bare);
         bare["metadata"]["resourceVersion"].take();
         let replace = async |object: &Value| {
             self.run.session.cluster.json(Call::replace(path.to_owned(), object).dry_run()).await
@@ -124,43 +175,55 @@ impl Assessor<'_> {
         }
     }
 
-    /// What a refused dry run means.
+    /// What a refused dry run means, given the `edits` that others seem to have made.
     async fn refused(
         &self,
         resource: &Resource,
         item: &Item,
         error: ClusterError,
         live: &Value,
-    ) -> Result<(Action, Vec<Change>), ClusterError> {
+        edits: Vec<Conflict>,
+        assessed: impl Fn(Action) -> Assessment,
+    ) -> Result<Assessment, ClusterError> {
         let id = item.id();
         let replaces =
             self.prepared.candidate.snapshot.addon.spec.on_immutable_change == Some(OnImmutableChange::Replace);
-        let holds_data = Entry::of(item, Role::Current).is_protected(id) || id.kind.kind == "PersistentVolume";
+        let loses_claims = live["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete"
+            && !workload::takes_over_pods(&id.kind, live, &item.object.body());
         let action = match &error {
-            ClusterError::Immutable(_) if holds_data => {
-                let hint = "deleting it could lose data, so Fitout does not: undo the change, or delete it yourself";
-                Action::Refuse(error.about(id).hint(hint.to_owned()))
-            }
-            ClusterError::Immutable(_) if replaces => {
-                return self.replacement(resource, item, error.to_string(), live).await;
-            }
             // A CRD, a policy or a permission that comes earlier in this run may make it acceptable.
             ClusterError::Invalid(_) if !apis::is_built_in(&id.kind.group) => Action::Postpone(error.to_string()),
             ClusterError::Denied(_) | ClusterError::NotFound(_) => Action::Postpone(error.to_string()),
+            // An edit may be the cause, as when a claim was enlarged, and would not outlive a replacement.
+            ClusterError::Immutable(_) | ClusterError::Invalid(_) if self.mode == Mode::None && !edits.is_empty() => {
+                let settlement = Settlement { conflicts: edits, ..Settlement::default() };
+                return Ok(Assessment { settlement, ..assessed(Action::Refuse(error.about(id))) });
+            }
+            ClusterError::Immutable(_) if Entry::of(item, Role::Current).is_protected(id) || loses_claims => {
+                let hint = "deleting it could lose data, so Fitout does not: undo the change, or delete it yourself";
+                Action::Refuse(error.about(id).hint(hint.to_owned()))
+            }
+            ClusterError::Immutable(_) if replaces => match edits.first().filter(|_| self.mode == Mode::Preserve) {
+                Some(Conflict { path, manager, .. }) => {
+                    let hint = format!(
+                        "replacing it would lose what {manager} set in {path}; `resolveConflicts: Overwrite` allows that"
+                    );
+                    Action::Refuse(error.about(id).hint(hint))
+                }
+                None => {
+                    let changes = self.replacement(resource, item, live).await?;
+                    let settlement = Settlement { conflicts: edits, ..Settlement::default() };
+                    return Ok(Assessment { changes, settlement, ..assessed(Action::Replace(error.to_string())) });
+                }
+            },
             _ => return Err(error),
         };
-        Ok((action, Vec::new()))
+        Ok(assessed(action))
     }
 
     /// Nothing is deleted for a successor that the server would refuse. It checks a new object in full
     /// before it finds that the name is taken.
-    async fn replacement(
-        &self,
-        resource: &Resource,
-        item: &Item,
-        reason: String,
-        live: &Value,
-    ) -> Result<(Action, Vec<Change>), ClusterError> {
+    async fn replacement(&self, resource: &Resource, item: &Item, live: &Value) -> Result<Vec<Change>, ClusterError> {
         let (session, body) = (&self.run.session, item.object.body());
         let create = Call::create(call::collection(resource, item.id().namespace.as_deref()), &body).dry_run();
         match session.cluster.send(create).await {
@@ -172,7 +235,7 @@ impl Assessor<'_> {
         let mut changes = if self.run.explains { self.changes(item, live.clone(), body) } else { Vec::new() };
         // Without a dry run's result, what is missing from ours cannot be told from a default.
         changes.retain(|change| change.after.is_some());
-        Ok((Action::Replace(reason), changes))
+        Ok(changes)
     }
 }
 

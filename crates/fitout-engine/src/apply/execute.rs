@@ -9,6 +9,7 @@ use fitout_core::fields::FieldSet;
 use fitout_core::object::ObjectId;
 use fitout_core::record::State;
 use fitout_core::steps::{Operation, Step, steps};
+use fitout_core::workload;
 use futures::future::join_all;
 
 use super::Run;
@@ -112,7 +113,12 @@ impl Execution<'_> {
             match (action, live) {
                 (Action::Keep, _) => return Ok(live.clone().map(|live| (live, settlement.wanted.clone()))),
                 (Action::Replace(reason), Some(live)) => {
-                    worker.delete(&resource, id, &live.identity().uid).await.map_err(|error| error.about(id))?;
+                    let uid = &live.identity().uid;
+                    let gone = match workload::takes_over_pods(&id.kind, &live.value(), &item.object.body()) {
+                        true => worker.vacate(&resource, id, uid).await,
+                        false => worker.delete(&resource, id, uid).await,
+                    };
+                    gone.map_err(|error| error.about(id))?;
                     worker.note(format!("{id} was replaced: {reason}"));
                 }
                 (Action::Update, _) if assessment.is_foreign && !id.kind.is_namespace() => {

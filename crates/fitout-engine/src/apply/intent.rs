@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use fitout_core::bundle::Item;
 use fitout_core::conflict::Mode;
 use fitout_core::fields::FieldSet;
-use fitout_core::marks;
 use fitout_core::object::ObjectId;
-use fitout_core::record::{Inventory, State, Status};
+use fitout_core::plan::AddonAction;
+use fitout_core::record::{Entry, Inventory, Role, State, Status};
 use fitout_core::steps::Operation;
 use fitout_core::workload;
 use futures::future::join_all;
@@ -57,7 +58,7 @@ impl Intent {
         let items = &prepared.bundle.items;
         let assessed = join_all(items.iter().map(|item| assessor.assess(item)).collect::<Vec<_>>()).await;
         let assessments: BTreeMap<_, _> = items.iter().map(|item| item.id().clone()).zip(assessed).collect();
-        if operation == Operation::Install && is_running_already(&assessments) {
+        if operation == Operation::Install && is_running_already(items, &assessments, state) {
             operation = Operation::Upgrade;
         }
 
@@ -79,6 +80,16 @@ impl Intent {
             }
         }
         Ok(Self { prepared: prepared.clone(), operation, mode, assessments, inventory, missing_namespaces })
+    }
+
+    /// What carrying it out amounts to, unless it is in place.
+    pub(crate) fn action(&self, state: &State) -> AddonAction {
+        match self.operation {
+            Operation::Install => AddonAction::Install,
+            _ if !state.has_been_applied() => AddonAction::Adopt,
+            Operation::Repair if self.prepared.candidate.is_recorded() => AddonAction::Repair,
+            _ => AddonAction::Upgrade,
+        }
     }
 
     pub(crate) fn assessor<'a>(&'a self, run: &'a Run, state: &'a State) -> Assessor<'a> {
@@ -166,8 +177,13 @@ impl Intent {
 
 /// Whether the add-on was installed by other means, so that its install hooks have had their day. One
 /// object that happens to exist, such as a default ServiceAccount, does not say so.
-fn is_running_already(assessments: &BTreeMap<ObjectId, Assessment>) -> bool {
-    let own: Vec<_> = assessments.iter().filter(|(id, _)| !marks::is_shareable(&id.kind)).collect();
-    let found: Vec<_> = own.iter().filter(|(_, assessment)| assessment.is_foreign).collect();
-    found.iter().any(|(id, _)| workload::runs_pods(&id.kind)) || (!found.is_empty() && found.len() * 2 >= own.len())
+fn is_running_already(items: &[Item], assessments: &BTreeMap<ObjectId, Assessment>, state: &State) -> bool {
+    // What a deletion keeps is found by the next install too.
+    let own: Vec<_> =
+        items.iter().filter(|item| !Entry::of(item, Role::Current).is_protected(item.id())).map(Item::id).collect();
+    let was_there = |id: &ObjectId| {
+        assessments[id].is_foreign || (assessments[id].live.is_some() && !state.inventory.0.contains_key(id))
+    };
+    let found: Vec<_> = own.iter().filter(|id| was_there(id)).collect();
+    found.iter().any(|id| workload::runs_pods(&id.kind)) || (!found.is_empty() && found.len() * 2 >= own.len())
 }

@@ -10,6 +10,7 @@ use fitout_core::diagnostic::Diagnostic;
 use fitout_core::graph::{Fact, Need};
 use fitout_core::issue::{Issue, IssueCode};
 use fitout_core::object::ObjectId;
+use fitout_core::plan::AddonAction;
 use fitout_core::record::{Entry, Outcome, Revision, Role, Snapshot, State, Status};
 use fitout_core::report::{AddonReport, Ending, millis};
 use fitout_core::steps::{Operation, hook_batches};
@@ -23,7 +24,7 @@ use super::{Run, facts};
 use crate::adopt;
 use crate::coordinate::{Gate, Verdicts, blocked_by};
 use crate::event::Activity;
-use crate::prepare::{self, Candidate, Prepared};
+use crate::prepare::{self, Candidate, Prepared, generated};
 use crate::record::ledger::{Ledger, report};
 use crate::render::RenderError;
 use crate::worker::{Failure, Pruner, Worker};
@@ -66,9 +67,9 @@ impl Job {
         if let Err(failure) = ahead {
             return self.fail(failure, timeout).await;
         }
-        let is_in_place = self.prepared.candidate.is_recorded() && self.ledger.state.is_complete();
+        let is_current = self.prepared.candidate.is_current(&self.ledger.state);
         let awaited = gate.awaited();
-        if !is_in_place && !awaited.is_empty() {
+        if !is_current && !awaited.is_empty() {
             self.record_wait(&awaited);
             self.ledger.state.issues = awaited
                 .iter()
@@ -80,7 +81,7 @@ impl Job {
         }
         match gate.pass().await {
             // It runs as it should, so its record has nothing to learn from another's failure.
-            Err(need) if is_in_place => AddonReport {
+            Err(need) if is_current => AddonReport {
                 issues: vec![blocked_by(&need)],
                 ..report(&self.ledger.state, Ending::Blocked, worker.tally().clone())
             },
@@ -168,7 +169,8 @@ impl Job {
                 entry.hold_to(&id, fields);
             }
         }
-        let purge = run.options.purge;
+        // No plan has shown what a rollback after a failure would purge.
+        let purge = run.options.purge && self.restores == run.restores;
         let pruner = Pruner::new(&worker, purge, &run.set.claims(), inventory);
         if !is_in_place {
             pruner.prune(inventory, |_, entry| entry.is_due(purge)).await?;
@@ -178,12 +180,12 @@ impl Job {
         if let Some(revision) = self.ledger.state.history.last_mut().filter(|_| is_new_revision) {
             (revision.outcome, revision.took_millis) = (Outcome::Healthy, Some(millis(started.elapsed())));
         }
-        Ok(match intent.operation {
+        Ok(match intent.action(&basis) {
             _ if is_in_place => Ending::Unchanged,
             _ if self.restores.is_some() => Ending::RolledBack,
-            Operation::Install => Ending::Installed,
-            _ if !basis.has_been_applied() => Ending::Adopted,
-            Operation::Repair if !is_new_revision => Ending::Repaired,
+            AddonAction::Install => Ending::Installed,
+            AddonAction::Adopt => Ending::Adopted,
+            AddonAction::Repair => Ending::Repaired,
             _ => Ending::Upgraded,
         })
     }
@@ -193,15 +195,13 @@ impl Job {
         let (run, candidate) = (&self.run, &self.prepared.candidate);
         let Some(job) = &candidate.job else { return Ok(()) };
         let current = &candidate.snapshot.rendering;
-        let (target, told) = (prepare::target(&run.session), prepare::without(&run.set.told, &current.hidden_kinds));
-        let rendering = job.render(&run.workshop, &target, &told, std::slice::from_ref(current)).await.map_err(
-            |error| match error {
-                RenderError::Invalid(problems) => render_failure(problems),
-                RenderError::Premature(problem) | RenderError::Unavailable(problem) => render_failure(vec![problem]),
-                RenderError::Cluster(error) => error.into(),
-            },
-        )?;
+        let (target, told) = (prepare::target(&run.session), &run.set.told);
+        let view = prepare::without(told, &current.hidden_kinds);
+        let mut rendering = job.render(&run.workshop, &target, &view, std::slice::from_ref(current)).await?;
         if !Arc::ptr_eq(&rendering, current) {
+            Arc::make_mut(&mut rendering).hidden_kinds.clone_from(&current.hidden_kinds);
+            let (previous, keeps) = (candidate.previous.as_ref(), candidate.keeps_generated);
+            generated::settle(&run.workshop, &target, told, job, &mut rendering, previous, keeps).await?;
             let snapshot = Snapshot { rendering, ..candidate.snapshot.clone() };
             let candidate = Candidate { snapshot, deferred: None, ..candidate.clone() };
             self.prepared =
@@ -235,11 +235,11 @@ impl Job {
     }
 
     fn mark_failed(&mut self) {
-        let is_in_place = self.prepared.candidate.is_recorded() && self.ledger.state.is_complete();
+        let is_current = self.prepared.candidate.is_current(&self.ledger.state);
         let state = &mut self.ledger.state;
         state.waiting_for.clear();
         state.status = match () {
-            () if is_in_place => Status::Degraded,
+            () if is_current => Status::Degraded,
             () if state.installed => Status::UpdateFailed,
             () => Status::CreateFailed,
         };
@@ -270,6 +270,16 @@ impl Job {
     async fn close(mut self, ending: Ending, issues: Vec<Issue>) -> AddonReport {
         let tally = self.worker.tally().clone();
         self.ledger.close(ending, tally, issues).await
+    }
+}
+
+impl From<RenderError> for Failure {
+    fn from(error: RenderError) -> Self {
+        match error {
+            RenderError::Invalid(problems) => render_failure(problems),
+            RenderError::Premature(problem) | RenderError::Unavailable(problem) => render_failure(vec![problem]),
+            RenderError::Cluster(error) => error.into(),
+        }
     }
 }
 

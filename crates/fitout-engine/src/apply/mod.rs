@@ -140,9 +140,9 @@ impl Run {
         mut states: States,
     ) -> Result<Self, Error> {
         let leaving = stack::take_leaving(&mut states, loaded, options);
-        let choice = Choice { only: options.only.clone(), refresh: options.refresh, adopt: options.adopt };
+        let choice = Choice { only: options.only.clone(), refresh: options.refresh, adopt: options.adopt, leaving };
         let set = prepare(session, workshop, loaded, &states, &choice).await?;
-        let run = Self { leaving, ..Self::new(session, workshop, options, states, set) };
+        let run = Self { leaving: choice.leaving, ..Self::new(session, workshop, options, states, set) };
         run.check_stacks()?;
         run.removals()?;
         Ok(run)
@@ -179,6 +179,10 @@ impl Run {
         let mut state = self.states.get(prepared.candidate.name()).cloned().unwrap_or_else(fresh);
         state.history.pop_if(|_| prepared.candidate.is_cut_short);
         state
+    }
+
+    fn record_of(&self, name: &str) -> Option<&State> {
+        self.states.get(name).or_else(|| self.leaving.get(name))
     }
 
     fn timeout_of(&self, prepared: &Prepared) -> Duration {
@@ -220,7 +224,7 @@ impl Run {
         let mut graph: Graph = self.set.graph.clone();
         for (name, needs) in &mut graph.needs {
             // An add-on that is in place has no use for what it needed of the cluster to start.
-            if self.set.addons[name].candidate.is_recorded() && self.states.get(name).is_some_and(State::is_complete) {
+            if self.states.get(name).is_some_and(|state| self.set.addons[name].candidate.is_current(state)) {
                 needs.retain(|need| !matches!(need, Need::Cluster { .. }));
             }
         }
@@ -232,7 +236,7 @@ impl Run {
             holding.extend(others().filter(|state| state.installed).flat_map(|state| facts::promises(&state.profile)));
         }
         let outset = Outset {
-            outside: others().map(|state| (state.name().clone(), state.status == Status::Active)).collect(),
+            outside: others().map(|state| (state.name().clone(), state.is_ready())).collect(),
             holding,
             patience: self
                 .set

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use fitout_core::addon::AddonName;
 use fitout_core::bundle::Item;
-use fitout_core::conflict::Settlement;
 use fitout_core::graph::Profile;
 use fitout_core::object::ObjectId;
 use fitout_core::plan::{AddonAction, AddonPlan, FieldConflict, FieldDrift, ObjectAction, ObjectPlan, Plan};
@@ -16,12 +15,12 @@ use serde_json::Value;
 use super::assess::Action;
 use super::intent::Intent;
 use super::{ApplyOptions, Run};
-use crate::cluster::{Call, ClusterError, call};
+use crate::cluster::ClusterError;
 use crate::error::Error;
 use crate::load::Loaded;
 use crate::render::Workshop;
 use crate::session::Session;
-use crate::worker::{Failure, Pruner, Worker, request_body};
+use crate::worker::{Failure, Pruner, Worker};
 
 pub async fn plan(
     session: &Arc<Session>,
@@ -107,13 +106,7 @@ impl Run {
             Err(Failure(issues)) => plan.issues.extend(issues),
         }
         let is_in_place = plan.issues.is_empty() && intent.is_in_place(self, &worker).await.unwrap_or(false);
-        plan.action = match intent.operation {
-            _ if is_in_place => AddonAction::None,
-            Operation::Install => AddonAction::Install,
-            _ if !state.has_been_applied() => AddonAction::Adopt,
-            Operation::Repair if prepared.candidate.is_recorded() => AddonAction::Repair,
-            _ => AddonAction::Upgrade,
-        };
+        plan.action = if is_in_place { AddonAction::None } else { intent.action(&state) };
         if plan.action == AddonAction::Upgrade && plan.steps.is_empty() {
             plan.notes.push("no object changes; the new revision is only recorded".to_owned());
         }
@@ -139,7 +132,10 @@ impl Run {
             Action::Update => {
                 let live = assessment.live.as_ref().map(|live| live.value()).unwrap_or_default();
                 let giver = fitout_core::marks::owner(&live).filter(|owner| *owner != worker.addon.as_str());
-                ObjectPlan::new(ObjectAction::Update, id, giver.map(|owner| format!("it moves here from {owner}")))
+                let is_reclaimed = assessment.changes.is_empty() && !assessment.drift.is_empty();
+                let reclaimed = is_reclaimed.then(|| "no value changes; its fields become Fitout's again".to_owned());
+                let reason = giver.map(|owner| format!("it moves here from {owner}")).or(reclaimed);
+                ObjectPlan::new(ObjectAction::Update, id, reason)
             }
             Action::Replace(reason) => ObjectPlan::new(ObjectAction::Replace, id, reason.clone()),
             Action::Postpone(reason) => {
@@ -150,7 +146,7 @@ impl Run {
         let assessor = intent.assessor(self, state);
         match &assessment.action {
             Action::Create => {
-                plan.unchecked = self.try_creating(intent, item).await.err();
+                plan.unchecked.clone_from(&assessment.unchecked);
                 // A CRD's schema would drown everything else.
                 if !id.kind.is_crd() {
                     plan.changes = assessor.changes(item, Value::Null, item.object.body());
@@ -184,19 +180,5 @@ impl Run {
                 .map(|drift| FieldDrift { path: drift.path.to_string(), manager: drift.manager.clone() }),
         );
         Some(plan)
-    }
-
-    /// Has the server check a new object, or says why it could not.
-    async fn try_creating(&self, intent: &Intent, item: &Item) -> Result<(), String> {
-        let (session, id, apis) = (&self.session, item.id(), self.session.discovery.apis());
-        let resource = apis.find(&id.kind, item.object.api_version()).ok_or("its kind is not served yet")?;
-        if id.namespace.as_ref().is_some_and(|namespace| intent.missing_namespaces.contains(namespace)) {
-            return Err("its namespace does not exist yet".to_owned());
-        }
-        let dry_run = async {
-            let body = request_body(session, resource, item, &Settlement::default()).await?;
-            session.cluster.send(Call::apply(call::path(resource, id), body, false).dry_run().metadata_only()).await
-        };
-        dry_run.await.map(drop).map_err(|error| format!("as things stand, the server refuses it: {error}"))
     }
 }

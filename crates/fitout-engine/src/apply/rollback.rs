@@ -39,8 +39,8 @@ pub async fn rollback(
 
 fn choose(state: &State, number: Option<u32>) -> Result<&Revision, Diagnostic> {
     let name = state.name();
-    // Repeating an interrupted rollback must not go back to the revision that it was leaving.
-    let unfinished = state.revision().filter(|last| last.outcome == Outcome::Pending).and_then(|last| last.restores);
+    // Repeating an unfinished rollback must not go back to the revision that it was leaving.
+    let unfinished = state.revision().filter(|last| last.outcome != Outcome::Healthy).and_then(|last| last.restores);
     let (found, lack) = match number.or(unfinished) {
         Some(number) => {
             (state.history.iter().find(|it| it.number == number), format!("{name} has no revision {number} on record"))
@@ -77,6 +77,7 @@ impl Run {
             job: None,
             deferred: None,
             release: None,
+            keeps_generated: false,
             is_cut_short,
             is_chart: state.release.is_some(),
         };

@@ -56,8 +56,8 @@ impl Run {
     }
 
     pub(super) fn delete_options(&self) -> DeleteOptions {
-        let reach = Reach { cascade: false, purge: self.options.purge };
-        DeleteOptions { reach, manner: Manner::WithHooks, timeout: self.options.timeout }
+        let ApplyOptions { purge, timeout, .. } = self.options;
+        DeleteOptions { reach: Reach::default(), purge, manner: Manner::WithHooks, timeout }
     }
 
     /// Removes the leaving add-ons, unless what replaces them has failed.

@@ -1,6 +1,6 @@
 //! A live object, held as compact JSON and cut down to what is needed of it.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use fitout_core::health;
 use fitout_core::json::parse_deep;
@@ -38,6 +38,7 @@ struct Parts {
     identity: Identity,
     json: String,
     seen_at: Instant,
+    pod_trouble: OnceLock<Option<String>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -67,7 +68,12 @@ impl Live {
             (View::Status, Some(status)) => format!(r#"{{"metadata":{metadata},"status":{status}}}"#),
             _ => format!(r#"{{"metadata":{metadata}}}"#),
         };
-        Ok(Self(Arc::new(Parts { identity: decode(metadata.get().as_bytes())?, json, seen_at: Instant::now() })))
+        Ok(Self(Arc::new(Parts {
+            identity: decode(metadata.get().as_bytes())?,
+            json,
+            seen_at: Instant::now(),
+            pod_trouble: OnceLock::new(),
+        })))
     }
 
     pub(crate) fn identity(&self) -> &Identity {
@@ -80,6 +86,11 @@ impl Live {
 
     pub(crate) fn is(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    /// Worked out once, since every event in a namespace has all of its pods looked at again.
+    pub(crate) fn pod_trouble(&self) -> Option<&str> {
+        self.0.pod_trouble.get_or_init(|| health::pod_trouble(&self.value())).as_deref()
     }
 
     pub(crate) fn value(&self) -> Value {

@@ -106,7 +106,7 @@ type Key = (Option<String>, String);
 
 pub(crate) struct Listing {
     objects: BTreeMap<Key, Live>,
-    /// The last state of each object that the watch saw deleted.
+    /// The last state of each managed object that the watch saw deleted.
     deleted: BTreeMap<Key, Live>,
     began: Instant,
     version: String,
@@ -272,7 +272,7 @@ async fn follow(cluster: &Cluster, query: &Query, listing: &watch::Sender<Listin
                 "BOOKMARK" => return false,
                 "DELETED" => {
                     listing.objects.remove(&key_of(&live));
-                    listing.deleted.insert(key_of(&live), live);
+                    listing.deleted.extend((!query.labels.is_empty()).then(|| (key_of(&live), live)));
                 }
                 _ => listing.insert(live),
             }

@@ -15,7 +15,7 @@ type Slot = Arc<OnceCell<Option<Arc<Store>>>>;
 pub(crate) struct Stores {
     cluster: Cluster,
     by_collection: Mutex<BTreeMap<(String, bool), Slot>>,
-    pods: Mutex<BTreeMap<String, Weak<Store>>>,
+    pods: Mutex<BTreeMap<String, Arc<Mutex<Weak<Store>>>>>,
 }
 
 impl Stores {
@@ -58,13 +58,14 @@ impl Stores {
 
     /// A namespace's pods, watched only for as long as somebody holds the store.
     pub(crate) async fn pods(&self, namespace: &str) -> Option<Arc<Store>> {
-        let mut pods = self.pods.lock().await;
-        if let Some(store) = pods.get(namespace).and_then(Weak::upgrade) {
+        let slot = self.pods.lock().await.entry(namespace.to_owned()).or_default().clone();
+        let mut pods = slot.lock().await;
+        if let Some(store) = pods.upgrade() {
             return Some(store);
         }
         let collection = format!("{}/pods", call::member("/api/v1/namespaces", namespace));
         let store = Store::open(&self.cluster, Query::new(collection, View::Status)).await.ok()?;
-        pods.insert(namespace.to_owned(), Arc::downgrade(&store));
+        *pods = Arc::downgrade(&store);
         Some(store)
     }
 }

@@ -8,7 +8,7 @@ use fitout_core::claims::Claims;
 use fitout_core::issue::{Issue, IssueCode};
 use fitout_core::object::ObjectId;
 use fitout_core::plan::{AddonAction, AddonPlan, ObjectAction, ObjectPlan};
-use fitout_core::record::{Entry, Role, State, Status};
+use fitout_core::record::{Entry, Inventory, Role, State, Status};
 use fitout_core::report::{AddonReport, Ending};
 use fitout_core::steps::hook_batches;
 use fitout_core::{marks, workload};
@@ -16,11 +16,12 @@ use futures::future::join_all;
 use tokio::sync::Mutex;
 
 use super::{DeleteOptions, Manner};
+use crate::cluster::{Call, ClusterError, call};
 use crate::coordinate::Gate;
 use crate::error::Error;
 use crate::record::ledger::{Ledger, report};
 use crate::session::Session;
-use crate::worker::{Failure, Pruner, Worker};
+use crate::worker::{Failure, Pruner, Worker, identity};
 
 pub(super) struct Shared {
     pub options: DeleteOptions,
@@ -34,6 +35,8 @@ pub(super) struct Job {
     shared: Arc<Shared>,
     worker: Worker,
     state: State,
+    /// Other add-ons' CRDs that must be purged while this one still runs.
+    served: Inventory,
     hooks: Bundle,
     timeout: Duration,
 }
@@ -44,12 +47,18 @@ fn goes_first(id: &ObjectId, entry: &Entry) -> bool {
 }
 
 impl Job {
-    pub(super) async fn new(session: &Arc<Session>, shared: &Arc<Shared>, state: &State) -> Result<Self, Error> {
+    pub(super) async fn new(
+        session: &Arc<Session>,
+        shared: &Arc<Shared>,
+        state: &State,
+        served: Inventory,
+    ) -> Result<Self, Error> {
         let worker = Worker::new(session, state.name(), &state.health, Arc::default());
         let mut job = Self {
             shared: shared.clone(),
             worker,
             state: state.clone(),
+            served,
             hooks: Bundle::default(),
             timeout: shared.options.timeout,
         };
@@ -75,7 +84,7 @@ impl Job {
     }
 
     fn pruner(&self, claims: &Claims) -> Pruner<'_> {
-        Pruner::new(&self.worker, self.shared.options.reach.purge, claims, &self.state.inventory)
+        Pruner::new(&self.worker, self.shared.options.purge, claims, &self.state.inventory)
     }
 
     pub(super) async fn describe(&self) -> AddonPlan {
@@ -150,6 +159,9 @@ impl Job {
         ledger.save().await?;
 
         let inventory = &mut ledger.state.inventory;
+        Pruner::new(worker, true, &self.shared.staying, &self.served)
+            .prune(&mut self.served.clone(), |_, _| true)
+            .await?;
         pruner.prune(inventory, goes_first).await?;
         worker.run_hooks(&self.hooks, HookEvent::PostDelete, &hook_batches(&self.hooks, HookEvent::PostDelete)).await?;
         pruner.prune(inventory, |_, entry| entry.role == Role::Hook).await?;
@@ -164,9 +176,34 @@ impl Job {
             inventory.0.retain(|id, _| !is_theirs(id));
             self.pruner(&present)
         };
+        for id in inventory.0.keys().filter(|id| id.kind.is_namespace()) {
+            self.withdraw_metadata(id).await?;
+        }
         pruner.prune(inventory, |id, _| id.kind.is_namespace()).await?;
         worker.session.records.erase(&ledger.state).await?;
         Ok(Ending::Deleted)
+    }
+
+    /// Takes its labels and annotations off a namespace that others go on using.
+    async fn withdraw_metadata(&self, id: &ObjectId) -> Result<(), Failure> {
+        let (worker, staying) = (&self.worker, &self.shared.staying);
+        if worker.session.has_namespace(&id.name).await? != Some(true) {
+            return Ok(());
+        }
+        let Some((resource, live)) = worker.find(id).await?.filter(|(_, live)| marks::is_marked(live)) else {
+            return Ok(());
+        };
+        if worker.owns(id, &live) && staying.other_user(id, &worker.addon).is_none() {
+            return Ok(());
+        }
+        let rest = staying.namespace(&worker.addon, &id.name).map(|item| item.object.json().to_owned());
+        let call =
+            Call::apply(call::path(&resource, id), rest.unwrap_or_else(|| identity(&resource, id).to_string()), false);
+        match worker.insist(id, call, false).await {
+            // Somebody has edited a label that stays, which the next apply will report.
+            Ok(_) | Err(ClusterError::Conflict(_)) => Ok(()),
+            Err(error) => Err(error.about(id).into()),
+        }
     }
 
     async fn let_go(&self, id: &ObjectId, entry: &Entry) -> Result<(), Failure> {

@@ -8,10 +8,12 @@ use std::time::Duration;
 
 use fitout_core::addon::AddonName;
 use fitout_core::claims::Claims;
-use fitout_core::graph::Graph;
+use fitout_core::graph::{Graph, Need};
 use fitout_core::plan::{AddonPlan, Plan};
+use fitout_core::record::{Inventory, Role};
 use fitout_core::removal::{self, Reach};
 use fitout_core::report::Report;
+use fitout_core::workload;
 use futures::future::{join_all, try_join_all};
 
 use self::job::{Job, Shared};
@@ -38,6 +40,8 @@ pub enum Manner {
 #[derive(Clone, Debug)]
 pub struct DeleteOptions {
     pub reach: Reach,
+    /// Also delete CRDs, namespaces, volumes, claims and objects marked keep.
+    pub purge: bool,
     pub manner: Manner,
     /// For add-ons that state none.
     pub timeout: Duration,
@@ -112,8 +116,20 @@ async fn jobs(
         }
     }
     let shared = Arc::new(Shared { options: options.clone(), staying, present: present.into() });
-    let jobs =
-        try_join_all(graph.needs.keys().map(|name| Job::new(session, &shared, &states[name])).collect::<Vec<_>>())
-            .await?;
+    // Where CRDs are an add-on of their own, its dependants hold the finalizers of their objects.
+    let mut early: BTreeMap<&AddonName, Inventory> = BTreeMap::new();
+    let runs_pods =
+        |name: &AddonName| states[name].inventory.with_role(Role::Current).any(|(id, _)| workload::runs_pods(&id.kind));
+    for (provider, needs) in graph.needs.iter().filter(|(name, _)| options.purge && !runs_pods(name)) {
+        let crds = states[provider].inventory.0.iter().filter(|(id, _)| id.kind.is_crd());
+        for controller in needs.iter().flat_map(Need::addons).filter(|name| runs_pods(name)) {
+            early.entry(controller).or_default().0.extend(crds.clone().map(|(id, entry)| (id.clone(), entry.clone())));
+        }
+    }
+    let jobs = graph
+        .needs
+        .keys()
+        .map(|name| Job::new(session, &shared, &states[name], early.remove(name).unwrap_or_default()));
+    let jobs = try_join_all(jobs.collect::<Vec<_>>()).await?;
     Ok(graph.needs.keys().cloned().zip(jobs.into_iter().map(Arc::new)).collect())
 }

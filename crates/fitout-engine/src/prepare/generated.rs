@@ -2,43 +2,77 @@
 
 use std::sync::Arc;
 
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
 use fitout_core::adoption::keep_generated;
 use fitout_core::apis::Apis;
-use fitout_core::record::Rendering;
+use fitout_core::json::Lenient;
+use fitout_core::object::Object;
+use fitout_core::record::{Rendering, Snapshot};
 use fitout_core::redact::is_secret;
 
-use super::installed::Installed;
-use crate::render::{Job, Target, Workshop};
+use crate::cluster::{Cluster, call, permitted};
+use crate::render::{Job, RenderError, Target, Workshop};
 
-/// Renders a second time, where it may matter, to tell what is generated. An adopted release keeps
+/// Renders a second time, where it may matter, to tell what is generated. What is being taken over keeps
 /// those values. Otherwise they are new, and the user is told.
-pub(super) async fn settle(
+pub(crate) async fn settle(
     workshop: &Workshop,
     target: &Target,
     apis: &Apis,
     job: &Job,
     rendering: &mut Arc<Rendering>,
-    installed: &Installed,
-) {
-    let (previous, adopted) = (installed.snapshot.as_ref(), installed.is_adopting);
+    previous: Option<&Snapshot>,
+    adopted: bool,
+) -> Result<(), RenderError> {
     let is_fresh = previous.is_none_or(|previous| !previous.rendering.objects().eq(rendering.objects()));
     // A chart that looks its Secret up has nothing to find before its first install.
     let may_keep_them = previous.is_none() && job.reads_cluster();
     let has_secret = rendering.objects().any(|object| is_secret(&object.id().kind));
+    let Some(cluster) = &target.cluster else { return Ok(()) };
     if !job.is_chart() || !is_fresh || may_keep_them || !(has_secret || adopted) {
-        return;
+        return Ok(());
     }
     let view = super::without(apis, &rendering.hidden_kinds);
-    let Ok(again) = job.render(workshop, target, &view, &[]).await else { return };
-    let stored = previous.filter(|_| adopted).map_or(&[][..], |previous| &previous.rendering.placed);
-    let generated = keep_generated(&mut Arc::make_mut(rendering).placed, &again.placed, stored);
-    let Some((id, path)) = generated.iter().find(|(id, _)| is_secret(&id.kind)).or(generated.first()) else { return };
-    let more = if generated.len() > 1 { format!(" and {} more", generated.len() - 1) } else { String::new() };
-    let consequence = match (adopted, previous) {
-        (true, _) => "the release's values are kept until an input changes",
-        (false, Some(_)) => "applying this replaces what is there; set it in the values to keep it",
-        (false, None) => "it stays until an input changes; set it in the values to keep it for good",
+    let again = job.render(workshop, target, &view, &[]).await?;
+    let addon = &job.input.declared.addon;
+    let mut stored = previous.filter(|_| adopted).map(|previous| previous.rendering.placed.clone()).unwrap_or_default();
+    for ((object, place), _) in
+        rendering.placed.iter().zip(&again.placed).filter(|(a, b)| previous.is_none() && a.0 != b.0)
+    {
+        stored.extend(live_form(cluster, apis, object, addon.namespace()).await?.map(|live| (live, place.clone())));
+    }
+    let generated = keep_generated(&mut Arc::make_mut(rendering).placed, &again.placed, &stored);
+    let Some((id, path)) = generated.iter().find(|(id, _)| is_secret(&id.kind)).or(generated.first()) else {
+        return Ok(());
     };
-    let note = format!("two renders of the same input differ in {id} {path}{more}: {consequence}");
-    workshop.events.note(Some(job.input.declared.addon.name()), note);
+    let more = if generated.len() > 1 { format!(" and {} more", generated.len() - 1) } else { String::new() };
+    let consequence = match (stored.is_empty(), previous) {
+        (false, _) => "The values that are there stay until an input changes",
+        (true, Some(_)) => "Applying this replaces what is there; set it in the values to keep it",
+        (true, None) => "It stays until an input changes; set it in the values to keep it for good",
+    };
+    workshop
+        .events
+        .note(Some(addon.name()), format!("each render makes a new value for {id} {path}{more}. {consequence}"));
+    Ok(())
+}
+
+/// The object as it exists, where no record has it, in the shape that a chart gives it.
+async fn live_form(
+    cluster: &Cluster,
+    apis: &Apis,
+    object: &Object,
+    namespace: &str,
+) -> Result<Option<Object>, RenderError> {
+    let id = object.id();
+    let Some(resource) = apis.find(&id.kind, object.api_version()) else { return Ok(None) };
+    let path = call::member(&call::collection(resource, id.namespace.as_deref().or(Some(namespace))), &id.name);
+    let Some(mut live) = permitted(cluster.get(path).await)?.flatten() else { return Ok(None) };
+    live["metadata"]["namespace"] = id.namespace.clone().into();
+    if is_secret(&id.kind) {
+        let plain = |(key, value): (String, String)| Some((key, String::from_utf8(STANDARD.decode(value).ok()?).ok()?));
+        live["stringData"] = live["data"].text_map().into_iter().filter_map(plain).collect();
+    }
+    Ok(Object::new(&live).ok())
 }

@@ -1,5 +1,6 @@
 //! What the cluster already has of an add-on: a recorded revision, or a Helm release to take over.
 
+use fitout_core::diagnostic::Diagnostic;
 use fitout_core::document::Declared;
 use fitout_core::record::{Outcome, Snapshot, State};
 
@@ -14,8 +15,8 @@ pub(super) struct Installed {
     pub is_cut_short: bool,
     pub release: Option<State>,
     pub is_running: bool,
-    /// Whether the snapshot's generated values are a Helm release's, and so are to be kept.
-    pub is_adopting: bool,
+    /// Whether the snapshot's generated values are to be kept: those of a release that is being taken over.
+    pub keeps_generated: bool,
 }
 
 impl Installed {
@@ -44,9 +45,33 @@ impl Installed {
                     is_cut_short: false,
                     release: Some(state),
                     is_running: true,
-                    is_adopting: true,
+                    keeps_generated: true,
                 });
             }
+            let name = declared.addon.release_name();
+            if let Some(namespace) =
+                Release::namespace_of(session, name).await?.filter(|_| declared.addon.spec.namespace.is_none())
+            {
+                let problem = Diagnostic::new(format!("the Helm release {name} is in the namespace {namespace}"));
+                return Err(problem
+                    .at(declared.place("spec.adopt"))
+                    .hint(format!("set `namespace: {namespace}` to adopt it"))
+                    .into());
+            }
+            if declared.addon.spec.adopt && !is_adopting {
+                let note = format!("there is no Helm release {}/{name} to adopt", declared.addon.namespace());
+                session.events.note(Some(declared.addon.name()), note);
+            }
+        }
+        let addon = &declared.addon;
+        let is_forerunner =
+            |old: &&State| old.release.as_deref() == Some(addon.release_name()) && old.namespace == addon.namespace();
+        let forerunner = choice.leaving.values().find(is_forerunner).filter(|_| !is_ours);
+        if let Some(old) = forerunner {
+            let (snapshot, _) = session.records.latest_snapshot(old).await?;
+            snapshot.iter().for_each(|snapshot| session.events.conceal(|redactor| snapshot.rendering.teach(redactor)));
+            let is_cut_short = state.and_then(State::revision).is_some_and(|last| last.outcome == Outcome::Pending);
+            return Ok(Self { snapshot, is_cut_short, release: None, is_running: true, keeps_generated: true });
         }
         let Some(state) = state else { return Ok(Self::default()) };
         let (snapshot, is_cut_short) = match session.records.latest_snapshot(state).await {
@@ -55,12 +80,13 @@ impl Installed {
         };
         // What was secret in the last revision shows in a diff against it.
         snapshot.iter().for_each(|snapshot| session.events.conceal(|redactor| snapshot.rendering.teach(redactor)));
+        let keeps_generated = is_adopting || snapshot.as_ref().is_some_and(|snapshot| snapshot.rendering.is_imported());
         Ok(Self {
             snapshot,
             is_cut_short,
             release: None,
             is_running: state.installed && !state.deletion_begun,
-            is_adopting,
+            keeps_generated,
         })
     }
 }

@@ -2,7 +2,7 @@
 //! every problem is collected before any is reported.
 
 mod converge;
-mod generated;
+pub(crate) mod generated;
 mod installed;
 mod select;
 mod set;
@@ -44,6 +44,8 @@ pub(crate) struct Choice {
     pub refresh: bool,
     /// Take over Helm releases, whatever each add-on says.
     pub adopt: bool,
+    /// The records of add-ons that the run prunes, one of which a new add-on may be under another name.
+    pub leaving: States,
 }
 
 /// Prepares `loaded` for an empty cluster of the given version.
@@ -134,8 +136,14 @@ impl Site<'_> {
         });
         let input = Digest::of(&input.collect::<Vec<_>>());
         let told = converge::render_all(workshop, &self.target, &self.apis, &promised, &mut drafts).await;
-        let checks = drafts.iter_mut().zip(&rest).filter_map(|(Draft { job, result, .. }, (_, installed))| {
-            Some(generated::settle(workshop, &self.target, &told, job, result.as_mut().ok()?, installed))
+        let checks = drafts.iter_mut().zip(&rest).map(|(Draft { job, result, .. }, (_, installed))| async {
+            let (Ok(rendering), previous) = (&mut *result, installed.snapshot.as_ref()) else { return };
+            if let Err(error) =
+                generated::settle(workshop, &self.target, &told, job, rendering, previous, installed.keeps_generated)
+                    .await
+            {
+                *result = Err(error);
+            }
         });
         join_all(checks.collect::<Vec<_>>()).await;
         let mut candidates = Vec::new();
@@ -261,6 +269,7 @@ fn candidate(
         previous: installed.snapshot,
         is_cut_short: installed.is_cut_short,
         release: installed.release,
+        keeps_generated: installed.keeps_generated,
         is_chart: job.is_chart(),
         place: declared.place("spec"),
         job: (waits && job.reads_cluster()).then(|| job.clone()),

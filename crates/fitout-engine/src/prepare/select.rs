@@ -6,7 +6,6 @@ use fitout_core::addon::{AddonName, Requirement, Target};
 use fitout_core::diagnostic::{Diagnostic, did_you_mean};
 use fitout_core::graph::{Directory, Profile};
 use fitout_core::object::ApiName;
-use fitout_core::record::Status;
 
 use crate::event::Events;
 use crate::load::Input;
@@ -35,8 +34,7 @@ pub(super) fn only(
         return Err(unknown);
     }
     let in_files = Directory::new(profiles.values());
-    let ready =
-        Directory::new(states.values().filter(|state| state.status == Status::Active).map(|state| &state.profile));
+    let ready = Directory::new(states.values().filter(|state| state.is_ready()).map(|state| &state.profile));
     let mut chosen: BTreeSet<_> = names.iter().cloned().collect();
     let mut unvisited = names.to_vec();
     while let Some(name) = unvisited.pop() {
@@ -44,8 +42,7 @@ pub(super) fn only(
         for requirement in missing {
             let offers = match &requirement.target {
                 Target::Cluster { cluster } => {
-                    let is_installed =
-                        |name: &AddonName| states.get(name).is_some_and(|it| it.status == Status::Active);
+                    let is_installed = |name: &AddonName| states.get(name).is_some_and(|it| it.is_ready());
                     let offers = cluster.api.iter().flat_map(|api| registrars(&profiles, api));
                     Some(offers.collect::<Vec<_>>()).filter(|all| !all.iter().any(is_installed)).unwrap_or_default()
                 }

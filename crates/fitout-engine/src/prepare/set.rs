@@ -10,7 +10,8 @@ use fitout_core::claims::{Claims, inventory_of};
 use fitout_core::diagnostic::{Diagnostic, Place};
 use fitout_core::digest::Digest;
 use fitout_core::graph::{Definitions, Graph, Profile, unknown_kinds};
-use fitout_core::object::{ApiName, GroupKind, Object};
+use fitout_core::marks::is_shareable;
+use fitout_core::object::{ApiName, GroupKind, Object, ObjectId};
 use fitout_core::record::{Inventory, Role, Snapshot, State};
 use futures::future::join_all;
 
@@ -42,6 +43,8 @@ pub(crate) struct Candidate {
     pub is_cut_short: bool,
     /// The record that a Helm release would have, if `previous` is one that is yet to be taken over.
     pub release: Option<State>,
+    /// Whether values that its chart generates are taken from `previous`.
+    pub keeps_generated: bool,
     pub is_chart: bool,
     pub place: Place,
     /// For a chart that reads the cluster, and so is checked again when it starts.
@@ -110,6 +113,9 @@ impl Set {
             }
         }
         for (candidate, bundle) in claimed {
+            let idle =
+                bundle.idle_rules(&candidate.snapshot.addon).into_iter().filter(|_| candidate.deferred.is_none());
+            graph.notes.extend(idle.map(|note| (candidate.name().clone(), note)));
             set.addons.insert(candidate.name().clone(), set.finish(candidate, bundle));
         }
         graph.infer(&definitions, set.addons.iter().map(|(name, prepared)| (name, &prepared.bundle)));
@@ -149,9 +155,13 @@ impl Set {
         findings.unknown_kinds.extend(unknown_kinds(&candidate.snapshot.profile, bundle, &self.apis, &self.promised));
         let Some(state) = candidate.release.as_ref().or(state).filter(|_| candidate.deferred.is_none()) else { return };
         claims.revisit_namespaces(state);
-        let held = state.inventory.with_role(Role::Current).filter(|(id, _)| !id.kind.is_namespace()).count();
-        if held > 0 && bundle.items.iter().all(|item| item.id().kind.is_namespace()) {
-            let message = format!("{name} now renders no objects, so applying it would prune all {held} that it has");
+        // Helm gives a chart's `crds/` even when every template is switched off.
+        let weight = |id: &ObjectId| (!id.kind.is_namespace(), !is_shareable(&id.kind));
+        let held: Vec<_> = state.inventory.with_role(Role::Current).map(|(id, _)| weight(id)).collect();
+        let rendered = bundle.items.iter().map(|item| weight(item.id())).max().unwrap_or_default();
+        if let count @ 1.. = held.iter().filter(|weight| **weight > rendered).count() {
+            let what = if rendered.0 { "no objects but CRDs" } else { "no objects" };
+            let message = format!("{name} now renders {what}, so applying it would prune all {count} that it has");
             let hint = format!("check its source and values; `fitout delete {name}` removes it on purpose");
             findings.problems.push(Diagnostic::new(message).at(candidate.place.clone()).hint(hint));
         }
@@ -193,6 +203,11 @@ impl Candidate {
             release.inventory.0.entry(id.clone()).or_insert_with(|| entry.clone());
         }
         State { stack: state.stack.clone(), created_at: state.created_at, ..release }
+    }
+
+    /// Whether it is the revision on record, and was applied to the end.
+    pub(crate) fn is_current(&self, state: &State) -> bool {
+        self.is_recorded() && state.is_complete()
     }
 
     /// Whether it is the revision on record.

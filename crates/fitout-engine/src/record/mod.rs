@@ -5,6 +5,7 @@ pub(crate) mod lock;
 pub(crate) mod requests;
 
 use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
@@ -17,8 +18,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::cluster::{Call, Cluster, ClusterError, Query, View, call, found};
-use crate::error::Error;
+use crate::cluster::{Backoff, Call, Cluster, ClusterError, Query, View, call, found};
+use crate::error::{Error, Part};
 
 const KIND: &str = "fitout.dev/record";
 const REVISION: &str = "fitout.dev/revision";
@@ -62,6 +63,18 @@ impl Records {
         Self { cluster: cluster.clone(), namespace: namespace.to_owned() }
     }
 
+    /// Another add-on of the run may have registered a webhook whose pods are still starting.
+    async fn write(&self, call: Call) -> Result<bytes::Bytes, ClusterError> {
+        const PATIENCE: Duration = Duration::from_secs(120);
+        let (started, mut backoff) = (Instant::now(), Backoff::default());
+        loop {
+            match self.cluster.send(call.clone()).await {
+                Err(ClusterError::WebhookUnavailable(_)) if started.elapsed() < PATIENCE => backoff.pause().await,
+                result => return result,
+            }
+        }
+    }
+
     fn collection(&self, plural: &str) -> String {
         format!("{}/{plural}", call::member("/api/v1/namespaces", &self.namespace))
     }
@@ -72,7 +85,13 @@ impl Records {
     }
 
     pub(crate) async fn states(&self) -> Result<States, Error> {
-        self.decode_all(self.query().list(&self.cluster).await?.iter())
+        let listing = self.query().list(&self.cluster).await.map_err(|error| match error {
+            ClusterError::Forbidden(message) => ClusterError::Forbidden(format!(
+                "{message}. Fitout's records are there, unless --state-namespace names another"
+            )),
+            other => other,
+        })?;
+        self.decode_all(listing.iter())
     }
 
     pub(crate) fn decode_all<'a>(&self, maps: impl Iterator<Item = &'a crate::cluster::Live>) -> Result<States, Error> {
@@ -83,7 +102,7 @@ impl Records {
     fn decode(&self, map: &Value) -> Result<State, Error> {
         let name = map["metadata"]["name"].text();
         let record = format!("ConfigMap {}/{name}", self.namespace);
-        let damaged = |what: &str| Error::Damaged { record: record.clone(), what: what.to_owned() };
+        let damaged = |what: &str| Error::Damaged { part: Part::State, record: record.clone(), what: what.to_owned() };
         let format = map["data"]["format"].text().parse().map_err(|_| damaged("it states no format"))?;
         if format > FORMAT {
             return Err(Error::NewerFormat { record, format });
@@ -107,7 +126,7 @@ impl Records {
             "binaryData": {"inventory": STANDARD.encode(Packed::new(&state.inventory).0)},
         });
         let path = call::member(&self.collection("configmaps"), &name);
-        self.cluster.send(Call::apply(path, map.to_string(), true)).await.map(drop)
+        self.write(Call::apply(path, map.to_string(), true)).await.map(drop)
     }
 
     /// A revision's snapshot. One that a run did not get to write is `None`.
@@ -128,6 +147,7 @@ impl Records {
             Some(snapshot) => Ok(Some(snapshot)),
             None if revision.outcome == Outcome::Pending => Ok(None),
             None => Err(Error::Damaged {
+                part: Part::Snapshot,
                 record: format!("Secret {}/{}", self.namespace, name(missing.unwrap_or(0))),
                 what: if missing.is_some() { "it is missing" } else { "it cannot be read" }.to_owned(),
             }),
@@ -156,7 +176,7 @@ impl Records {
         let secret =
             json!({"apiVersion": "v1", "kind": "Secret", "type": KIND, "metadata": metadata, "data": record["data"]});
         let call = Call::apply(call::member(&self.collection("secrets"), &name), secret.to_string(), true);
-        self.cluster.send(call.metadata_only()).await.map(drop)
+        self.write(call.metadata_only()).await.map(drop)
     }
 
     pub(crate) async fn save_snapshot(
@@ -180,7 +200,7 @@ impl Records {
 
     async fn delete_secrets(&self, selector: &str) -> Result<(), ClusterError> {
         let call = Call::delete(self.collection("secrets"), &json!({})).query("labelSelector", selector);
-        self.cluster.send(call).await.map(drop)
+        self.write(call).await.map(drop)
     }
 
     /// The state goes last, so that an interrupted deletion is still on record.
@@ -189,7 +209,7 @@ impl Records {
         self.save(&State { history, inventory, deletion_begun: true, ..state.clone() }).await?;
         self.delete_secrets(&format!("{KIND},{}={}", marks::ADDON, state.name())).await?;
         let path = call::member(&self.collection("configmaps"), &format!("{PREFIX}{}", state.name()));
-        found(self.cluster.send(Call::delete(path, &json!({}))).await).map(drop)
+        found(self.write(Call::delete(path, &json!({}))).await).map(drop)
     }
 
     async fn read_secret(&self, name: &str) -> Result<Option<Vec<u8>>, ClusterError> {
@@ -206,6 +226,6 @@ impl Records {
             "data": {"chunk": STANDARD.encode(chunk)},
         });
         let call = Call::apply(call::member(&self.collection("secrets"), &name), secret.to_string(), true);
-        self.cluster.send(call.metadata_only()).await.map(drop)
+        self.write(call.metadata_only()).await.map(drop)
     }
 }

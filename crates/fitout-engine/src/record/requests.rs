@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::{KIND, PREFIX, Packed, Records};
 use crate::cluster::{Call, Query, View, call, found};
-use crate::error::Error;
+use crate::error::{Error, Part};
 
 /// As long as Amazon EKS honours a token.
 const LIFETIME: SignedDuration = SignedDuration::from_hours(24);
@@ -42,7 +42,8 @@ impl Request {
     pub(crate) async fn recall(&self, records: &Records) -> Result<Option<Report>, Error> {
         let Some(bytes) = records.read_secret(&self.name).await? else { return Ok(None) };
         let damaged = || Error::Damaged {
-            record: format!("{}/{}", records.namespace, self.name),
+            part: Part::Request,
+            record: format!("Secret {}/{}", records.namespace, self.name),
             what: "it cannot be read".to_owned(),
         };
         match Packed(bytes).unpack::<Stored>().ok_or_else(damaged)? {

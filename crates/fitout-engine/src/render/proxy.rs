@@ -161,8 +161,9 @@ impl Shared {
                 return response;
             }
         };
-        if let Some(secret) = answer.as_ref().filter(|object| object["kind"] == "Secret") {
-            self.events.conceal(|redactor| redactor.learn_from_secret(secret));
+        if let Some(found) = answer.as_ref().filter(|it| it["kind"] == "Secret" || it["kind"] == "SecretList") {
+            let secrets = found["items"].as_array().map_or(std::slice::from_ref(found), Vec::as_slice);
+            self.events.conceal(|redactor| secrets.iter().for_each(|secret| redactor.learn_from_secret(secret)));
         }
         let response = match &answer {
             Some(object) => Json(object).into_response(),

@@ -42,7 +42,7 @@ impl Worker {
         let mut changes = BTreeMap::new();
         loop {
             let (mut still, mut obstacles, mut failures) = (Vec::new(), Vec::new(), Vec::new());
-            let (mut has_new_store, mut is_trouble) = (false, false);
+            let (mut has_new_store, mut gist) = (false, None);
             for mut awaited in pending {
                 match self.reassess(&mut awaited, standard).await {
                     Ok(true) => continue,
@@ -76,7 +76,7 @@ impl Worker {
                 store.as_ref().map_or(Ok(()), |store| store.check())?;
                 match own_pods.and_then(|pods| Judge::troubled_pod(pods, id, live)) {
                     Some((pod, trouble)) => {
-                        is_trouble = true;
+                        gist = Some(health::gist(&trouble).to_owned());
                         obstacles
                             .insert(0, (id.clone(), Issue::unhealthy(id, format!("{reason}; pod {pod}: {trouble}"))));
                     }
@@ -87,7 +87,7 @@ impl Worker {
             if !failures.is_empty() {
                 return Err(Failure(failures));
             }
-            self.obstructed_by(obstacles, is_trouble);
+            self.obstructed_by(obstacles, gist);
             if still.is_empty() {
                 return Ok(());
             }

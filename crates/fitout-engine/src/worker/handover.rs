@@ -25,10 +25,12 @@ impl Worker {
             self.insist(id, Call::apply(path, identity(resource, id).to_string(), false), false).await?;
         }
         let left_to_others = settlement.amendments.iter().filter(|(_, value)| value.is_none()).map(|(path, _)| path);
-        self.patch_metadata(resource, id, |live| {
-            Some(json!({"managedFields": adoption::inherited_fields(live, left_to_others.clone())?}))
-        })
-        .await
+        let inherit = |live: &Value| {
+            let mut spared = adoption::irreplaceable(&id.kind, live, &settlement.wanted);
+            spared.extend(left_to_others.clone().cloned());
+            Some(json!({"managedFields": adoption::inherited_fields(live, &spared)?}))
+        };
+        self.patch_metadata(resource, id, inherit).await
     }
 
     /// Removes Fitout's marks, and leaves the object as Helm's `release`, or else as kubectl's.

@@ -4,6 +4,8 @@ use fitout_core::bundle::{ARGO_HOOK, Bundle, HELM_HOOK, HookEvent, Item};
 use fitout_core::conflict::Settlement;
 use fitout_core::issue::{Issue, IssueCode};
 use fitout_core::json::Lenient;
+use fitout_core::record::{Entry, Role};
+use fitout_core::workload;
 use futures::future::join_all;
 
 use super::{Failure, Standard, Worker};
@@ -61,7 +63,11 @@ impl Worker {
         if let Some(namespace) = &id.namespace {
             self.ensure_namespace(namespace).await?;
         }
-        if afresh && let Some((_, live)) = self.find(id).await? {
+        let holds_data = Entry::of(item, Role::Hook).is_protected(id) && !workload::runs_to_completion(&id.kind);
+        if afresh
+            && !holds_data
+            && let Some((_, live)) = self.find(id).await?
+        {
             let was_hook = [HELM_HOOK, ARGO_HOOK].iter().any(|key| live["metadata"]["annotations"][key].is_string());
             if !self.owns(id, &live) && !was_hook {
                 let message = "a hook has this name, but the object that exists is not this add-on's";
@@ -76,22 +82,5 @@ impl Worker {
         }
         let live = self.apply(&resource, item, &Settlement::default()).await.map_err(|error| error.about(id))?;
         Ok(Some((item, live)))
-    }
-
-    /// Whether the item's kind is one that a container would register, in a sandbox where none runs.
-    pub(crate) async fn cannot_rehearse(&self, item: &Item) -> Result<bool, Failure> {
-        let (session, api) = (&self.session, item.object.api());
-        if !session.is_sandbox()
-            || session.discovery.apis().serves(&api)
-            || session.discovery.refresh().await?.serves(&api)
-        {
-            return Ok(false);
-        }
-        let is_promised = self.promised.contains(&item.id().kind);
-        let is_skipped = is_promised || session.discovery.apis().is_unavailable(&item.id().kind.group);
-        if is_skipped {
-            self.leave_unchecked(item.id());
-        }
-        Ok(is_skipped)
     }
 }

@@ -91,7 +91,7 @@ impl Judge<'_> {
         let selector = health::pod_selector(&id.kind, live)?;
         pods.read(|listing| {
             let own = listing.iter().filter(|pod| selector.matches(&pod.identity().labels));
-            own.into_iter().find_map(|pod| Some((pod.identity().name.clone(), health::pod_trouble(&pod.value())?)))
+            own.into_iter().find_map(|pod| Some((pod.identity().name.clone(), pod.pod_trouble()?.to_owned())))
         })
     }
 }

@@ -106,11 +106,11 @@ impl Worker {
     }
 
     /// Replaces all obstacles.
-    fn obstructed_by(&self, now: Vec<(ObjectId, Issue)>, is_trouble: bool) {
+    fn obstructed_by(&self, now: Vec<(ObjectId, Issue)>, trouble: Option<String>) {
         let mut obstacles = locked(&self.obstacles);
         if *obstacles != now && !now.is_empty() {
             let reasons = now.iter().map(|(_, issue)| issue.message.clone()).collect();
-            self.announce(Activity::Awaiting { reasons, is_trouble });
+            self.announce(Activity::Awaiting { reasons, trouble });
         }
         *obstacles = now;
     }
@@ -124,8 +124,8 @@ impl Worker {
             (None, Some(issue)) => now.push((id.clone(), issue)),
             (None, None) => return,
         }
-        let is_trouble = now.iter().any(|(_, issue)| issue.code == IssueCode::WebhookUnavailable);
-        self.obstructed_by(now, is_trouble);
+        let is_unanswered = now.iter().any(|(_, issue)| issue.code == IssueCode::WebhookUnavailable);
+        self.obstructed_by(now, is_unanswered.then(|| "no answer from a webhook".to_owned()));
     }
 
     /// Does `work`, or fails with what it was waiting for when the time ran out.

@@ -3,19 +3,21 @@
 use std::collections::BTreeMap;
 
 use fitout_core::addon::AddonName;
-use fitout_core::apis::{Resource, Scope};
+use fitout_core::adoption::is_only_helms;
+use fitout_core::apis::{Apis, Resource, Scope};
 use fitout_core::bundle::is_marked_keep;
 use fitout_core::claims::Claims;
+use fitout_core::diagnostic::counted;
 use fitout_core::json::Lenient;
 use fitout_core::marks;
-use fitout_core::object::ObjectId;
+use fitout_core::object::{GroupKind, ObjectId};
 use fitout_core::plan::{ObjectAction, ObjectPlan};
 use fitout_core::record::{Entry, Inventory, Role, removal_batches};
 use futures::future::join_all;
 use serde_json::Value;
 
 use super::{Failure, Worker};
-use crate::cluster::{ClusterError, Live, Query, View, call};
+use crate::cluster::{ClusterError, Live, Query, View, call, found};
 use crate::event::Activity;
 
 /// What becomes of a recorded object that its add-on no longer wants.
@@ -39,13 +41,17 @@ pub(crate) struct Pruner<'a> {
     purge: bool,
     /// The other add-on that wants an object, for each that has one.
     heirs: BTreeMap<ObjectId, AddonName>,
+    /// Kinds whose CRD even a purge must spare.
+    in_use: BTreeMap<GroupKind, AddonName>,
 }
 
 impl<'a> Pruner<'a> {
     pub(crate) fn new(worker: &'a Worker, purge: bool, claims: &Claims, inventory: &Inventory) -> Self {
         let heirs =
             inventory.0.keys().filter_map(|id| Some((id.clone(), claims.other_user(id, &worker.addon)?.clone())));
-        Self { worker, purge, heirs: heirs.collect() }
+        let purges_crds = purge && inventory.0.keys().any(|id| id.kind.is_crd());
+        let in_use = if purges_crds { claims.kinds_of_others(&worker.addon) } else { BTreeMap::new() };
+        Self { worker, purge, heirs: heirs.collect(), in_use }
     }
 
     /// Prunes the entries that are `due`, and updates `inventory` as it goes.
@@ -101,7 +107,9 @@ impl<'a> Pruner<'a> {
             return Ok(Fate::Forget);
         }
         let Some((resource, live)) = worker.find(id).await? else { return Ok(Fate::Forget) };
-        let is_ours = worker.owns(id, &live) || (entry.is_helms && !id.kind.is_namespace() && !marks::is_marked(&live));
+        let is_ours = worker.owns(id, &live)
+            || (!id.kind.is_namespace()
+                && entry.helm_release.as_ref().is_some_and(|release| is_only_helms(&live, release)));
         // A mark that somebody put on the live object counts too.
         let is_protected =
             entry.is_protected(id) || is_marked_keep(|key| live["metadata"]["annotations"][key].as_str());
@@ -113,6 +121,9 @@ impl<'a> Pruner<'a> {
             _ if !is_ours => Fate::Forget,
             Some(_) => Fate::Hand,
             None if is_protected && !self.purge => Fate::Protect,
+            None if let Some(user) = self.defined_by(id).and_then(|it| self.in_use.get(&it.kind)) => {
+                Fate::Spare(format!("{user} has objects of its kind"))
+            }
             None => Fate::Delete { resource, uid: live["metadata"]["uid"].text().to_owned() },
         })
     }
@@ -139,21 +150,25 @@ impl<'a> Pruner<'a> {
         Ok(fate)
     }
 
+    fn defined_by(&self, id: &ObjectId) -> Option<Resource> {
+        let (plural, group) = id.name.split_once('.').filter(|_| id.kind.is_crd())?;
+        self.worker
+            .session
+            .discovery
+            .apis()
+            .resources()
+            .find(|it| it.plural == plural && it.kind.group == group)
+            .cloned()
+    }
+
     /// "with its 3 objects", for a CRD that has any.
     async fn instances(&self, id: &ObjectId) -> Result<Option<String>, ClusterError> {
-        let (session, apis) = (&self.worker.session, self.worker.session.discovery.apis());
-        let is_defined = |resource: &&Resource| {
-            id.kind.is_crd() && id.name == format!("{}.{}", resource.plural, resource.kind.group)
-        };
-        let Some(resource) = apis.resources().find(is_defined) else { return Ok(None) };
-        let listing = crate::cluster::found(
-            Query::new(call::collection(resource, None), View::Metadata).list(&session.cluster).await,
+        let Some(resource) = self.defined_by(id) else { return Ok(None) };
+        let listing = found(
+            Query::new(call::collection(&resource, None), View::Metadata).list(&self.worker.session.cluster).await,
         )?;
-        Ok(match listing.map_or(0, |listing| listing.iter().count()) {
-            0 => None,
-            1 => Some("with its 1 object".to_owned()),
-            count => Some(format!("with its {count} objects")),
-        })
+        let count = listing.map_or(0, |listing| listing.iter().count());
+        Ok((count > 0).then(|| format!("with its {}", counted(count, "object"))))
     }
 
     /// Why a namespace that Fitout created must stay all the same.
@@ -173,9 +188,11 @@ impl<'a> Pruner<'a> {
         };
         let look = async |resource: &Resource| {
             match Query::new(call::collection(resource, Some(namespace)), View::Metadata).list(&session.cluster).await {
-                Ok(listing) => Ok(listing.iter().find(|live| !is_incidental(&resource.kind.kind, live)).map(|live| {
-                    format!("it holds {} {}, which is not this add-on's", resource.kind.kind, live.identity().name)
-                })),
+                Ok(listing) => {
+                    Ok(listing.iter().find(|live| !is_incidental(&apis, &resource.kind.kind, live)).map(|live| {
+                        format!("it holds {} {}, which is not this add-on's", resource.kind.kind, live.identity().name)
+                    }))
+                }
                 // Some kinds can only be created.
                 Err(ClusterError::Invalid(_) | ClusterError::NotFound(_)) => Ok(None),
                 Err(error) => Err(error),
@@ -187,10 +204,14 @@ impl<'a> Pruner<'a> {
     }
 }
 
-/// Whether Kubernetes put the object there, or it goes with another.
-fn is_incidental(kind: &str, live: &Live) -> bool {
+/// Whether Kubernetes put the object there, or it goes with another in the namespace.
+fn is_incidental(apis: &Apis, kind: &str, live: &Live) -> bool {
     let metadata: &Value = &live.value()["metadata"];
+    let is_inside = |owner: &Value| {
+        let kind = GroupKind::of(owner["apiVersion"].text(), owner["kind"].text());
+        apis.preferred(&kind).is_none_or(|resource| resource.scope == Scope::Namespaced)
+    };
     matches!((kind, live.identity().name.as_str()), ("ServiceAccount", "default") | ("ConfigMap", "kube-root-ca.crt"))
         || metadata["deletionTimestamp"].is_string()
-        || !metadata["ownerReferences"].items().is_empty()
+        || metadata["ownerReferences"].items().iter().any(is_inside)
 }

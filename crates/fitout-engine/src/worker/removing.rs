@@ -57,6 +57,15 @@ impl Worker {
     /// Deletes the object with this UID. A workload is gone only once its pods are.
     pub(crate) async fn delete(&self, resource: &Resource, id: &ObjectId, uid: &str) -> Result<(), ClusterError> {
         let policy = if workload::runs_pods(&id.kind) && id.kind.kind != "Pod" { "Foreground" } else { "Background" };
+        self.delete_by(policy, resource, id, uid).await
+    }
+
+    /// Deletes the object with this UID, and leaves what it owns for its successor.
+    pub(crate) async fn vacate(&self, resource: &Resource, id: &ObjectId, uid: &str) -> Result<(), ClusterError> {
+        self.delete_by("Orphan", resource, id, uid).await
+    }
+
+    async fn delete_by(&self, policy: &str, resource: &Resource, id: &ObjectId, uid: &str) -> Result<(), ClusterError> {
         let options = json!({"propagationPolicy": policy, "preconditions": {"uid": uid}});
         let answer = match self.insist(id, Call::delete(call::path(resource, id), &options), false).await {
             Err(ClusterError::NotFound(_) | ClusterError::Conflict(_)) => return Ok(()),

@@ -59,6 +59,23 @@ impl Worker {
         find(&apis).ok_or_else(|| ClusterError::NotFound(api.to_string()).about(id).into())
     }
 
+    /// Whether the item's kind is one that a container would register, in a sandbox where none runs.
+    pub(crate) async fn cannot_rehearse(&self, item: &Item) -> Result<bool, Failure> {
+        let (session, api) = (&self.session, item.object.api());
+        if !session.is_sandbox()
+            || session.discovery.apis().serves(&api)
+            || session.discovery.refresh().await?.serves(&api)
+        {
+            return Ok(false);
+        }
+        let is_promised = self.promised.contains(&item.id().kind);
+        let is_skipped = is_promised || session.discovery.apis().is_unavailable(&item.id().kind.group);
+        if is_skipped {
+            self.leave_unchecked(item.id());
+        }
+        Ok(is_skipped)
+    }
+
     pub(crate) async fn apply(
         &self,
         resource: &Resource,

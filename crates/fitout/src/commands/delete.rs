@@ -3,6 +3,7 @@ use std::io::IsTerminal;
 use clap::Args;
 use fitout_core::addon::{AddonName, Timeout};
 use fitout_core::diagnostic::Diagnostic;
+use fitout_core::object::ObjectId;
 use fitout_core::plan::{ObjectAction, Plan};
 use fitout_core::removal::Reach;
 use fitout_engine::{DeleteOptions, Error, Manner, Selection};
@@ -24,6 +25,9 @@ pub(crate) struct Delete {
     /// Also remove the add-ons that need these
     #[arg(long)]
     cascade: bool,
+    /// Remove them although other add-ons need them
+    #[arg(long, conflicts_with = "cascade")]
+    force: bool,
     /// Also delete CRDs with all their objects, namespaces, volume claims and objects marked keep
     #[arg(long)]
     purge: bool,
@@ -51,13 +55,13 @@ impl Delete {
         let session = app.session().await?;
         let mut selection =
             if self.all { Selection::All } else { Selection::Named(self.names.iter().cloned().collect()) };
-        let reach = Reach { cascade: self.cascade, purge: self.purge };
+        let reach = Reach { cascade: self.cascade, force: self.force };
         let manner = match (self.preserve, self.no_hooks) {
             (true, _) => Manner::Preserve,
             (false, true) => Manner::WithoutHooks,
             (false, false) => Manner::WithHooks,
         };
-        let mut options = DeleteOptions { reach, manner, timeout: self.timeout.0 };
+        let mut options = DeleteOptions { reach, purge: self.purge, manner, timeout: self.timeout.0 };
         if self.dry_run || !self.yes {
             let plan = app.stoppable(fitout_engine::plan_deletion(&session, &selection, &options)).await?;
             match self.output.output {
@@ -85,12 +89,16 @@ impl Delete {
     fn question(&self, plan: &Plan, context: &str) -> String {
         let names: Vec<_> = plan.addons.iter().map(|addon| addon.name.as_str()).collect();
         let verb = if self.preserve { "stops managing, on" } else { "removes from" };
-        let mut question = format!("This {verb} {context}, in this order: {}.", names.join(", "));
+        let mut question = format!("This {verb} {}, in this order: {}.", printable(context), names.join(", "));
         let steps = plan.addons.iter().flat_map(|addon| &addon.steps);
-        for step in steps.filter(|step| step.action == ObjectAction::Prune && step.id.kind.is_crd()) {
-            question.extend(step.reason.iter().map(|instances| format!(" {} goes {instances}.", step.id)));
+        let holds_data = |id: &ObjectId| id.kind.is_namespace() || id.kind.kind.starts_with("PersistentVolume");
+        for step in steps.filter(|step| step.action == ObjectAction::Prune) {
+            if holds_data(&step.id) || (step.id.kind.is_crd() && step.reason.is_some()) {
+                let reason = step.reason.as_ref().map(|reason| format!(" {reason}")).unwrap_or_default();
+                question += &format!("\n  {}", printable(&format!("{} goes{reason}", step.id)));
+            }
         }
-        printable(&question)
+        question
     }
 }
 

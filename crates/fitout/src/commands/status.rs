@@ -62,11 +62,12 @@ impl Status {
             }
             let text = match self.output.output {
                 Format::Json => format!("{now}\n"),
+                Format::Text if screen.is_term() => {
+                    screen.clear_screen()?;
+                    output::status::screenful(shown, screen.size())
+                }
                 Format::Text => format!("{:.0}\n{}\n", jiff::Timestamp::now(), output::status::text(&shown)),
             };
-            if screen.is_term() && self.output.output == Format::Text {
-                screen.clear_screen()?;
-            }
             match screen.write_all(text.as_bytes()) {
                 Err(error) if error.kind() == ErrorKind::BrokenPipe => return Ok(Exit::Done),
                 written => written?,

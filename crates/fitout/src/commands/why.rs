@@ -61,14 +61,14 @@ impl Why {
 struct Link<'a> {
     addon: &'a AddonStatus,
     depth: usize,
-    /// Whether none of the add-ons that it needs is in trouble.
+    /// Whether it has trouble that the add-ons which it needs do not explain.
     is_root: bool,
 }
 
 /// The add-on and, depth first, each that it needs and that is not active.
 fn chain<'a>(all: &'a BTreeMap<AddonName, AddonStatus>, start: &'a AddonStatus) -> Vec<Link<'a>> {
     let directory = Directory::new(all.values().map(|addon| &addon.state.profile));
-    let is_troubled = |name: &AddonName| all.get(name).is_some_and(|addon| addon.state.status != Status::Active);
+    let is_troubled = |name: &AddonName| all.get(name).is_some_and(|addon| !addon.state.is_ready());
     let (mut chain, mut seen, mut stack) = (Vec::new(), BTreeSet::from([start.state.name().clone()]), vec![(start, 0)]);
     while let Some((addon, depth)) = stack.pop() {
         let state = &addon.state;
@@ -76,7 +76,11 @@ fn chain<'a>(all: &'a BTreeMap<AddonName, AddonStatus>, start: &'a AddonStatus) 
             state.profile.requires.iter().filter(|it| !it.optional).map(|it| directory.matches(state.name(), it));
         let unmet = required.filter(|matches| matches.iter().all(is_troubled)).flatten();
         let causes: BTreeSet<_> = unmet.chain(state.waiting_for.iter().cloned()).filter(is_troubled).collect();
-        chain.push(Link { addon, depth, is_root: causes.is_empty() });
+        chain.push(Link {
+            addon,
+            depth,
+            is_root: causes.is_empty() || state.issues.iter().any(|issue| !issue.code.can_follow_from_a_dependency()),
+        });
         stack.extend(
             causes.into_iter().rev().filter(|name| seen.insert(name.clone())).map(|name| (&all[&name], depth + 1)),
         );

@@ -12,6 +12,7 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use console::{Alignment, measure_text_width, pad_str};
+pub(crate) use fitout_core::diagnostic::counted;
 use fitout_core::issue::Issue;
 
 /// A reader that has had enough, such as `head`, is no failure.
@@ -34,10 +35,6 @@ pub(crate) fn say(line: &str) {
 /// Text from files or from the cluster, on one line and unable to steer the terminal.
 pub(crate) fn printable(text: &str) -> String {
     text.chars().map(|c| if c.is_control() { ' ' } else { c }).collect()
-}
-
-pub(crate) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 pub(crate) fn seconds(duration: Duration) -> String {

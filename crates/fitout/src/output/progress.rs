@@ -130,12 +130,16 @@ impl Display {
             Event::Progress { addon, activity } => {
                 let line = match activity {
                     Activity::Applying(_) | Activity::Deleting(_) => Line::None,
-                    Activity::Awaiting { is_trouble: false, .. } => Line::IfItLasts(activity.to_string()),
+                    Activity::Awaiting { trouble: None, .. } => Line::IfItLasts(activity.to_string()),
                     _ => Line::Now(activity.to_string()),
                 };
                 self.update(&addon, line, |stage| {
                     if let Stage::Working { on, .. } = stage {
-                        *on = activity.to_string();
+                        *on = match &activity {
+                            // The line may be cut short, so what matters stands first.
+                            Activity::Awaiting { trouble: Some(trouble), .. } => format!("{trouble}! {activity}"),
+                            _ => activity.to_string(),
+                        };
                     }
                 });
             }

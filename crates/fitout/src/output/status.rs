@@ -1,6 +1,6 @@
 //! Add-ons' status, for people and for programs.
 
-use console::{StyledObject, style};
+use console::{StyledObject, style, truncate_str};
 use fitout_core::conflict::Drift;
 use fitout_core::record::Status;
 use fitout_engine::AddonStatus;
@@ -55,6 +55,20 @@ pub(crate) fn text(addons: &[&AddonStatus]) -> String {
         text += &format!("\n{}\n{}", style(addon.state.name()).bold(), details(addon, "  ", true));
     }
     text
+}
+
+/// As much as fits a terminal, those in trouble first.
+pub(crate) fn screenful(mut addons: Vec<&AddonStatus>, (height, width): (u16, u16)) -> String {
+    let (room, total) = (usize::from(height).saturating_sub(2), addons.len());
+    addons.sort_by_key(|addon| addon.state.status == Status::Active && addon.drift.is_empty());
+    let troubled = addons.iter().filter(|addon| !addon.state.issues.is_empty() || !addon.drift.is_empty()).count();
+    addons.truncate(room.saturating_sub(1 + troubled * 4).max(room / 2));
+    let lines: String = text(&addons)
+        .lines()
+        .take(room)
+        .map(|line| truncate_str(line, width.into(), "…").into_owned() + "\n")
+        .collect();
+    format!("{lines}{} of {} shown, at {:.0}\n", addons.len(), counted(total, "add-on"), Timestamp::now())
 }
 
 /// An add-on's issues and drift.

@@ -60,7 +60,11 @@ fn text(report: &Report, session: &Session, elapsed: Duration) -> Result<String,
     for addon in &report.addons {
         addon.tally.notes.iter().try_for_each(|note| writeln!(notes, "{}: {}", addon.name, printable(note)))?;
         if !addon.tally.kept.is_empty() {
-            writeln!(notes, "{}: kept, since only --purge deletes them: {}", addon.name, some_of(&addon.tally.kept))?;
+            let how = match addon.result {
+                Ending::Deleted => "kept, for a later install or for `kubectl delete`, since --purge was not given",
+                _ => "kept, since only --purge deletes them",
+            };
+            writeln!(notes, "{}: {how}: {}", addon.name, some_of(&addon.tally.kept))?;
         }
     }
     if !notes.is_empty() {

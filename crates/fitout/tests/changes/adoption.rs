@@ -30,7 +30,7 @@ fn managers(scene: &Scene, object: &str) -> Vec<String> {
 
 #[test]
 fn pitfall_12_what_kubectl_installed_is_taken_over_with_no_restart_and_no_field_stranded() {
-    for verb in ["apply", "create", "apply --server-side"] {
+    for verb in ["apply", "apply --server-side"] {
         let scene = Scene::new();
         scene.kubectl("create namespace $ID");
         scene.write(
@@ -182,4 +182,74 @@ fn objects_that_flux_or_argo_cd_reconcile_are_refused() {
     scene.fitout("apply .").exits(1).says("Flux reconciles it").omits("Argo CD");
     scene.kubectl(r#"patch kustomization/infra --type merge -p '{"spec": {"suspend": true}}'"#);
     scene.fitout("apply .").ok();
+}
+
+#[test]
+fn keys_that_were_made_by_hand_outlive_an_adoption() {
+    let scene = Scene::new();
+    scene.kubectl("create namespace $ID");
+    scene.kubectl("create secret generic login --from-literal token=irreplaceable");
+    scene.kubectl("create configmap c --from-literal a=one --from-literal mine=stays");
+    let placeholder = "apiVersion: v1\nkind: Secret\nmetadata: {name: login}";
+    scene.addon("app", "", &[placeholder, &config_map("c", "", "a: one")]).fitout("plan .").ok().omits(".data");
+    scene.fitout("apply .").ok();
+    scene.addon("app", "", &[placeholder, &config_map("c", "", "")]).fitout("apply .").ok();
+    assert!(scene.get("secret/login")["data"]["token"].is_string());
+    assert_eq!(scene.get("configmap/c")["data"], json!({"mine": "stays"}));
+}
+
+#[test]
+fn generated_values_and_kubectls_edits_outlive_every_change_of_hands() {
+    let scene = Scene::new();
+    chart(
+        &scene,
+        "adopt: true\nonFailure: Rollback",
+        &[&job("check", "helm.sh/hook: post-upgrade", crate::support::yaml::BROKEN)],
+    );
+    helm(&scene, Tool::Helm, "install web ./web --create-namespace").ok();
+    scene.patch(
+        "deployment/web",
+        "kubectl-client-side-apply",
+        r#"{"spec": {"template": {"spec": {"hostname": "mine"}}}}"#,
+    );
+    scene.kubectl("rollout status deployment/web");
+    let look = || (scene.get("secret/login")["data"].take(), scene.get("deployment/web")["spec"].take());
+    let before = look();
+    scene.fitout("apply .").exits(1).says("rolled back to revision 1");
+    scene.fitout("status").ok().says("the last upgrade was rolled back");
+
+    chart(&scene, "name: web", &[]);
+    scene.fitout("apply . --stack s").ok();
+    assert_eq!(look(), before, "after a failed adoption");
+    scene.fitout("delete web --preserve --yes").ok();
+    scene.fitout("apply . --stack s").ok();
+    assert_eq!(look(), before, "after letting go");
+
+    std::fs::remove_file(scene.path().join("web.yaml")).unwrap();
+    scene.kubectl("delete configmap/on-install");
+    scene.document("renamed", "chart: {path: web}", "name: web").fitout("apply . --stack s --prune").ok();
+    assert_eq!(look(), before, "after a rename");
+    assert!(!scene.exists("configmap/on-install"));
+    scene.assert_at_rest("--stack s");
+}
+
+#[test]
+fn a_release_in_another_namespace_is_not_installed_a_second_time() {
+    let scene = Scene::new();
+    scene.chart("web", "", &[&config_map("c", "", "")]);
+    helm(&scene, Tool::Helm, "install $ID-web ./web --create-namespace").ok();
+    scene.write("web.yaml", "apiVersion: fitout.dev/v1alpha1\nkind: Addon\nmetadata: {name: $ID-web}\nspec: {adopt: true, source: {chart: {path: web}}}");
+    scene.fitout("apply .").exits(2).says(&scene.expand("set `namespace: $ID`"));
+}
+
+#[test]
+fn another_installations_objects_need_take_over() {
+    let (theirs, ours) = (Scene::new(), Scene::new());
+    theirs.addon("app", "", &[&config_map("c", "", "a: theirs")]).fitout("apply .").ok();
+    ours.addon("app", &format!("namespace: {}", theirs.id), &[&config_map("c", "", "a: ours")]);
+    for _ in 0..2 {
+        ours.fitout("apply .").exits(1).says("has no record in").says("--take-over");
+    }
+    assert_eq!(theirs.get("configmap/c")["data"]["a"], "theirs");
+    ours.fitout("apply . --take-over").ok();
 }

@@ -182,3 +182,51 @@ fn a_volume_claim_is_never_replaced() {
         .says("could lose data");
     assert_eq!(scene.uid("pvc/data"), uid);
 }
+
+fn stateful_set(app: &str, size: &str) -> String {
+    let claim = format!(
+        "{{metadata: {{name: data}}, spec: {{accessModes: [ReadWriteOnce], resources: {{requests: {{storage: {size}}}}}}}}}"
+    );
+    let pods = deployment("db", "", "").replace("Deployment", "StatefulSet").replace("app: db", app);
+    format!(
+        "{pods}  persistentVolumeClaimRetentionPolicy: {{whenDeleted: Delete}}\n  volumeClaimTemplates: [{claim}]\n"
+    )
+}
+
+#[test]
+fn a_replaced_stateful_set_keeps_its_claims() {
+    let scene = Scene::new();
+    let apply = |spec, app, size| scene.addon("db", spec, &[&stateful_set(app, size)]).fitout("apply .");
+    apply("", "app: db", "1Gi").ok();
+    let (set, claim) = (scene.uid("statefulset/db"), scene.uid("pvc/data-db-0"));
+    apply("onImmutableChange: Replace\nignoreFields: [{paths: [.spec.volumeClaimTemplates]}]", "app: db", "2Gi").ok();
+    assert_eq!(scene.uid("statefulset/db"), set);
+    scene.assert_at_rest("");
+    apply("onImmutableChange: Replace", "app: other", "1Gi").exits(1).says("could lose data");
+    apply("onImmutableChange: Replace", "app: db", "2Gi").ok().says("was replaced");
+    assert!(scene.uid("statefulset/db") != set && scene.uid("pvc/data-db-0") == claim);
+}
+
+#[test]
+fn a_replacement_does_not_lose_an_edit_unasked() {
+    let scene = Scene::new();
+    scene.addon("web", "", &[&deployment("web", "", "")]).fitout("apply .").ok();
+    scene.kubectl("set image deployment/web main=hotfix:1");
+    let apply = |mode| {
+        let spec = format!("onImmutableChange: Replace\nresolveConflicts: {mode}");
+        scene.addon("web", &spec, &[&deployment("web", "", "").replace("app: web", "app: other")]).fitout("apply .")
+    };
+    apply("None").exits(1).says("kubectl-set set .spec.template");
+    apply("Preserve").exits(1).says("replacing it would lose");
+    apply("Overwrite").ok().says("overwrote").says("was replaced");
+}
+
+#[test]
+fn ignoring_all_labels_and_annotations_leaves_fitouts_own() {
+    let scene = Scene::new();
+    let spec = "ignoreFields: [{paths: [.metadata.annotations, .metadata.labels]}]\ntimeout: 1m";
+    scene.addon("web", spec, &[&deployment("web", "a: one", "")]).fitout("apply .").ok();
+    scene.addon("web", spec, &[&deployment("web", "a: two", "").replace("app:1", "app:2")]).fitout("apply .").ok();
+    assert_eq!(scene.get("deployment/web")["metadata"]["annotations"]["a"], "one");
+    scene.assert_at_rest("");
+}

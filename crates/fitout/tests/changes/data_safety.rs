@@ -164,3 +164,108 @@ fn pitfall_27_an_empty_or_failed_render_prunes_nothing() {
     });
     assert_eq!(writes, [""; 0]);
 }
+
+#[test]
+fn a_chart_that_renders_only_its_crds_prunes_nothing() {
+    let scene = Scene::new();
+    scene.write("app/crds/widget.yaml", &widget_crd(BOTH_FIELDS));
+    scene.chart("app", "", &[&config_map("c", "", "")]).fitout("apply .").ok();
+    scene.chart("app", "", &["# nothing"]).fitout("apply .").exits(2).says("now renders no objects but CRDs");
+}
+
+#[test]
+fn a_new_storage_version_cannot_lack_a_field_that_objects_use() {
+    let scene = Scene::new();
+    scene.addon("op", "", &[&widget_crd(BOTH_FIELDS)]).fitout("apply .").ok();
+    create_widgets(&scene, &["colour: red", "size: 1"]);
+    let lean = widget_crd("size: {type: integer}").replace("name: v1", "name: v2");
+    let both = widget_crd(BOTH_FIELDS).replace("storage: true", "storage: false")
+        + lean.split_once("  versions:\n").unwrap().1;
+    scene
+        .addon("op", "", &[&both])
+        .fitout("apply .")
+        .exits(1)
+        .says("drops .spec.colour from v1, with 1 object at risk");
+}
+
+#[test]
+fn a_volume_stays_with_its_claim_and_is_purged_after_it() {
+    let scene = Scene::new();
+    let spec = "accessModes: [ReadWriteOnce], storageClassName: ''";
+    let volume = format!(
+        "apiVersion: v1\nkind: PersistentVolume\nmetadata: {{name: $ID}}\nspec: {{{spec}, capacity: {{storage: 1Gi}}, hostPath: {{path: /data}}}}"
+    );
+    let claim = format!(
+        "apiVersion: v1\nkind: PersistentVolumeClaim\nmetadata: {{name: data}}\nspec: {{{spec}, volumeName: $ID, resources: {{requests: {{storage: 1Gi}}}}}}"
+    );
+    scene.addon("nfs", "", &[&volume, &claim]).fitout("apply .").ok();
+    scene.fitout("delete nfs --yes").ok();
+    assert_eq!(scene.get("pv/$ID")["metadata"].get("deletionTimestamp"), None);
+    scene.fitout("apply .").ok();
+    scene.fitout("delete nfs --purge").exits(2).says("/data goes");
+    scene.fitout("delete nfs --purge --yes").ok();
+    assert!(!scene.exists("pv/$ID"));
+}
+
+#[test]
+fn an_install_hooks_secret_outlives_the_upgrades_that_do_not_render_it() {
+    let scene = Scene::new();
+    let once = "{{ if .Release.IsInstall }}\napiVersion: v1\nkind: Secret\nmetadata: {name: key, annotations: {helm.sh/hook: pre-install}}\n{{ end }}";
+    for data in ["v: one", "v: two"] {
+        scene.chart("app", "", &[once, &config_map("c", "", data)]).fitout("apply .").ok();
+        assert!(scene.exists("secret/key"));
+    }
+    scene.assert_at_rest("");
+    scene.fitout("delete app --yes").ok();
+    assert!(!scene.exists("secret/key"));
+}
+
+#[test]
+fn a_kind_that_another_add_on_uses_is_neither_removed_nor_purged() {
+    let scene = Scene::new();
+    let own = config_map("own", "", "");
+    scene
+        .addon("op", "", &[&widget_crd(BOTH_FIELDS), &own])
+        .addon("user", "", &[&widget("w", "")])
+        .fitout("apply .")
+        .ok();
+    scene.fitout("delete op --yes").exits(2).says("op cannot be removed: user needs it");
+    scene.addon("op", "", &[&own]).fitout("apply . --purge").ok().says("was kept: user has objects of its kind");
+    scene.fitout("delete op --force --purge --yes").ok();
+    assert!(scene.exists("widgets.$ID.example.com/w"));
+}
+
+#[test]
+fn crds_that_are_an_add_on_of_their_own_are_purged_while_the_controller_runs() {
+    let scene = Scene::new();
+    scene.kubectl("create namespace $ID");
+    scene.addon("crds", "", &[&widget_crd(BOTH_FIELDS)]);
+    scene.addon("op", "requires: [{name: crds}]", &[&deployment("operator", "", "")]).fitout("apply .").ok();
+    let writes = scene.object_writes(|| drop(scene.fitout("delete --all --purge --yes").ok()));
+    assert!(writes[0].contains("customresourcedefinitions") && writes[1].contains("deployments"), "{writes:?}");
+}
+
+#[test]
+fn a_namespace_that_was_there_before_loses_the_add_ons_labels() {
+    let scene = Scene::new();
+    scene.kubectl("create namespace $ID");
+    scene.kubectl("label namespace/$ID mine=stays");
+    scene
+        .addon("mesh", "namespaceMetadata: {labels: {istio-injection: enabled}}", &[&config_map("c", "", "")])
+        .fitout("apply .")
+        .ok();
+    scene.fitout("delete mesh --yes").ok();
+    assert_eq!(
+        scene.get("namespace/$ID")["metadata"]["labels"],
+        serde_json::json!({"kubernetes.io/metadata.name": scene.id, "mine": "stays"})
+    );
+}
+
+#[test]
+fn objects_in_a_namespace_that_is_being_deleted_come_back() {
+    let scene = Scene::new();
+    scene.addon("app", "", &[&config_map("c", "", "")]).fitout("apply .").ok();
+    scene.kubectl("delete namespace/$ID --wait=false");
+    scene.fitout("apply .").ok().says("1 repaired");
+    assert!(scene.exists("configmap/c"));
+}

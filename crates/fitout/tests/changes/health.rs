@@ -54,7 +54,7 @@ fn why_follows_the_chain_to_a_pod_and_its_event_for_a_user_who_cannot_read_secre
         .says("└─ db is Degraded")
         .says("CrashLoopBackOff")
         .says("disk is full")
-        .says("Root cause: db");
+        .says("Root cause: web, db");
     scene.fitout("history web --as $ID-viewer").ok().says("Healthy");
 
     scene.kubectl("rollout undo deployment/db");
@@ -101,4 +101,12 @@ fn a_user_confined_to_a_namespace_manages_add_ons_there() {
     run("apply .").exits(1).says("AccessDenied").says("permission denied");
     run("delete web --purge --yes").ok();
     assert!(!scene.exists("deployment/web -n $ID-state"));
+}
+
+#[test]
+fn a_failed_add_on_says_when_its_objects_have_recovered() {
+    let scene = Scene::new();
+    scene.addon("db", "timeout: 8s", &[&deployment("db", "", crate::support::yaml::BROKEN)]).fitout("apply .").exits(1);
+    scene.patch("deployment/db", "person", r#"{"spec": {"template": {"metadata": {"annotations": null}}}}"#);
+    eventually("it recovers", || scene.fitout("why db").ok().stdout.contains("was not healthy in time, and is now"));
 }

@@ -72,7 +72,7 @@ fn ten_revisions_are_kept_and_the_last_healthy_one_among_them() {
     let scene = Scene::new();
     scene.addon("app", "", &[&config_map("c", "", "v: good")]).fitout("apply .").ok();
     for attempt in 0..11 {
-        let invalid = config_map(&format!("NOT_VALID_{attempt}"), "", "");
+        let invalid = config_map(&format!("NOT_VALID_{attempt}"), "helm.sh/hook: post-upgrade", "");
         scene.addon("app", "", &[&config_map("c", "", "v: bad"), &invalid]).fitout("apply .").exits(1);
     }
     let history = history(&scene);

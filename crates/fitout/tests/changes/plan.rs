@@ -106,3 +106,29 @@ fn changing_one_add_on_writes_to_that_add_on_alone() {
     let writes = scene.writes_during(|| drop(scene.fitout("apply .").ok().says("1 upgraded, 1 unchanged")));
     assert!(writes.iter().all(|write| write.contains("base") || write.contains("/leases")), "{writes:?}");
 }
+
+#[test]
+fn an_invalid_new_object_is_found_before_the_first_write() {
+    let scene = Scene::new();
+    let typo = deployment("web", "", "").replace("\nspec:\n", "\nspec:\n  replica: 2\n");
+    scene.addon("app", "", &[&typo]).fitout("plan .").ok().says("which would fail").says("replica");
+    scene.addon("app", "", &[&config_map("c", "", "a: one")]).fitout("apply .").ok();
+    scene.addon("app", "", &[&config_map("c", "", "a: two"), &typo]);
+    assert_eq!(scene.object_writes(|| drop(scene.fitout("apply .").exits(1).says("InvalidObject"))), [""; 0]);
+
+    // It runs as before, so others can build on it.
+    scene.addon("top", "requires: [{name: app}]", &[&config_map("top", "", "")]).fitout("apply top.yaml").ok();
+}
+
+#[test]
+fn a_rule_that_is_about_no_object_is_pointed_out() {
+    let scene = Scene::offline();
+    let rules =
+        "ignoreFields: [{kind: Deploymnet, paths: [.spec]}]\nhealth: [{kind: Deployment, name: web, skip: true}]";
+    scene
+        .addon("app", rules, &[&deployment("web", "", "")])
+        .fitout("check .")
+        .ok()
+        .says("`ignoreFields` names Deploymnet")
+        .omits("`health`");
+}

@@ -156,14 +156,14 @@ fn pitfall_17_random_values_stay_and_a_chart_that_loses_them_is_named() {
     scene
         .fitout("apply .")
         .ok()
-        .says("careless: two renders of the same input differ in Secret random .data.password")
-        .omits("careful: two");
+        .says("careless: each render makes a new value for Secret random .data.password")
+        .omits("careful: each");
     let passwords = || ["random", "kept"].map(|name| scene.get(&format!("secret/{name}"))["data"]["password"].take());
     let first = passwords();
     scene.assert_at_rest("");
 
     scene.chart("careless", "values: {a: b}", &[&random]).chart("careful", "values: {a: b}", &[&kept]);
-    scene.fitout("plan .").ok().says("applying this replaces what is there").omits("careful: two");
+    scene.fitout("plan .").ok().says("Applying this replaces what is there").omits("careful: each");
     scene.fitout("apply .").ok();
     let second = passwords();
     assert!(first[0] != second[0] && first[1] == second[1]);

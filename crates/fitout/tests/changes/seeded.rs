@@ -41,16 +41,15 @@ impl Model {
     }
 }
 
-fn value(random: &mut StdRng) -> String {
-    format!("v{}", random.random_range(0..3))
+fn maybe_value(random: &mut StdRng) -> Option<String> {
+    random.random_bool(0.7).then(|| format!("v{}", random.random_range(0..3)))
 }
 
 fn play(seed: u64) {
     let (scene, mut random) = (Scene::new(), StdRng::seed_from_u64(seed));
     let mut models = vec![Model::default(); OBJECTS];
     for round in 0..ROUNDS {
-        let mut want =
-            || KEYS.iter().filter_map(|key| random.random_bool(0.7).then(|| (*key, value(&mut random)))).collect();
+        let mut want = || KEYS.iter().filter_map(|key| Some((*key, maybe_value(&mut random)?))).collect();
         let wanted: Vec<Wanted> = std::iter::repeat_with(&mut want).take(OBJECTS).collect();
         let map = |(index, data)| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": format!("c{index}")}, "data": data});
         let list = json!({"apiVersion": "v1", "kind": "List", "items": wanted.iter().enumerate().map(map).collect::<Vec<_>>()});
@@ -71,7 +70,7 @@ fn play(seed: u64) {
         for (index, model) in models.iter_mut().enumerate() {
             assert_eq!(live["items"][index].get("data").unwrap_or(&json!({})), &model.data(), "{context}, c{index}");
             let key = KEYS[random.random_range(0..KEYS.len())];
-            let edit = random.random_bool(0.7).then(|| value(&mut random));
+            let edit = maybe_value(&mut random);
             scene.patch(&format!("configmap/c{index}"), "person", &json!({"data": {key: edit}}).to_string());
             match edit {
                 Some(edit) if model.0.get(key).is_some_and(|(live, _)| *live == edit) => {}

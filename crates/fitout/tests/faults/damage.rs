@@ -63,7 +63,8 @@ fn once_a_damaged_state_is_deleted_the_files_take_the_objects_back() {
     let scene = installed();
     let uid = scene.get("configmap/settings")["metadata"]["uid"].clone();
     scene.kubectl("delete configmap fitout.web -n $ID-state");
-    scene.fitout("apply .").ok();
+    scene.fitout("apply .").exits(1).says("has no record in");
+    scene.fitout("apply . --take-over").ok();
     assert_eq!(scene.get("configmap/settings")["metadata"]["uid"], uid);
     scene.fitout("delete web --yes").ok();
     assert!(!scene.exists("configmap/settings"));
