@@ -2,6 +2,7 @@
 
 use std::{io, path::Path};
 
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -28,6 +29,8 @@ pub struct AuditEvent {
     pub is_dry_run: bool,
     /// The HTTP status of the response.
     pub code: u16,
+    /// A cause arrives before its effect, though it may be completed, and so logged, after it.
+    pub received_at: Timestamp,
 }
 
 pub(crate) fn write_policy(folder: &Path) -> io::Result<()> {
@@ -80,6 +83,7 @@ struct Entry {
     user_agent: String,
     request_object: DeleteOptions,
     response_status: Status,
+    request_received_timestamp: Timestamp,
 }
 
 #[derive(Default, Deserialize)]
@@ -106,6 +110,7 @@ impl From<Entry> for AuditEvent {
         Self {
             is_write: matches!(entry.verb.as_str(), "create" | "update" | "patch" | "delete" | "deletecollection"),
             is_dry_run: query.split('&').any(|pair| pair == "dryRun=All") || !entry.request_object.dry_run.is_empty(),
+            received_at: entry.request_received_timestamp,
             verb: entry.verb,
             user: entry.impersonated_user.unwrap_or(entry.user).username,
             user_agent: entry.user_agent,

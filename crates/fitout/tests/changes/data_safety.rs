@@ -176,6 +176,7 @@ fn a_chart_that_renders_only_its_crds_prunes_nothing() {
 #[test]
 fn a_new_storage_version_cannot_lack_a_field_that_objects_use() {
     let scene = Scene::new();
+    scene.kubectl("create namespace $ID");
     scene.addon("op", "", &[&widget_crd(BOTH_FIELDS)]).fitout("apply .").ok();
     create_widgets(&scene, &["colour: red", "size: 1"]);
     let lean = widget_crd("size: {type: integer}").replace("name: v1", "name: v2");

@@ -50,8 +50,9 @@ pub(crate) fn with_own_cache(scene: &Scene, arguments: &str) -> Command {
 /// The accepted writes so far, Fitout's and kubectl's, as `verb plural/name`. Records are left out.
 pub(crate) fn history(scene: &Scene) -> Vec<String> {
     let state = scene.expand("$ID-state");
-    let events = scene.cluster().audit_events().unwrap().into_iter();
-    let writes = events.filter(|event| event.is_write && !event.is_dry_run && event.code < 300);
+    let mut events = scene.cluster().audit_events().unwrap();
+    events.sort_by_key(|event| event.received_at);
+    let writes = events.into_iter().filter(|event| event.is_write && !event.is_dry_run && event.code < 300);
     let own = writes.filter(|event| event.uri.contains(&scene.id) && !event.uri.contains(&state));
     own.map(|event| {
         let path: Vec<_> = event.uri.split('?').next().unwrap().split('/').collect();
