@@ -29,6 +29,8 @@ pub(super) struct Execution<'a> {
     pub state: &'a State,
     /// What was last seen of each object that has had its turn, and the fields to hold it to.
     pub done: &'a mut BTreeMap<ObjectId, (Live, FieldSet)>,
+    /// A hook may delete what was assessed before it ran.
+    pub has_run_hooks: bool,
 }
 
 impl Execution<'_> {
@@ -43,7 +45,10 @@ impl Execution<'_> {
                     worker.await_properties(item).await?
                 }
                 Step::AwaitProperties(_) => {}
-                Step::Hooks(event, batches) => worker.run_hooks(bundle, event, &batches).await?,
+                Step::Hooks(event, batches) => {
+                    worker.run_hooks(bundle, event, &batches).await?;
+                    self.has_run_hooks |= batches.iter().flatten().any(|hook| workload::runs_pods(&hook.id().kind));
+                }
             }
         }
         let finished =
@@ -100,6 +105,8 @@ impl Execution<'_> {
         let may_be_stale = planned.settlement.force && self.intent.mode != Mode::Overwrite && !id.kind.is_crd();
         if may_be_stale || matches!(planned.action, Action::Postpone(_)) {
             fresh = Some(self.once_answered(item, &resource).await?);
+        } else if self.has_run_hooks && planned.live.is_some() && worker.find(id).await?.is_none() {
+            fresh = Some(Assessment::new(Action::Create, None));
         }
         let mut attempt = 0;
         loop {

@@ -126,7 +126,8 @@ impl Job {
             self.ledger.save().await?;
         }
         let done = &mut BTreeMap::new();
-        let mut execution = Execution { run: &run, worker: &self.worker, intent: &intent, state: &basis, done };
+        let mut execution =
+            Execution { run: &run, worker: &self.worker, intent: &intent, state: &basis, done, has_run_hooks: false };
         execution.apply(&items).await?;
         execution.await_health(&items).await
     }
@@ -154,7 +155,14 @@ impl Job {
         }
 
         let mut done = BTreeMap::new();
-        let mut execution = Execution { run: &run, worker: &worker, intent: &intent, state: &basis, done: &mut done };
+        let mut execution = Execution {
+            run: &run,
+            worker: &worker,
+            intent: &intent,
+            state: &basis,
+            done: &mut done,
+            has_run_hooks: false,
+        };
         execution.all_steps().await?;
         if run
             .states

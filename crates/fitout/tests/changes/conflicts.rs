@@ -230,3 +230,18 @@ fn ignoring_all_labels_and_annotations_leaves_fitouts_own() {
     assert_eq!(scene.get("deployment/web")["metadata"]["annotations"]["a"], "one");
     scene.assert_at_rest("");
 }
+
+#[test]
+fn an_unchanged_object_that_is_deleted_during_a_hook_comes_back() {
+    let scene = Scene::new();
+    let hook = job("prepare", "helm.sh/hook: pre-upgrade", "sandbox.fitout.dev/ready-after: 1h");
+    let files = |data| scene.addon("app", "", &[&config_map("same", "", ""), &config_map("c", "", data), &hook]);
+    files("v: one").fitout("apply .").ok();
+    let mut upgrade = files("v: two").spawn("apply .");
+    upgrade.until("prepare: not finished yet");
+    scene.kubectl("delete configmap/same");
+    crate::support::eventually("the hook has a pod", || !scene.pods().is_empty());
+    scene.kubectl("annotate pods --all sandbox.fitout.dev/ready-after-");
+    upgrade.finish().ok();
+    assert!(scene.exists("configmap/same"));
+}
