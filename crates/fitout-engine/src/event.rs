@@ -60,7 +60,7 @@ impl fmt::Display for Activity {
             Self::Deleting(count) => write!(f, "deleting {}", counted(*count, "object")),
             Self::RollingBack(revision) => write!(f, "rolling back to revision {revision}"),
             Self::Awaiting { reasons, .. } => match &reasons[..] {
-                [] => f.write_str("waiting"),
+                [] => f.write_str("working"),
                 [only] => f.write_str(only),
                 [first, rest @ ..] => write!(f, "{first} (and {} more)", rest.len()),
             },

@@ -108,7 +108,7 @@ impl Worker {
     /// Replaces all obstacles.
     fn obstructed_by(&self, now: Vec<(ObjectId, Issue)>, trouble: Option<String>) {
         let mut obstacles = locked(&self.obstacles);
-        if *obstacles != now && !now.is_empty() {
+        if *obstacles != now {
             let reasons = now.iter().map(|(_, issue)| issue.message.clone()).collect();
             self.announce(Activity::Awaiting { reasons, trouble });
         }

@@ -128,7 +128,8 @@ impl Display {
                 self.update(&addon, Line::Now("started".to_owned()), |stage| *stage = working);
             }
             Event::Progress { addon, activity } => {
-                let line = match activity {
+                let line = match &activity {
+                    Activity::Awaiting { reasons, .. } if reasons.is_empty() => Line::None,
                     Activity::Applying(_) | Activity::Deleting(_) => Line::None,
                     Activity::Awaiting { trouble: None, .. } => Line::IfItLasts(activity.to_string()),
                     _ => Line::Now(activity.to_string()),
