@@ -53,14 +53,14 @@ impl Execution<'_> {
         }
         let finished =
             bundle.items.iter().filter(|item| item.cleanup.on_success && self.intent.operation != Operation::Repair);
-        Failure::gather(join_all(finished.map(|item| worker.remove(item.id())).collect::<Vec<_>>()).await).map(drop)
+        worker.remove_all(finished.collect()).await
     }
 
     /// Removes hooks that a run which did not finish left behind, and that none since has run again.
     pub(super) async fn clean_up_hooks(&self) -> Result<(), Failure> {
         let hooks = self.intent.prepared.bundle.hooks.iter().map(|hook| &hook.item);
         let stale = hooks.filter(|hook| hook.cleanup.on_success && !self.intent.assessments.contains_key(hook.id()));
-        Failure::gather(join_all(stale.map(|hook| self.worker.remove(hook.id())).collect::<Vec<_>>()).await).map(drop)
+        self.worker.remove_all(stale.collect()).await
     }
 
     async fn create_namespaces(&self) -> Result<(), Failure> {

@@ -41,17 +41,14 @@ impl Worker {
                 break;
             }
         }
-        let removals: Vec<_> = doomed.iter().flatten().map(|hook| self.remove(hook.id())).collect();
-        let cleaned = Failure::gather(join_all(removals).await);
+        let cleaned = self.remove_all(doomed.concat()).await;
         let as_hook_failure = |issue: Issue| match issue.code {
             IssueCode::ResourceNotReady => {
                 Issue { code: IssueCode::HookFailed, message: format!("the {event} hook {}", issue.message), ..issue }
             }
             _ => issue,
         };
-        result
-            .map_err(|Failure(issues)| Failure(issues.into_iter().map(as_hook_failure).collect()))
-            .and(cleaned.map(drop))
+        result.map_err(|Failure(issues)| Failure(issues.into_iter().map(as_hook_failure).collect())).and(cleaned)
     }
 
     async fn start_hook<'a>(&self, item: &'a Item, afresh: bool) -> Result<Option<(&'a Item, Live)>, Failure> {

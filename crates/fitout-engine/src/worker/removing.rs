@@ -1,11 +1,13 @@
 //! Deleting objects, and waiting until they are gone.
 
 use fitout_core::apis::Resource;
+use fitout_core::bundle::Item;
 use fitout_core::health;
 use fitout_core::issue::{Issue, IssueCode};
 use fitout_core::json::Lenient;
 use fitout_core::object::ObjectId;
 use fitout_core::{marks, workload};
+use futures::future::join_all;
 use serde_json::{Value, json};
 
 use super::{Failure, Worker};
@@ -52,6 +54,10 @@ impl Worker {
             return Ok(());
         };
         self.delete(&resource, id, live["metadata"]["uid"].text()).await.map_err(|error| error.about(id).into())
+    }
+
+    pub(crate) async fn remove_all(&self, items: Vec<&Item>) -> Result<(), Failure> {
+        Failure::gather(join_all(items.iter().map(|item| self.remove(item.id())).collect::<Vec<_>>()).await).map(drop)
     }
 
     /// Deletes the object with this UID. A workload is gone only once its pods are.

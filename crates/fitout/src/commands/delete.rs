@@ -7,7 +7,6 @@ use fitout_core::object::ObjectId;
 use fitout_core::plan::{ObjectAction, Plan};
 use fitout_core::removal::Reach;
 use fitout_engine::{DeleteOptions, Error, Manner, Selection};
-use serde_json::json;
 
 use crate::Exit;
 use crate::app::App;
@@ -66,9 +65,7 @@ impl Delete {
             let plan = app.stoppable(fitout_engine::plan_deletion(&session, &selection, &options)).await?;
             match self.output.output {
                 Format::Text if self.dry_run => print(&output::plan::text(&plan, session.context()))?,
-                Format::Json if self.dry_run => {
-                    print_json(&json!({"hasChanges": plan.has_changes(), "addons": plan.addons}))?
-                }
+                Format::Json if self.dry_run => print_json(&output::plan::json(&plan))?,
                 _ => {}
             }
             if self.dry_run {

@@ -1,5 +1,4 @@
 use clap::{Args, ValueEnum};
-use serde_json::json;
 
 use super::apply::Request;
 use crate::Exit;
@@ -42,7 +41,7 @@ impl Plan {
         match self.output {
             Format::Text => print(&output::plan::text(&plan, session.context()))?,
             Format::Markdown => print(&output::plan::markdown(&plan, session.context()))?,
-            Format::Json => print_json(&json!({"hasChanges": plan.has_changes(), "addons": plan.addons}))?,
+            Format::Json => print_json(&output::plan::json(&plan))?,
         }
         Ok(if self.exit_code && plan.has_changes() { Exit::Changes } else { Exit::Done })
     }

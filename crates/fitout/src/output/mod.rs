@@ -56,6 +56,11 @@ pub(crate) fn table(rows: &[Vec<String>]) -> String {
     rows.iter().map(line).collect()
 }
 
+/// What became of a field that `manager` now owns, or nobody does.
+fn what_drifted(manager: Option<&str>) -> String {
+    manager.map_or_else(|| "was removed".to_owned(), |manager| format!("was changed by {manager}"))
+}
+
 /// A hint's lines. Those after the first are for pasting.
 fn hint(hint: &str, indent: &str) -> String {
     let lines = hint.lines().map(printable).enumerate();

@@ -7,7 +7,7 @@ use fitout_core::conflict::Mode;
 use fitout_core::diff::Change;
 use fitout_core::plan::{AddonAction, AddonPlan, FieldConflict, FieldDrift, ObjectAction, ObjectPlan, Plan};
 use fitout_core::yaml;
-use serde_json::Value;
+use serde_json::{Value, json};
 use similar::{ChangeTag, TextDiff};
 
 use super::{issues, printable};
@@ -42,6 +42,10 @@ impl Line {
         };
         style.apply_to(self.plain()).to_string()
     }
+}
+
+pub(crate) fn json(plan: &Plan) -> Value {
+    json!({"hasChanges": plan.has_changes(), "addons": plan.addons})
 }
 
 pub(crate) fn text(plan: &Plan, context: &str) -> String {
@@ -149,8 +153,7 @@ fn object(step: &ObjectPlan, lines: &mut Vec<Line>) {
     for FieldDrift { path, manager } in
         step.drift.iter().filter(|drift| !step.conflicts.iter().any(|it| it.path == drift.path))
     {
-        let what =
-            manager.as_ref().map_or_else(|| "was removed".to_owned(), |manager| format!("was changed by {manager}"));
+        let what = super::what_drifted(manager.as_deref());
         lines.push(line('#', 1, format!("drift: {path} {what}")));
     }
     step.changes.iter().for_each(|it| change(it, lines));

@@ -75,8 +75,7 @@ pub(crate) fn screenful(mut addons: Vec<&AddonStatus>, (height, width): (u16, u1
 pub(crate) fn details(addon: &AddonStatus, indent: &str, with_hints: bool) -> String {
     let mut text = issues(&addon.state.issues, indent, with_hints);
     for (id, Drift { path, manager }) in &addon.drift {
-        let what =
-            manager.as_ref().map_or_else(|| "was removed".to_owned(), |manager| format!("was changed by {manager}"));
+        let what = super::what_drifted(manager.as_deref());
         text += &format!("{indent}{}\n", printable(&format!("Drift: {id}: {path} {what}")));
     }
     if !addon.unknown.is_empty() {
