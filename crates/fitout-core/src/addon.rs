@@ -7,14 +7,18 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::catalog::Origin;
 use crate::conflict::{FieldPattern, Mode};
+use crate::identity::{RoleArn, RoleRef};
 use crate::object::{ApiName, ObjectId};
 use crate::patch::Patch;
 pub use crate::readiness::HealthRule;
 use crate::selector::{Labels, Selector};
+use crate::site::Clusters;
 use crate::source::Source;
 use crate::values_from::ValuesFrom;
 use crate::version::{Range, Version};
@@ -22,7 +26,7 @@ use crate::version::{Range, Version};
 pub const API_VERSION: &str = "fitout.dev/v1alpha1";
 
 /// `metadata.name`: a DNS label, so that it can name a namespace, a release and a label value.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 pub struct AddonName(Arc<str>);
 
@@ -75,7 +79,12 @@ impl fmt::Display for AddonName {
 pub struct Addon {
     pub metadata: Metadata,
     pub spec: Spec,
+    /// The catalog entry that has taken the place of its `source.catalog`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
 }
+
+pub type Tags = BTreeMap<String, String>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Metadata {
@@ -84,7 +93,7 @@ pub struct Metadata {
     pub labels: Labels,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Spec {
     pub source: Source,
@@ -129,21 +138,38 @@ pub struct Spec {
     /// Take over the Helm release of this name.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub adopt: bool,
+    /// The name of a DeploymentConfig. The one named `default` applies beneath it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub config_ref: Option<String>,
+    /// The IAM role for its service accounts.
+    #[serde(default, rename = "serviceAccountRoleARN", skip_serializing_if = "Option::is_none")]
+    pub service_account_role_arn: Option<RoleArn>,
+    /// An ACK Role whose ARN is awaited, in place of `serviceAccountRoleARN`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub service_account_role_ref: Option<RoleRef>,
+    /// Up to 50, for finding the add-on. They reach none of its objects.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub tags: Tags,
+    /// The one Cluster that gets it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster_name: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub clusters: Option<Clusters>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum OnFailure {
     Stop,
     Rollback,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum OnImmutableChange {
     Fail,
     Replace,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ResolveConflicts {
     pub on_create: Mode,
@@ -151,7 +177,7 @@ pub struct ResolveConflicts {
 }
 
 /// One entry of `ignoreFields`: fields of every object, of a kind, or of one object.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct IgnoreFields {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kind: Option<String>,
@@ -167,7 +193,7 @@ impl IgnoreFields {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct NamespaceMetadata {
     pub labels: Labels,
@@ -175,7 +201,7 @@ pub struct NamespaceMetadata {
 }
 
 /// One entry of `requires`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Requirement {
     #[serde(flatten)]
     pub target: Target,
@@ -186,7 +212,7 @@ pub struct Requirement {
     pub optional: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged)]
 pub enum Target {
     Name { name: AddonName },
@@ -197,7 +223,7 @@ pub enum Target {
 }
 
 /// Facts about the live cluster, all of which must hold.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct ClusterFacts {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -209,7 +235,7 @@ pub struct ClusterFacts {
 }
 
 /// A duration written like `90s`, `5m` or `1h30m`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub struct Timeout(pub Duration);
 
@@ -227,19 +253,7 @@ impl std::str::FromStr for Timeout {
     }
 }
 
-impl TryFrom<String> for Timeout {
-    type Error = InvalidTimeout;
-
-    fn try_from(text: String) -> Result<Self, InvalidTimeout> {
-        text.parse()
-    }
-}
-
-impl From<Timeout> for String {
-    fn from(timeout: Timeout) -> Self {
-        timeout.to_string()
-    }
-}
+crate::written_as_text!(Timeout);
 
 impl fmt::Display for Timeout {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -28,6 +28,9 @@ impl fmt::Display for Place {
     }
 }
 
+/// Starts each item of a list in a message.
+pub const BULLET: &str = "\n  - ";
+
 /// One problem in the input.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Diagnostic {

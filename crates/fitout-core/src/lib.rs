@@ -5,7 +5,9 @@ pub mod addon;
 pub mod adoption;
 pub mod apis;
 pub mod bundle;
+pub mod catalog;
 pub mod claims;
+pub mod config;
 pub mod conflict;
 pub mod crd;
 pub mod diagnostic;
@@ -15,9 +17,11 @@ pub mod document;
 pub mod fields;
 pub mod graph;
 pub mod health;
+pub mod identity;
 pub mod issue;
 pub mod json;
 pub mod limits;
+pub mod lock;
 pub mod manifest;
 pub mod marks;
 pub mod object;
@@ -27,9 +31,11 @@ pub mod readiness;
 pub mod record;
 pub mod redact;
 pub mod removal;
+pub mod removed_apis;
 pub mod report;
 pub mod schedule;
 pub mod selector;
+pub mod site;
 pub mod sops;
 pub mod source;
 mod start_order;
@@ -39,3 +45,23 @@ pub mod values_from;
 pub mod version;
 pub mod workload;
 pub mod yaml;
+
+/// Lets serde read and write a type through its `FromStr` and `Display`.
+macro_rules! written_as_text {
+    ($name:ty) => {
+        impl TryFrom<String> for $name {
+            type Error = <$name as std::str::FromStr>::Err;
+
+            fn try_from(text: String) -> Result<Self, Self::Error> {
+                text.parse()
+            }
+        }
+
+        impl From<$name> for String {
+            fn from(value: $name) -> Self {
+                value.to_string()
+            }
+        }
+    };
+}
+pub(crate) use written_as_text;

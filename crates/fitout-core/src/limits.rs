@@ -16,6 +16,14 @@ pub const ALIAS_NODES: usize = 1_000_000;
 pub const ALIAS_BYTES: usize = 64 * MIB;
 /// The add-ons in one run.
 pub const ADDONS: usize = 10_000;
+/// The entries of one catalog.
+pub const CATALOG_ENTRIES: usize = 200_000;
+/// The `Catalog` documents in one run.
+pub const CATALOGS: usize = 100;
+/// The versions that are tried in the search for some that fit together.
+pub const SOLVER_STEPS: usize = 1_000_000;
+/// The text that variables may add to one Addon.
+pub const VARIABLE_BYTES: usize = MIB;
 /// The size to which a JSON patch's copies may bring an object.
 pub const PATCHED_BYTES: usize = 4 * MIB;
 /// The length of a CEL expression.

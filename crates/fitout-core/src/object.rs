@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -78,7 +79,7 @@ impl fmt::Display for ObjectId {
 }
 
 /// An API as Helm's capabilities name it: `group/version`, or `group/version/Kind`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub struct ApiName {
     pub api_version: String,
@@ -111,19 +112,7 @@ impl std::str::FromStr for ApiName {
     }
 }
 
-impl TryFrom<String> for ApiName {
-    type Error = InvalidApiName;
-
-    fn try_from(text: String) -> Result<Self, InvalidApiName> {
-        text.parse()
-    }
-}
-
-impl From<ApiName> for String {
-    fn from(api: ApiName) -> Self {
-        api.to_string()
-    }
-}
+crate::written_as_text!(ApiName);
 
 impl fmt::Display for ApiName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -1,11 +1,16 @@
 //! Where an add-on's objects come from.
 
+use std::fmt;
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// `Addon.spec.source`. It serialises to the form that users write.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+use crate::addon::AddonName;
+use crate::catalog::Request;
+
+/// Where the objects come from.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Source {
     #[serde(flatten)]
@@ -18,15 +23,23 @@ pub struct Source {
     pub ca_bundle: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Content {
     Chart(Chart),
-    Kustomize { path: PathBuf },
+    Kustomize {
+        path: PathBuf,
+    },
     Manifests(Manifests),
+    /// An `AddonVersion`. Without a `version`, the default for the cluster's Kubernetes version.
+    Catalog {
+        name: AddonName,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        version: Option<Request>,
+    },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged)]
 pub enum Chart {
     /// A chart folder or a packaged chart.
@@ -35,7 +48,7 @@ pub enum Chart {
     Repository { repo: String, name: String, version: String },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged)]
 pub enum Manifests {
     /// A file, or a folder that is read recursively.
@@ -52,7 +65,7 @@ pub enum Manifests {
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Git {
     pub url: String,
     /// A branch, tag or commit. The remote's default branch when absent.
@@ -68,7 +81,53 @@ impl Source {
             | Content::Kustomize { path }
             | Content::Manifests(Manifests::Path { path }) => Some(path),
             Content::Chart(Chart::Repository { .. })
+            | Content::Catalog { .. }
             | Content::Manifests(Manifests::Url { .. } | Manifests::Inline { .. }) => None,
         }
     }
+}
+
+/// A catalog that has to be downloaded.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CatalogSource {
+    pub remote: Remote,
+    pub ca_bundle: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Remote {
+    Git { git: Git, path: PathBuf },
+    Oci { oci: String },
+}
+
+impl fmt::Display for Remote {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Git { git, path } => write!(f, "git {git} {}", path.display()),
+            Self::Oci { oci } => f.write_str(oci),
+        }
+    }
+}
+
+impl fmt::Display for Git {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", shown(&self.url), self.reference.as_deref().unwrap_or("HEAD"))
+    }
+}
+
+/// `url` without its user, password, query and fragment. It need not be valid: those are the ones
+/// most often quoted.
+pub fn shown(url: impl AsRef<str>) -> String {
+    let url = url.as_ref();
+    if let Ok(mut parsed) = url::Url::parse(url)
+        && parsed.set_password(None).is_ok()
+        && parsed.set_username("").is_ok()
+    {
+        parsed.set_query(None);
+        parsed.set_fragment(None);
+        return parsed.into();
+    }
+    let (scheme, rest) = url.split_at(url.find("://").map_or(0, |at| at + "://".len()));
+    let rest = rest.rsplit('@').next().unwrap_or_default();
+    format!("{scheme}{}", rest.split(['?', '#']).next().unwrap_or_default())
 }

@@ -4,11 +4,12 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// A version such as `1.2.3`, `v1.30` or `2024.01.05`. It prints as it was written, and compares by
 /// precedence, so `v1.30` equals `1.30.0+k3s1`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub struct Version {
     text: Box<str>,
@@ -20,7 +21,7 @@ pub struct Version {
 pub struct InvalidVersion;
 
 /// A set of versions such as `>=1.14 <2`, `~1.2`, `1.x` or `1.2 - 1.4 || ^2`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub struct Range {
     text: Box<str>,
@@ -101,9 +102,18 @@ impl Version {
     pub fn minor(&self) -> u64 {
         self.point.numbers[1]
     }
+
+    pub fn is_pre_release(&self) -> bool {
+        self.point.is_pre_release()
+    }
 }
 
 impl Range {
+    /// Whether it is one version, written in full.
+    pub fn is_exact(&self) -> bool {
+        Point::parse(&self.text, &[]).is_some_and(|(_, given)| given == 3)
+    }
+
     /// A pre-release is only in an alternative that itself names one, such as `>=1.2.0-0`.
     pub fn contains(&self, version: &Version) -> bool {
         self.alternatives.iter().any(|all| {
@@ -259,29 +269,17 @@ impl PartialEq for Version {
 
 impl Eq for Version {}
 
-macro_rules! written_as_text {
-    ($name:ident, $error:ident) => {
-        impl TryFrom<String> for $name {
-            type Error = $error;
-
-            fn try_from(text: String) -> Result<Self, $error> {
-                text.parse()
-            }
-        }
-
-        impl From<$name> for String {
-            fn from(value: $name) -> Self {
-                value.text.into()
-            }
-        }
-
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.pad(&self.text)
-            }
-        }
-    };
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.text)
+    }
 }
 
-written_as_text!(Version, InvalidVersion);
-written_as_text!(Range, InvalidRange);
+impl fmt::Display for Range {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.text)
+    }
+}
+
+crate::written_as_text!(Version);
+crate::written_as_text!(Range);

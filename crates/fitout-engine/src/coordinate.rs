@@ -46,6 +46,9 @@ pub(crate) fn blocked_by(need: &Need) -> Issue {
         (Need::Addon { .. }, Some(first)) => {
             (format!("needs {need}, which is not ready"), format!("see `fitout why {first}`"))
         }
+        (Need::Running { .. }, Some(first)) => {
+            (format!("needs {need}, which is not ready: {}", need.reason()), format!("see `fitout why {first}`"))
+        }
         (_, Some(provider)) => (format!("needs {need}, which is not there"), format!("see `fitout why {provider}`")),
         (_, None) => {
             (format!("needs {need}, which the cluster does not have"), "add an add-on that provides it".to_owned())
@@ -59,6 +62,8 @@ pub(crate) struct Outset {
     /// Whether each add-on that is needed, and not in the graph, is ready.
     pub outside: BTreeMap<AddonName, bool>,
     pub holding: BTreeSet<Fact>,
+    /// The add-ons that are in place and unchanged.
+    pub settled: BTreeSet<AddonName>,
     /// How long each add-on waits for a fact, once nothing else is going on.
     pub patience: BTreeMap<AddonName, Duration>,
 }
@@ -101,7 +106,7 @@ impl Coordinator {
     {
         self.gates =
             graph.needs.keys().map(|name| (name.clone(), watch::Sender::new(Decision::Wait(Vec::new())))).collect();
-        let (mut schedule, first) = Schedule::new(&graph, outset.outside, outset.holding);
+        let (mut schedule, first) = Schedule::new(&graph, outset.outside, outset.holding, outset.settled);
         self.announce(first, |_| None);
         let mut jobs: JoinSet<_> = self.gates.iter().map(|(name, gate)| job(name, Gate(gate.subscribe()))).collect();
         let (mut report, mut last_work) = (Report::default(), self.began);

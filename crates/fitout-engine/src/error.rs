@@ -1,8 +1,11 @@
 //! Why a command could not do its job at all. What fails one add-on is an `Issue` in the report.
 
+use std::fmt::Display;
+
 use fitout_core::addon::AddonName;
-use fitout_core::diagnostic::Diagnostic;
+use fitout_core::diagnostic::{Diagnostic, Place};
 use fitout_core::record::FORMAT;
+use fitout_sources::FetchError;
 
 use crate::cluster::ClusterError;
 
@@ -37,6 +40,11 @@ pub enum Part {
 }
 
 impl Error {
+    pub(crate) fn of_fetch(error: &FetchError, subject: impl Display, place: Option<Place>) -> Self {
+        let problems = vec![Diagnostic { place, message: format!("{subject}: {error}"), hint: error.hint() }];
+        if error.is_invalid_input() { Self::Invalid(problems) } else { Self::Unavailable(problems) }
+    }
+
     pub fn hint(&self) -> Option<&'static str> {
         match self {
             Self::Invalid(_) | Self::Unavailable(_) => None,

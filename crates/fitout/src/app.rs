@@ -3,11 +3,14 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use crate::output::say;
 use anyhow::Result;
+use fitout_core::catalog::Platform;
 use fitout_core::diagnostic::Diagnostic;
-use fitout_engine::load::{Loaded, load};
+use fitout_engine::load::{self, Documents, Loaded};
 use fitout_engine::{
-    Access, Error, Events, Program, Programs, Session, SessionOptions, Set, Workshop, prepare_offline,
+    Access, ClusterError, Error, Events, Fit, Program, Programs, ResolveOptions, Session, SessionOptions, Set,
+    Workshop, assumed_kubernetes, prepare_offline, resolve,
 };
 use fitout_sandbox::{Sandbox, Tool, Toolbox};
 use fitout_sources::{Fetcher, Logins};
@@ -15,7 +18,7 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 
-use crate::options::{ClusterOptions, Files, Offline};
+use crate::options::{Catalogs, ClusterOptions, Described, Files, Offline};
 use crate::output::progress::Display;
 
 pub(crate) struct App {
@@ -33,7 +36,11 @@ pub(crate) struct Connection {
     _sandbox: Option<Sandbox>,
 }
 
-struct Renderers(Arc<Toolbox>, Display);
+struct Renderers {
+    toolbox: Arc<Toolbox>,
+    display: Display,
+    offline: bool,
+}
 
 impl Programs for Renderers {
     fn locate(&self, program: Program) -> BoxFuture<'_, Result<PathBuf, Diagnostic>> {
@@ -43,7 +50,15 @@ impl Programs for Renderers {
             Program::Sops => Tool::Sops,
         };
         async move {
-            self.0.locate(tool, &self.1.downloads()).await.map_err(|error| {
+            if self.offline {
+                let missing =
+                    || Diagnostic::new(format!("{tool} is not installed, and --offline forbids downloading it"));
+                return self
+                    .toolbox
+                    .installed(tool)
+                    .ok_or_else(|| missing().hint("put it on the PATH, or run `fitout pull`"));
+            }
+            self.toolbox.locate(tool, &self.display.downloads()).await.map_err(|error| {
                 Diagnostic::new(format!("{:#}", anyhow::Error::from(error))).hint(format!("put {tool} on the PATH"))
             })
         }
@@ -52,12 +67,17 @@ impl Programs for Renderers {
 }
 
 impl App {
-    pub(crate) fn new(cluster: ClusterOptions, stop: CancellationToken) -> Result<Self> {
+    pub(crate) fn new(cluster: ClusterOptions, offline: bool, stop: CancellationToken) -> Result<Self> {
         let (toolbox, display) = (Arc::new(Toolbox::from_env()?), Display::new());
         let sink = display.clone();
         let events = Events::new(move |event| sink.show(event));
         let fetcher = Fetcher::new(toolbox.cache_dir().join("sources"), Logins::from_env());
-        let workshop = Workshop::new(fetcher, Renderers(toolbox.clone(), display.clone()), events.clone());
+        let fetcher = if offline { fetcher.offline() } else { fetcher };
+        let workshop = Workshop::new(
+            fetcher,
+            Renderers { toolbox: toolbox.clone(), display: display.clone(), offline },
+            events.clone(),
+        );
         Ok(Self { toolbox, display, workshop, events, cluster, stop })
     }
 
@@ -69,56 +89,127 @@ impl App {
         self.stop.run_until_cancelled(work).await.ok_or(Error::Interrupted)?.map_err(Into::into)
     }
 
-    pub(crate) async fn load(&self, files: &Files) -> Result<Loaded> {
-        let paths = files.paths.clone();
-        self.stoppable(tokio::task::spawn_blocking(move || load(&paths))).await
+    pub(crate) async fn load(&self, files: &Files) -> Result<Documents> {
+        self.read(load::load, &files.paths, &files.catalogs).await
     }
 
-    pub(crate) async fn prepare(&self, Offline { files, kube_version }: &Offline) -> Result<Set> {
-        let loaded = self.load(files).await?;
-        let set = self.stoppable(prepare_offline(&self.workshop, &loaded, &files.only, kube_version.clone())).await;
+    pub(crate) async fn read(
+        &self,
+        read: fn(&[PathBuf]) -> Documents,
+        paths: &[PathBuf],
+        catalogs: &Catalogs,
+    ) -> Result<Documents> {
+        let paths = paths.to_vec();
+        let mut documents = self.stoppable(tokio::task::spawn_blocking(move || read(&paths))).await?;
+        documents.prefer_catalogs(&catalogs.locations);
+        Ok(documents)
+    }
+
+    pub(crate) async fn resolve(
+        &self,
+        documents: &Documents,
+        options: &ResolveOptions,
+        fit: Fit<'_>,
+    ) -> Result<Loaded> {
+        self.stoppable(resolve(&self.workshop, documents, options, fit)).await
+    }
+
+    pub(crate) async fn prepare(&self, Offline { files, described }: &Offline) -> Result<Set> {
+        let documents = self.load(files).await?;
+        let loaded = self.resolve(&documents, &files.resolve_options(), Fit::Described(&described.platform())).await?;
+        let prepared = prepare_offline(&self.workshop, &loaded, &files.only, described.kube_version.clone());
+        let set = self.stoppable(prepared).await;
         self.display.finish();
         set
     }
 
     pub(crate) async fn session(&self) -> Result<Arc<Session>> {
-        self.open(self.cluster.kubeconfig.clone()).await
+        self.open(self.cluster.kubeconfig.clone(), self.cluster.context.clone()).await
+    }
+
+    /// The cluster to choose versions for, for a command that can do without one.
+    pub(crate) async fn consult(
+        &self,
+        documents: &Documents,
+        cluster: Option<&str>,
+        described: &Described,
+    ) -> Result<Option<Arc<Session>>> {
+        let context = self.context(documents, cluster)?;
+        if described.is_given() {
+            return Ok(None);
+        }
+        match self.open(self.cluster.kubeconfig.clone(), context).await {
+            Err(error) if matches!(error.downcast_ref(), Some(Error::Cluster(_))) => {
+                say(&format!("No cluster was asked ({error}), so any version fits; --kube-version describes one."));
+                Ok(None)
+            }
+            session => session.map(Some),
+        }
+    }
+
+    /// The context of the `Cluster` that was picked, which `--context` may not contradict.
+    fn context(&self, documents: &Documents, cluster: Option<&str>) -> Result<Option<String>, Error> {
+        let cluster = cluster.map(|name| documents.cluster(name)).transpose()?;
+        match (cluster.and_then(|it| Some((it, it.spec.context.as_ref()?))), &self.cluster.context) {
+            (Some((cluster, own)), Some(given)) if own != given => Err(Diagnostic::new(format!(
+                "the Cluster {} is reached by the context `{own}`, not `{given}`",
+                cluster.name
+            ))
+            .at(cluster.written.place("spec.context"))
+            .hint("leave out --context, or pick another --cluster")
+            .into()),
+            (own, given) => Ok(own.map(|(_, context)| context).or(given.as_ref()).cloned()),
+        }
     }
 
     /// Connects for a command that takes files. Bad files are reported even where there is no cluster.
-    pub(crate) async fn connect(&self, files: &Files, loaded: &Loaded, sandbox: bool) -> Result<Connection> {
-        let check = || self.stoppable(prepare_offline(&self.workshop, loaded, &files.only, None));
-        if !sandbox {
-            let session = self.session().await;
-            if session.is_err() && !loaded.problems.is_empty() {
-                check().await?;
+    pub(crate) async fn connect(&self, files: &Files, documents: &Documents, sandbox: bool) -> Result<Connection> {
+        let cluster = files.cluster.as_deref().map(|name| documents.cluster(name)).transpose()?;
+        let check = async || {
+            if !documents.bind(cluster, &assumed_kubernetes()).problems.is_empty() {
+                let loaded =
+                    self.resolve(documents, &files.resolve_options(), Fit::Described(&Platform::default())).await?;
+                self.stoppable(prepare_offline(&self.workshop, &loaded, &files.only, None)).await?;
             }
-            return Ok(Connection { session: session?, _sandbox: None });
+            anyhow::Ok(())
+        };
+        if !sandbox {
+            let context = self.context(documents, files.cluster.as_deref())?;
+            let error = match self.open(self.cluster.kubeconfig.clone(), context).await {
+                Ok(session) => return Ok(Connection { session, _sandbox: None }),
+                Err(error) => error,
+            };
+            check().await?;
+            return Err(match (error.downcast_ref(), cluster.filter(|it| it.spec.context.is_some())) {
+                (Some(Error::Cluster(missing @ ClusterError::NoContext(_))), Some(cluster)) => {
+                    let problem =
+                        Diagnostic::new(format!("{missing}, by which the Cluster {} is reached", cluster.name));
+                    let hint = "use the kubeconfig that has it, or rehearse with --sandbox";
+                    Error::from(problem.at(cluster.written.place("spec.context")).hint(hint)).into()
+                }
+                _ => error,
+            });
         }
         if self.cluster.kubeconfig.is_some() || self.cluster.context.is_some() {
             let problem =
                 Diagnostic::new("--sandbox starts a cluster of its own").hint("leave out --kubeconfig and --context");
             return Err(Error::from(problem).into());
         }
-        if !loaded.problems.is_empty() {
-            check().await?;
-        }
+        check().await?;
         self.display.phase("Starting a sandbox: etcd, kube-apiserver and kube-controller-manager on loopback");
         let downloads = self.display.downloads();
         let sandbox =
             self.stoppable(Sandbox::start(&self.toolbox, fitout_sandbox::Options::default(), &downloads)).await?;
-        Ok(Connection { session: self.open(Some(sandbox.kubeconfig().to_owned())).await?, _sandbox: Some(sandbox) })
+        Ok(Connection {
+            session: self.open(Some(sandbox.kubeconfig().to_owned()), None).await?,
+            _sandbox: Some(sandbox),
+        })
     }
 
-    async fn open(&self, kubeconfig: Option<PathBuf>) -> Result<Arc<Session>> {
-        let ClusterOptions { context, as_user, as_group, state_namespace, lock_timeout, .. } = &self.cluster;
+    async fn open(&self, kubeconfig: Option<PathBuf>, context: Option<String>) -> Result<Arc<Session>> {
+        let ClusterOptions { as_user, as_group, state_namespace, lock_timeout, .. } = &self.cluster;
         let options = SessionOptions {
-            access: Access {
-                kubeconfig,
-                context: context.clone(),
-                as_user: as_user.clone(),
-                as_groups: as_group.clone(),
-            },
+            access: Access { kubeconfig, context, as_user: as_user.clone(), as_groups: as_group.clone() },
             state_namespace: state_namespace.clone(),
             lock_timeout: *lock_timeout,
             stop: self.stop.clone(),

@@ -23,6 +23,9 @@ struct Arguments {
     command: Command,
     #[command(flatten)]
     cluster: options::ClusterOptions,
+    /// Download nothing: use what `fitout pull` has put in the cache
+    #[arg(long, global = true, env = "FITOUT_OFFLINE", value_parser = clap::builder::FalseyValueParser::new())]
+    offline: bool,
 }
 
 const EXIT_CODES: &str =
@@ -37,12 +40,12 @@ enum Exit {
 }
 
 fn main() -> ExitCode {
-    let Arguments { command, cluster } = Arguments::parse();
+    let Arguments { command, cluster, offline } = Arguments::parse();
     let run = || {
         let runtime = tokio::runtime::Runtime::new()?;
         let result = runtime.block_on(async {
             let stop = CancellationToken::new();
-            let app = App::new(cluster, stop.clone())?;
+            let app = App::new(cluster, offline, stop.clone())?;
             let signals = stop_on_signal(stop)?;
             tokio::select! {
                 result = command.run(&app) => result,

@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 use fitout_core::addon::{AddonName, Timeout, is_dns_label};
+use fitout_core::catalog::{Architecture, Location, Platform};
 use fitout_core::conflict::Mode;
+use fitout_core::lock;
 use fitout_core::version::Version;
-use fitout_engine::ApplyOptions;
+use fitout_engine::{ApplyOptions, ResolveOptions};
 
 #[derive(Args)]
 #[command(next_help_heading = "Cluster")]
@@ -40,15 +42,72 @@ pub(crate) struct Files {
     /// Only this add-on, and those it requires that are not in place; can be repeated
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     pub only: Vec<AddonName>,
+    /// The Cluster document to use; only its context is then accepted
+    #[arg(long, value_name = "NAME")]
+    pub cluster: Option<String>,
+    #[command(flatten)]
+    pub catalogs: Catalogs,
+    /// Let the lock file's pins move: all, or with =NAME,... just those
+    #[arg(long, value_name = "NAME", num_args = 0..=1, require_equals = true, value_delimiter = ',')]
+    pub update: Option<Vec<AddonName>>,
+    /// Refuse anything that the lock file does not pin
+    #[arg(long, conflicts_with = "update")]
+    locked: bool,
+    /// The lock file, in place of fitout.lock in the folder of the first PATH
+    #[arg(long, value_name = "FILE")]
+    lock_file: Option<PathBuf>,
+}
+
+impl Files {
+    pub(crate) fn resolve_options(&self) -> ResolveOptions {
+        let beside = |path: &PathBuf| match path.is_dir() {
+            true => Some(path.join(lock::FILE_NAME).components().collect()),
+            false => path.is_file().then(|| path.with_file_name(lock::FILE_NAME)),
+        };
+        ResolveOptions {
+            cluster: self.cluster.clone(),
+            lock_file: self.lock_file.clone().or_else(|| beside(self.paths.first()?)),
+            update: self.update.clone(),
+            locked: self.locked,
+            pruned_stack: None,
+        }
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Catalogs {
+    /// A catalog, ahead of those in the files: a folder, GIT-URL[#REF[:PATH]], oci://HOST/NAME:TAG or `starter`
+    #[arg(long = "catalog", value_name = "LOCATION")]
+    pub locations: Vec<Location>,
+}
+
+/// A cluster that is described, in place of being asked.
+#[derive(Args)]
+pub(crate) struct Described {
+    /// The Kubernetes version to choose versions for, render for and check against
+    #[arg(long, value_name = "VERSION", value_parser = Version::of_cluster)]
+    pub kube_version: Option<Version>,
+    /// The architectures of its nodes, such as amd64,arm64
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    arch: Vec<Architecture>,
+}
+
+impl Described {
+    pub(crate) fn platform(&self) -> Platform {
+        Platform { kubernetes: self.kube_version.clone(), architectures: self.arch.iter().cloned().collect() }
+    }
+
+    pub(crate) fn is_given(&self) -> bool {
+        self.kube_version.is_some() || !self.arch.is_empty()
+    }
 }
 
 #[derive(Args)]
 pub(crate) struct Offline {
     #[command(flatten)]
     pub files: Files,
-    /// The Kubernetes version to render for and to check requirements against
-    #[arg(long, value_name = "VERSION", value_parser = Version::of_cluster)]
-    pub kube_version: Option<Version>,
+    #[command(flatten)]
+    pub described: Described,
 }
 
 /// How a revision is applied.

@@ -2,11 +2,11 @@
 
 use super::field::{Field, boolean, list, parsed, text, values, word};
 use super::record::record;
-use super::{names, patches, requires, source};
+use super::{embedded, header, names, patches, requires, site, source};
 use crate::addon::{
-    API_VERSION, Addon, HealthRule, IgnoreFields, Metadata, NamespaceMetadata, OnFailure, OnImmutableChange,
-    ResolveConflicts, Spec,
+    Addon, HealthRule, IgnoreFields, Metadata, NamespaceMetadata, OnFailure, OnImmutableChange, ResolveConflicts, Spec,
 };
+use crate::identity::{RoleName, RoleRef};
 use crate::object::ApiName;
 use crate::source::Content;
 use crate::values_from::{Holder, ValuesFrom};
@@ -15,13 +15,9 @@ use crate::values_from::{Holder, ValuesFrom};
 const LONGEST_RELEASE_NAME: usize = 53;
 
 pub(super) fn addon(field: &Field) -> Option<Addon> {
-    let addon = record(field, "kind: Addon", |fields| {
-        fields.required("apiVersion", API_VERSION, |field| word(field, &[(API_VERSION, ())]));
-        fields.required("kind", "Addon", |field| word(field, &[("Addon", ())]));
-        let metadata = fields.required("metadata", "{name: traefik}", metadata);
-        let spec = fields.required("spec", "{source: {chart: {path: ./chart}}}", spec);
-        Some(Addon { metadata: metadata?, spec: spec? })
-    })?;
+    let ((name, labels), spec) =
+        header::document(field, "Addon", parsed, ("{source: {chart: {path: ./chart}}}", spec))?;
+    let addon = Addon { metadata: Metadata { name, labels }, spec, origin: None };
     if matches!(addon.spec.source.content, Content::Chart(_)) && addon.release_name().len() > LONGEST_RELEASE_NAME {
         let holder = field.node.get(if addon.spec.name.is_some() { "spec" } else { "metadata" });
         let at = holder.and_then(|holder| holder.get("name")).map_or(field.at, |name| name.at);
@@ -31,19 +27,12 @@ pub(super) fn addon(field: &Field) -> Option<Addon> {
     Some(addon)
 }
 
-fn metadata(field: &Field) -> Option<Metadata> {
-    record(field, "{name: traefik}", |fields| {
-        let name = fields.required("name", "traefik", parsed);
-        let labels = fields.optional("labels", names::labels).unwrap_or_default();
-        // These mean something only on a hub, where the same document must work.
-        fields.ignore("annotations");
-        fields.ignore("namespace");
-        Some(Metadata { name: name?, labels })
-    })
-}
-
 fn spec(field: &Field) -> Option<Spec> {
     record(field, "{source: {chart: {path: ./chart}}}", |fields| {
+        fields.exclude("values", "configurationValues");
+        fields.exclude("serviceAccountRoleARN", "serviceAccountRoleRef");
+        fields.exclude("clusterName", "clusters");
+        let packed_values = fields.optional("configurationValues", |field| embedded::read(field, values));
         Some(Spec {
             name: fields.optional("name", names::release_name),
             namespace: fields.optional("namespace", names::namespace),
@@ -52,7 +41,7 @@ fn spec(field: &Field) -> Option<Spec> {
             enabled: fields.optional("enabled", boolean),
             values_files: fields.optional("valuesFiles", list(parsed)).unwrap_or_default(),
             values_from: fields.optional("valuesFrom", list(values_from)).unwrap_or_default(),
-            values: fields.optional("values", values).unwrap_or_default(),
+            values: fields.optional("values", values).or(packed_values).unwrap_or_default(),
             patches: fields.optional("patches", list(patches::patch)).unwrap_or_default(),
             provides: fields.optional("provides", list(names::capability)).unwrap_or_default(),
             provides_apis: fields.optional("providesAPIs", list(provided_api)).unwrap_or_default(),
@@ -68,9 +57,27 @@ fn spec(field: &Field) -> Option<Spec> {
                 word(field, &[("Fail", OnImmutableChange::Fail), ("Replace", OnImmutableChange::Replace)])
             }),
             adopt: fields.optional("adopt", boolean).unwrap_or_default(),
+            config_ref: fields.optional("configRef", names::object_name),
+            service_account_role_arn: fields.optional("serviceAccountRoleARN", parsed),
+            service_account_role_ref: fields.optional("serviceAccountRoleRef", role_ref),
+            tags: fields.optional("tags", names::tags).unwrap_or_default(),
+            cluster_name: fields.optional("clusterName", names::object_name),
+            clusters: fields.optional("clusters", site::clusters),
             // Last, because of its `?`.
             source: fields.required("source", "{chart: {path: ./chart}}", source::source)?,
         })
+    })
+}
+
+fn role_ref(field: &Field) -> Option<RoleRef> {
+    let name = |field: &Field| {
+        record(field, "{name: external-dns}", |fields| {
+            let namespace = fields.optional("namespace", names::namespace);
+            Some(RoleName { namespace, name: fields.required("name", "external-dns", names::object_name)? })
+        })
+    };
+    record(field, "{from: {name: external-dns}}", |fields| {
+        Some(RoleRef { from: fields.required("from", "{name: external-dns}", name)? })
     })
 }
 
@@ -118,7 +125,7 @@ fn ignore_fields(field: &Field) -> Option<IgnoreFields> {
     })
 }
 
-fn provided_api(field: &Field) -> Option<ApiName> {
+pub(super) fn provided_api(field: &Field) -> Option<ApiName> {
     let api: ApiName = parsed(field)?;
     match api.kind {
         Some(_) => Some(api),

@@ -2,38 +2,45 @@
 //!
 //! A reader is a function from a [`Field`] to `Option<T>`. It returns `None` only after an error was
 //! noted, and reads all that it can either way. Readers are the only description of a document's
-//! shape: to learn which fields exist, [`Notes::schema`] runs them over a document that has them all.
+//! shape: to learn which fields exist, [`survey`] runs them over a document that has them all.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::fmt::Display;
 use std::str::FromStr;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use serde_json::{Map, Value};
 
 use crate::diagnostic::Diagnostic;
 use crate::yaml::{Entry, Meaning, Node, Position, Shape};
 
-type Positions = BTreeMap<Box<str>, Position>;
-
-/// Runs `reader` on a whole document, and tells where the fields were.
+/// Runs `reader` on a whole document.
 pub(super) fn read<T>(
     file: &Arc<str>,
     node: &Node,
-    reader: fn(&Field) -> Option<T>,
-) -> Result<(T, Positions), Vec<Diagnostic>> {
+    reader: impl Fn(&Field) -> Option<T>,
+) -> Result<T, Vec<Diagnostic>> {
     let survey = |field: &Field| drop(reader(field));
     let notes = Notes::new(file, Some(&survey));
     let value = reader(&Field { notes: &notes, node, path: String::new(), at: node.at });
     let problems = notes.problems.take();
-    value.filter(|_| problems.is_empty()).map(|value| (value, notes.positions.take())).ok_or(problems)
+    value.filter(|_| problems.is_empty()).ok_or(problems)
+}
+
+/// The path of every field that `reader` asks for, with `0` for a list's items.
+pub(super) fn survey(reader: &dyn Fn(&Field)) -> Vec<Box<str>> {
+    let file = "".into();
+    let notes = Notes::new(&file, None);
+    let node = Node { at: Position::START, shape: Shape::Map([].into()) };
+    reader(&Field { notes: &notes, node: &node, path: String::new(), at: node.at });
+    notes.surveyed.take().into_iter().collect()
 }
 
 pub(super) struct Notes<'a> {
     file: &'a Arc<str>,
     problems: RefCell<Vec<Diagnostic>>,
-    positions: RefCell<Positions>,
+    surveyed: RefCell<BTreeSet<Box<str>>>,
     /// The document's reader. Absent during the survey itself.
     survey: Option<&'a dyn Fn(&Field)>,
     schema: OnceCell<Vec<Box<str>>>,
@@ -41,7 +48,7 @@ pub(super) struct Notes<'a> {
 
 impl<'a> Notes<'a> {
     fn new(file: &'a Arc<str>, survey: Option<&'a dyn Fn(&Field)>) -> Self {
-        Self { file, problems: RefCell::default(), positions: RefCell::default(), survey, schema: OnceCell::new() }
+        Self { file, problems: RefCell::default(), surveyed: RefCell::default(), survey, schema: OnceCell::new() }
     }
 
     /// While surveying, every field counts as present and every list has one item.
@@ -49,16 +56,8 @@ impl<'a> Notes<'a> {
         self.survey.is_none()
     }
 
-    /// The path of every field that this kind of document has, with `0` for a list's items.
     pub(super) fn schema(&self) -> &[Box<str>] {
-        self.schema.get_or_init(|| {
-            let notes = Notes::new(self.file, None);
-            let node = Node { at: Position::START, shape: Shape::Map([].into()) };
-            if let Some(survey) = self.survey {
-                survey(&Field { notes: &notes, node: &node, path: String::new(), at: node.at });
-            }
-            notes.positions.take().into_keys().collect()
-        })
+        self.schema.get_or_init(|| self.survey.map(survey).unwrap_or_default())
     }
 
     pub(super) fn report(&self, at: Position, message: String, hint: impl Display) {
@@ -78,8 +77,16 @@ impl<'a> Field<'a> {
     pub(super) fn child(&self, step: impl Display, key_at: Position, node: &'a Node) -> Self {
         let path = if self.path.is_empty() { step.to_string() } else { format!("{}.{step}", self.path) };
         let at = if node.text().is_some() { node.at } else { key_at };
-        self.notes.positions.borrow_mut().insert(path.as_str().into(), at);
+        if self.notes.surveying() {
+            self.notes.surveyed.borrow_mut().insert(path.as_str().into());
+        }
         Self { notes: self.notes, node, path, at }
+    }
+
+    /// A map with no fields, in this one's place.
+    pub(super) fn empty(&self) -> Self {
+        static EMPTY: LazyLock<Node> = LazyLock::new(|| Node { at: Position::START, shape: Shape::Map([].into()) });
+        Self { notes: self.notes, node: &EMPTY, path: self.path.clone(), at: self.at }
     }
 
     /// What a message calls this field.

@@ -1,60 +1,159 @@
 //! Fitout's own documents, read strictly and with every error reported.
 
 mod addon;
+mod catalog;
+mod config;
+mod embedded;
 mod field;
+mod header;
+mod lock;
+mod named;
 mod names;
 mod patches;
 mod record;
 mod requires;
+mod site;
 mod source;
 mod suggest;
+mod template;
+mod variables;
+mod written;
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::addon::{API_VERSION, Addon};
-use crate::diagnostic::{Diagnostic, Place, did_you_mean};
+pub(crate) use self::embedded::unpacked;
+use self::field::Field;
+pub use self::lock::read_lock;
+pub use self::named::NamedPath;
+pub use self::template::{Absence, Binding, Bound, Declared, Template, Values};
+pub use self::variables::outline;
+pub use self::written::Written;
+use crate::addon::API_VERSION;
+use crate::catalog::{Entry, Location};
+use crate::config::Config;
+use crate::diagnostic::{Diagnostic, did_you_mean};
 use crate::limits;
-use crate::yaml::{Node, Position, Stream};
+use crate::selector::Labels;
+use crate::site::Cluster;
+use crate::yaml::{Node, Stream};
 
-type ReadKind = fn(&mut Contents, &Arc<str>, &Node);
-
-const KINDS: [(&str, ReadKind); 1] = [("Addon", Contents::addon)];
-
-/// An add-on, and where each of its fields was written.
-#[derive(Clone, Debug)]
-pub struct Declared {
-    pub addon: Addon,
-    document: Place,
-    fields: BTreeMap<Box<str>, Position>,
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Addon,
+    AddonVersion,
+    Catalog,
+    Cluster,
+    DeploymentConfig,
 }
 
-impl Declared {
-    /// Where a field such as `spec.requires.2` is, or else its nearest ancestor. `""` is the document.
-    pub fn place(&self, path: &str) -> Place {
-        std::iter::successors(Some(path), |path| Some(path.rsplit_once('.')?.0))
-            .find_map(|path| self.fields.get(path))
-            .map_or_else(|| self.document.clone(), |at| at.in_file(&self.document.file))
+/// A document of any kind but `Addon`.
+#[derive(Clone, Debug)]
+pub struct Document<T> {
+    pub name: String,
+    pub labels: Labels,
+    pub spec: T,
+    pub written: Written,
+}
+
+/// What a document with an error would have been.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Flaw {
+    Addon(String),
+    /// A version of the add-on of this name.
+    Entry(String),
+    /// A Cluster or a DeploymentConfig.
+    Settings,
+    /// It was too broken to tell, so it might have been anything.
+    Unknown,
+}
+
+/// What one file holds. The lists have the documents without an error.
+#[derive(Debug, Default)]
+pub struct Contents {
+    /// Disabled ones too.
+    pub addons: Vec<Template>,
+    pub entries: Vec<Document<Entry>>,
+    pub catalogs: Vec<Document<Location>>,
+    pub clusters: Vec<Document<Cluster>>,
+    pub configs: Vec<Document<Config>>,
+    /// In the order of the file.
+    pub problems: Vec<Diagnostic>,
+    pub flaws: BTreeSet<Flaw>,
+    /// The local files and folders that the documents name, those with an error too.
+    pub named_paths: Vec<NamedPath>,
+    /// How many Addons it has, and how many other documents of ours, with an error or without.
+    pub counts: Counts,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counts {
+    addons: usize,
+    others: usize,
+}
+
+impl Counts {
+    /// Adds `more`, and refuses a sum that is past a limit.
+    pub fn add(&mut self, more: Self) -> Result<(), Diagnostic> {
+        (self.addons, self.others) = (self.addons + more.addons, self.others + more.others);
+        let refuse = |what, limit| Diagnostic::new(format!("there are more {what} than the limit of {limit}"));
+        match () {
+            () if self.addons > limits::ADDONS => {
+                Err(refuse("add-ons", limits::ADDONS).hint("split them between several runs"))
+            }
+            () if self.others > limits::CATALOG_ENTRIES => {
+                Err(refuse("catalog entries and settings", limits::CATALOG_ENTRIES).hint("leave out old versions"))
+            }
+            () => Ok(()),
+        }
     }
 }
 
-/// What one file holds.
-#[derive(Debug, Default)]
-pub struct Contents {
-    /// The add-ons without an error, disabled ones too.
-    pub addons: Vec<Declared>,
-    /// In the order of the file.
-    pub problems: Vec<Diagnostic>,
-    /// The names of the add-ons with an error.
-    pub unreadable: BTreeSet<String>,
-    /// A document was too broken to tell its name, so it might have been any add-on.
-    pub incomplete: bool,
-    /// The local files and folders that the documents name, those with an error too, as written.
-    pub named_paths: Vec<PathBuf>,
+impl Kind {
+    pub const ALL: [Self; 5] = [Self::Addon, Self::AddonVersion, Self::Catalog, Self::Cluster, Self::DeploymentConfig];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Addon => "Addon",
+            Self::AddonVersion => "AddonVersion",
+            Self::Catalog => "Catalog",
+            Self::Cluster => "Cluster",
+            Self::DeploymentConfig => "DeploymentConfig",
+        }
+    }
+
+    /// The path of every field that its reader takes, with `0` for a list's items.
+    pub fn fields(self) -> Vec<Box<str>> {
+        field::survey(&|field| match self {
+            Self::Addon => drop(addon::addon(field)),
+            Self::AddonVersion => drop(entry(field)),
+            Self::Catalog => drop(location(field)),
+            Self::Cluster => drop(cluster(field)),
+            Self::DeploymentConfig => drop(settings(field)),
+        })
+    }
 }
 
-/// Reads a file of Fitout documents. Reading stops soon after [`limits::ADDONS`], for the caller to refuse.
+type Read<T> = Option<((String, Labels), T)>;
+
+fn entry(field: &Field) -> Read<Entry> {
+    let example = "{name: web, version: 1.0.0, source: {chart: {path: ./chart}}}";
+    header::document(field, Kind::AddonVersion.name(), names::object_name, (example, catalog::entry))
+}
+
+fn location(field: &Field) -> Read<Location> {
+    header::document(field, Kind::Catalog.name(), names::object_name, ("{path: ./catalog}", catalog::location))
+}
+
+fn cluster(field: &Field) -> Read<Cluster> {
+    header::document(field, Kind::Cluster.name(), names::object_name, ("", site::cluster))
+}
+
+fn settings(field: &Field) -> Read<Config> {
+    header::document(field, Kind::DeploymentConfig.name(), names::object_name, ("", config::spec))
+}
+
+/// Reads a file of Fitout documents. Reading stops soon after a limit on their [`Counts`], for the caller to refuse.
 pub fn read(file: &str, bytes: &[u8]) -> Contents {
     let file = file.into();
     let mut contents = Contents::default();
@@ -64,10 +163,10 @@ pub fn read(file: &str, bytes: &[u8]) -> Contents {
             Ok(node) => contents.document(&file, &node, &mut foreign),
             Err(problem) => {
                 contents.problems.push(problem);
-                contents.incomplete = true;
+                contents.flaws.insert(Flaw::Unknown);
             }
         }
-        if contents.addon_count() > limits::ADDONS {
+        if Counts::default().add(contents.counts).is_err() {
             break;
         }
     }
@@ -83,11 +182,6 @@ pub fn read(file: &str, bytes: &[u8]) -> Contents {
 }
 
 impl Contents {
-    /// Counts those with an error too.
-    pub fn addon_count(&self) -> usize {
-        self.addons.len() + self.unreadable.len()
-    }
-
     fn document(&mut self, file: &Arc<str>, node: &Node, foreign: &mut Vec<Diagnostic>) {
         if let Some(members) = node.list_members() {
             return members.iter().for_each(|member| self.document(file, member, foreign));
@@ -99,14 +193,16 @@ impl Contents {
         };
         let ours = api_version.is_some_and(|text| text.contains("fitout") || suggest::resembles(text, API_VERSION));
         // A slip in the header is reported with the document's other errors.
-        let meant = KINDS.iter().find(|(name, _)| kind.map_or(ours, |kind| suggest::resembles(kind, name)));
+        let meant = Kind::ALL.into_iter().find(|it| kind.map_or(ours, |kind| suggest::resembles(kind, it.name())));
+        // Other projects have a `Cluster` and a `DeploymentConfig` too.
+        let meant = meant.filter(|it| ours || api_version.is_none() || *it == Kind::Addon);
         let own_problem = match (meant, kind) {
-            (Some((_, read)), _) if ours || api_version.is_none() => return read(self, file, node),
+            (Some(kind), _) if ours || api_version.is_none() => return self.read_as(kind, Written::new(file, node)),
             (Some(_), _) => {
                 problem("apiVersion", "unknown `apiVersion`".to_owned(), &format!("write `apiVersion: {API_VERSION}`"))
             }
             (None, Some(kind)) if ours => {
-                let names = KINDS.map(|(name, _)| name);
+                let names = Kind::ALL.map(Kind::name);
                 let hint = did_you_mean(kind, names).unwrap_or_else(|| format!("write {}", suggest::either(&names)));
                 problem("kind", format!("unknown kind `{kind}`"), &hint)
             }
@@ -124,46 +220,46 @@ impl Contents {
                 return foreign.push(problem("kind", message, "separate documents with a line of `---`"));
             }
         };
-        self.problems.push(own_problem);
-        self.named_paths.extend(named_paths(node));
-        self.give_up(node);
+        self.note(Kind::Addon, node);
+        self.give_up(Kind::Addon, node, vec![own_problem]);
     }
 
-    fn addon(&mut self, file: &Arc<str>, node: &Node) {
-        self.named_paths.extend(named_paths(node));
-        match field::read(file, node, addon::addon) {
-            Ok((addon, fields)) => self.addons.push(Declared { addon, document: node.at.in_file(file), fields }),
-            Err(problems) => {
-                self.problems.extend(problems);
-                self.give_up(node);
-            }
+    fn read_as(&mut self, kind: Kind, written: Written) {
+        fn read<T>(
+            written: &Written,
+            reader: fn(&Field) -> Read<T>,
+            into: &mut Vec<Document<T>>,
+        ) -> Result<(), Vec<Diagnostic>> {
+            let ((name, labels), spec) = field::read(&written.file, &written.node, reader)?;
+            into.push(Document { name, labels, spec, written: written.clone() });
+            Ok(())
+        }
+        self.note(kind, &written.node);
+        let outcome = match kind {
+            Kind::Addon => Template::read(written.clone()).map(|template| self.addons.push(template)),
+            Kind::AddonVersion => read(&written, entry, &mut self.entries),
+            Kind::Catalog => read(&written, location, &mut self.catalogs),
+            Kind::Cluster => read(&written, cluster, &mut self.clusters),
+            Kind::DeploymentConfig => read(&written, settings, &mut self.configs),
+        };
+        if let Err(problems) = outcome {
+            self.give_up(kind, &written.node, problems);
         }
     }
 
-    fn give_up(&mut self, node: &Node) {
-        match node.get("metadata").and_then(|metadata| metadata.get("name")?.text()) {
-            Some(name) => {
-                self.unreadable.insert(name.to_owned());
-            }
-            None => self.incomplete = true,
-        }
+    fn note(&mut self, kind: Kind, node: &Node) {
+        self.named_paths.extend(named::paths(node));
+        *if kind == Kind::Addon { &mut self.counts.addons } else { &mut self.counts.others } += 1;
     }
-}
 
-/// Looks at the raw document, so that an Addon with an error does not turn its files into errors too.
-fn named_paths(document: &Node) -> Vec<PathBuf> {
-    let in_spec = |key| document.get("spec")?.get(key);
-    let values_files =
-        in_spec("valuesFiles").into_iter().flat_map(|files| files.items().unwrap_or(std::slice::from_ref(files)));
-    let local_source = in_spec("source").filter(|source| source.get("git").is_none_or(Node::is_null));
-    let contents = local_source.and_then(Node::entries).unwrap_or_default();
-    let sources = contents.iter().map(|content| content.value.get("path").unwrap_or(&content.value));
-    let patches = in_spec("patches").and_then(Node::items).unwrap_or_default().iter().filter_map(|it| it.get("path"));
-    values_files
-        .chain(patches)
-        .chain(sources)
-        .filter_map(Node::text)
-        .filter(|path| !path.is_empty())
-        .map(PathBuf::from)
-        .collect()
+    fn give_up(&mut self, kind: Kind, node: &Node, problems: Vec<Diagnostic>) {
+        let name_in = |holder| node.get(holder)?.get("name")?.text().map(str::to_owned);
+        self.problems.extend(problems);
+        self.flaws.insert(match kind {
+            Kind::Addon => name_in("metadata").map_or(Flaw::Unknown, Flaw::Addon),
+            Kind::AddonVersion => name_in("spec").map_or(Flaw::Unknown, Flaw::Entry),
+            Kind::Catalog => Flaw::Unknown,
+            Kind::Cluster | Kind::DeploymentConfig => Flaw::Settings,
+        });
+    }
 }

@@ -53,25 +53,49 @@ pub(super) fn label_value(field: &Field) -> Option<String> {
 }
 
 pub(super) fn labels(field: &Field) -> Option<BTreeMap<String, String>> {
-    keyed(field, label_value)
+    keyed(field, "{tier: edge}", (is_key, KEY_RULE), label_value)
 }
 
 pub(super) fn annotations(field: &Field) -> Option<BTreeMap<String, String>> {
-    keyed(field, possibly_empty)
+    keyed(field, "{tier: edge}", (is_key, KEY_RULE), possibly_empty)
 }
 
-fn keyed(field: &Field, value: fn(&Field) -> Option<String>) -> Option<BTreeMap<String, String>> {
-    let entries = field.entries("write it like `{tier: edge}`")?.iter().map(|entry| {
+/// Within the limits of Amazon EKS, which counts characters.
+pub(super) fn tags(field: &Field) -> Option<BTreeMap<String, String>> {
+    const MOST: usize = 50;
+    let is_key = |key: &str| (1..=128).contains(&key.chars().count());
+    let tags = keyed(field, "{team: platform}", (is_key, "a tag's key has 1 to 128 characters"), |field| {
+        let text = possibly_empty(field)?;
+        if text.chars().count() <= 256 {
+            Some(text)
+        } else {
+            field.fail("is too long", "a tag's value has up to 256 characters")
+        }
+    })?;
+    match tags.len() {
+        ..=MOST => Some(tags),
+        count => field.fail(format!("has {count} entries"), format!("an add-on has up to {MOST} tags")),
+    }
+}
+
+/// A map with keys of the user's choice. `rule` says which keys are valid.
+pub(super) fn keyed<T>(
+    field: &Field,
+    example: &str,
+    (is_key, rule): (fn(&str) -> bool, &str),
+    value: fn(&Field) -> Option<T>,
+) -> Option<BTreeMap<String, T>> {
+    let entries = field.entries(format_args!("write it like `{example}`"))?.iter().map(|entry| {
         let key = &*entry.key.text;
         if !is_key(key) {
-            field.notes.report(entry.at, format!("the key `{key}` in {} is not valid", field.subject()), KEY_RULE);
+            field.notes.report(entry.at, format!("the key `{key}` in {} is not valid", field.subject()), rule);
         }
         Some((key.to_owned(), value(&field.child(key, entry.at, &entry.value))?))
     });
     entries.collect::<Vec<_>>().into_iter().collect()
 }
 
-fn possibly_empty(field: &Field) -> Option<String> {
+pub(super) fn possibly_empty(field: &Field) -> Option<String> {
     match field.node.text() {
         None if !field.node.is_null() => field.mismatch("a string", "put the value in quotes"),
         text => Some(text.unwrap_or_default().to_owned()),

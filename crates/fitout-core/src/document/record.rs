@@ -67,6 +67,14 @@ impl Record<'_> {
         self.optional(key, |_| Some(()));
     }
 
+    /// Refuses two fields that stand for the same thing.
+    pub(super) fn exclude(&self, first: &str, second: &str) {
+        if let Some(entry) = self.field.node.entry(second).filter(|_| self.has(first) && self.has(second)) {
+            let message = format!("{} has both `{first}` and `{second}`", self.field.subject());
+            self.field.notes.report(entry.at, message, "keep one of them");
+        }
+    }
+
     /// Insists on at least one of the fields asked for so far.
     pub(super) fn require_any(&mut self, hint: &str) {
         if !self.asked.iter().any(|key| self.has(key)) {

@@ -13,7 +13,7 @@ pub(super) fn requirement(field: &Field) -> Option<Requirement> {
             &[
                 |fields| Some(Target::Name { name: fields.optional("name", parsed)? }),
                 |fields| Some(Target::Capability { provides: fields.optional("provides", names::capability)? }),
-                |fields| selector(fields).map(Target::Labels),
+                |fields| addon_selector(fields).map(Target::Labels),
                 |fields| Some(Target::Cluster { cluster: fields.optional("cluster", cluster)? }),
             ],
         );
@@ -41,24 +41,26 @@ fn cluster(field: &Field) -> Option<ClusterFacts> {
     })
 }
 
-fn insisted(field: &Field) -> Option<()> {
-    if boolean(field)? { Some(()) } else { field.fail("can only be `true`", "leave it out if the add-on needs none") }
+pub(super) fn insisted(field: &Field) -> Option<()> {
+    if boolean(field)? { Some(()) } else { field.fail("can only be `true`", "leave it out if it does not apply") }
 }
 
-fn selector(fields: &mut Record) -> Option<Selector> {
+fn addon_selector(fields: &mut Record) -> Option<Selector> {
+    let selector = selector(fields)?;
+    if selector == Selector::default() && (fields.has("matchLabels") || fields.has("matchExpressions")) {
+        let hint = "it would match every add-on: give a label, like `matchLabels: {tier: edge}`";
+        return fields.field.fail("has an empty selector", hint);
+    }
+    Some(selector)
+}
+
+pub(super) fn selector(fields: &mut Record) -> Option<Selector> {
     let labels = fields.optional("matchLabels", names::labels);
     let expressions = fields.optional("matchExpressions", list(expression));
     if (labels.is_none() && fields.has("matchLabels")) || (expressions.is_none() && fields.has("matchExpressions")) {
         return None;
     }
-    let written = labels.is_some() || expressions.is_some();
-    let selector =
-        Selector { match_labels: labels.unwrap_or_default(), match_expressions: expressions.unwrap_or_default() };
-    if written && selector == Selector::default() {
-        let hint = "it would match every add-on: give a label, like `matchLabels: {tier: edge}`";
-        return fields.field.fail("has an empty selector", hint);
-    }
-    Some(selector)
+    Some(Selector { match_labels: labels.unwrap_or_default(), match_expressions: expressions.unwrap_or_default() })
 }
 
 fn expression(field: &Field) -> Option<Expression> {

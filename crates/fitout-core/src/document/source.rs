@@ -8,6 +8,8 @@ use super::suggest::either;
 use crate::source::{Chart, Content, Git, Manifests, Source};
 use crate::version::Range;
 
+pub(super) const OCI_SCHEMES: [&str; 2] = ["oci://", "oci+http://"];
+
 pub(super) fn source(field: &Field) -> Option<Source> {
     let source = record(field, "{chart: {path: ./chart}}", |fields| {
         Some(Source {
@@ -19,6 +21,7 @@ pub(super) fn source(field: &Field) -> Option<Source> {
                     |fields| fields.optional("chart", chart).map(Content::Chart),
                     |fields| fields.optional("kustomize", kustomize),
                     |fields| fields.optional("manifests", manifests).map(Content::Manifests),
+                    |fields| fields.optional("catalog", catalog),
                 ],
             )?,
         })
@@ -27,12 +30,21 @@ pub(super) fn source(field: &Field) -> Option<Source> {
         (Some(_), None) => {
             field.fail("has `git` but no `path`", "give the `path` inside the repository, or remove `git`")
         }
-        (Some(_), Some(path)) if !stays_inside(path) => field.fail(
-            "has a `path` outside its `git` repository",
-            "write it from the repository's root, like `charts/app`",
-        ),
+        (Some(_), Some(path)) => check_inside(field, path).map(|()| source),
         _ => Some(source),
     }
+}
+
+pub(super) fn check_inside(field: &Field, path: &Path) -> Option<()> {
+    let hint = "write it from the repository's root, like `charts/app`";
+    if stays_inside(path) { Some(()) } else { field.fail("has a `path` outside its `git` repository", hint) }
+}
+
+fn catalog(field: &Field) -> Option<Content> {
+    record(field, "{name: cert-manager, version: \">=1.14\"}", |fields| {
+        let version = fields.optional("version", parsed);
+        Some(Content::Catalog { version, name: fields.required("name", "cert-manager", parsed)? })
+    })
 }
 
 fn chart(field: &Field) -> Option<Chart> {
@@ -43,7 +55,7 @@ fn chart(field: &Field) -> Option<Chart> {
                 |fields| Some(Chart::Path { path: fields.optional("path", parsed)? }),
                 |fields| {
                     let repo = fields.required("repo", "https://traefik.github.io/charts", |field| {
-                        url(field, &["https://", "http://", "oci://"])
+                        url(field, &[["https://", "http://"], OCI_SCHEMES].concat())
                     });
                     let name = fields.required("name", "traefik", text);
                     let version = fields.required("version", "1.2.3", parsed::<Range>);
@@ -86,7 +98,7 @@ fn inline(field: &Field) -> Option<String> {
     }
 }
 
-fn git(field: &Field) -> Option<Git> {
+pub(super) fn git(field: &Field) -> Option<Git> {
     // Git would take a leading dash for an option.
     let is_argument = |text: &str| !text.starts_with('-') && !text.contains(char::is_control);
     record(field, "{url: https://example.com/repo.git, ref: main}", |fields| {
@@ -102,12 +114,13 @@ fn git(field: &Field) -> Option<Git> {
 }
 
 /// The error does not show the URL, which may hold a password.
-fn url(field: &Field, schemes: &[&str]) -> Option<String> {
-    let is_url = |text: &str| {
-        schemes.iter().any(|scheme| text.strip_prefix(scheme).is_some_and(|rest| !rest.is_empty()))
-            && !text.contains(char::is_whitespace)
-    };
-    checked(field, is_url, &format!("write a URL that starts with {}", either(schemes)))
+pub(super) fn url(field: &Field, schemes: &[&str]) -> Option<String> {
+    checked(field, |text| is_url(text, schemes), &format!("write a URL that starts with {}", either(schemes)))
+}
+
+pub(super) fn is_url(text: &str, schemes: &[&str]) -> bool {
+    schemes.iter().any(|scheme| text.strip_prefix(scheme).is_some_and(|rest| !rest.is_empty()))
+        && !text.contains(char::is_whitespace)
 }
 
 fn sha256(field: &Field) -> Option<String> {
@@ -119,7 +132,7 @@ fn sha256(field: &Field) -> Option<String> {
     field.fail("is not valid", "write the 64 hex digits that `sha256sum` prints for the file")
 }
 
-fn certificates(field: &Field) -> Option<String> {
+pub(super) fn certificates(field: &Field) -> Option<String> {
     let rule = "give the certificates themselves, as PEM text from `-----BEGIN CERTIFICATE-----` on";
     checked(field, |text| text.contains("-----BEGIN CERTIFICATE-----"), rule)
 }

@@ -6,6 +6,7 @@ mod target;
 use std::path::PathBuf;
 
 use json_patch::PatchOperation;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -19,7 +20,7 @@ use crate::{limits, yaml};
 const SHAPES: &str = "write part of an object, or a list like `[{op: replace, path: /spec/replicas, value: 2}]`";
 
 /// One entry of `patches`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Patch {
     #[serde(flatten)]
     pub body: Body,
@@ -27,7 +28,7 @@ pub struct Patch {
     pub target: Option<Target>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Body {
     /// The patch itself, or a string that holds it.

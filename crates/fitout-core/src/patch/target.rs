@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use regex::Regex;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -12,7 +13,7 @@ use crate::object::{GroupKind, Object};
 use crate::selector::{Expression, Operator, Selector};
 
 /// An object matches if it meets every part that is given.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Target {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -80,7 +81,7 @@ impl fmt::Display for Target {
 }
 
 /// A regular expression that must match a whole name.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub struct NamePattern {
     text: String,
@@ -131,7 +132,7 @@ impl PartialEq for NamePattern {
 }
 
 /// A selector as `kubectl --selector` takes it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub struct SelectorText {
     text: String,

@@ -10,10 +10,11 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use self::inventory::{Entry, Inventory, Role, removal_batches};
-use crate::addon::{Addon, AddonName, HealthRule};
+use crate::addon::{Addon, AddonName, HealthRule, Tags};
+use crate::catalog::Origin;
 use crate::diagnostic::Place;
 use crate::digest::Digest;
-use crate::graph::Profile;
+use crate::graph::{Footprint, Profile};
 use crate::issue::Issue;
 use crate::object::{GroupKind, Object};
 use crate::redact::Redactor;
@@ -59,11 +60,18 @@ pub struct State {
     /// The release name, if its source is a chart.
     pub release: Option<String>,
     pub stack: Option<String>,
+    #[serde(default)]
+    pub tags: Tags,
+    #[serde(default)]
+    pub origin: Option<Origin>,
     pub status: Status,
     pub issues: Vec<Issue>,
     /// The add-ons that kept the last run from starting it.
     pub waiting_for: Vec<AddonName>,
     pub health: Vec<HealthRule>,
+    /// What ties it to other add-ons, so that `why --impact` and `delete` need no Secret.
+    #[serde(default)]
+    pub footprint: Footprint,
     pub created_at: Timestamp,
     pub modified_at: Timestamp,
     /// Oldest first.
@@ -111,12 +119,15 @@ impl State {
             profile,
             namespace: namespace.to_owned(),
             stack: None,
+            tags: Tags::new(),
+            origin: None,
             status: Status::Waiting,
             issues: Vec::new(),
             waiting_for: Vec::new(),
             release: None,
             is_adopting: false,
             health: Vec::new(),
+            footprint: Footprint::default(),
             created_at: now,
             modified_at: now,
             history: Vec::new(),

@@ -11,7 +11,7 @@ mod write;
 use serde_json::Value;
 
 pub(crate) use self::node::{Entry, Node, Position, Shape};
-pub(crate) use self::scalar::Meaning;
+pub(crate) use self::scalar::{Meaning, Scalar};
 pub(crate) use self::stream::Stream;
 pub use self::write::to_string;
 use crate::diagnostic::{Diagnostic, Place};

@@ -1,6 +1,5 @@
 //! A parsed document that still knows where and how each part was written.
 
-use std::rc::Rc;
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
@@ -43,9 +42,9 @@ pub(crate) struct Node {
 #[derive(Clone)]
 pub(crate) enum Shape {
     Scalar(Scalar),
-    List(Rc<[Node]>),
+    List(Arc<[Node]>),
     /// Merge keys are already replaced by their entries. Of two entries with one key, the later wins.
-    Map(Rc<[Entry]>),
+    Map(Arc<[Entry]>),
 }
 
 #[derive(Clone)]

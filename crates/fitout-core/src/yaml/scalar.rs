@@ -1,6 +1,6 @@
 //! What a scalar means to `kubectl` and Helm, whose YAML is 1.1 with Go's number syntax.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -8,7 +8,7 @@ use serde_json::{Number, Value};
 
 #[derive(Clone)]
 pub(crate) struct Scalar {
-    pub(crate) text: Rc<str>,
+    pub(crate) text: Arc<str>,
     pub(crate) meaning: Meaning,
 }
 

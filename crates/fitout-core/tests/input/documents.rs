@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use fitout_core::addon::Addon;
-use fitout_core::document::{self, Contents, Declared};
+use fitout_core::document::{self, Contents, Flaw, NamedPath, Template};
 use fitout_core::yaml;
 use serde_json::json;
 
@@ -14,7 +14,7 @@ fn read(text: &str) -> Contents {
     document::read("f", text.as_bytes())
 }
 
-fn declared(text: &str) -> Declared {
+fn declared(text: &str) -> Template {
     let mut contents = read(text);
     assert_eq!(contents.problems, []);
     contents.addons.remove(0)
@@ -50,7 +50,7 @@ fn an_addon_serialises_to_what_was_written() {
     ];
     for text in sources.map(with_source).iter().map(String::as_str).chain([FULL]) {
         let written = yaml::read("f", text.as_bytes()).next().unwrap().unwrap().value;
-        let addon = declared(text).addon;
+        let addon = declared(text).literal.unwrap();
         assert_eq!(json!(addon), json!({"metadata": written["metadata"], "spec": written["spec"]}));
         assert_eq!(serde_json::from_value::<Addon>(written).unwrap(), addon);
     }
@@ -66,7 +66,7 @@ fn a_place_falls_back_to_the_nearest_ancestor() {
         ("spec.values.replicas", "f:19:3"),
         ("", "f:1:1"),
     ] {
-        assert_eq!(full.place(path).to_string(), place);
+        assert_eq!(full.written.place(path).to_string(), place);
     }
 }
 
@@ -74,7 +74,7 @@ fn a_place_falls_back_to_the_nearest_ancestor() {
 fn strings_are_taken_as_written() {
     let text = with_source("{chart: {path: 010}, git: {url: u, ref: 1234567}}\n  version: 1.10\n  values: {a: y}")
         .replace("{name: a}", "{name: y, labels: {on: no}, namespace: x, annotations: {a: b}}");
-    let addon = json!(declared(&text).addon);
+    let addon = json!(declared(&text).literal);
     assert_eq!(addon["metadata"], json!({"name": "y", "labels": {"on": "no"}}));
     let source = json!({"chart": {"path": "010"}, "git": {"url": "u", "ref": "1234567"}});
     assert_eq!(addon["spec"], json!({"source": source, "version": "1.10", "values": {"a": true}}));
@@ -82,10 +82,10 @@ fn strings_are_taken_as_written() {
 
 #[test]
 fn empty_fields_lists_and_merge_keys_are_accepted() {
-    assert_eq!(declared(&with_field("values:\n  requires:")).addon, declared(&with_field("")).addon);
+    assert_eq!(declared(&with_field("values:\n  requires:")).literal, declared(&with_field("")).literal);
     let first = with_field("").replace('\n', "\n  ");
     let list = read(&format!("kind: List\nitems:\n- &a\n  {first}\n- {{<<: *a, metadata: {{name: b}}}}"));
-    assert_eq!(Vec::from_iter(list.addons.iter().map(|each| each.addon.name().as_str())), ["a", "b"]);
+    assert_eq!(Vec::from_iter(list.addons.iter().map(|each| each.name.as_str())), ["a", "b"]);
 }
 
 #[test]
@@ -201,8 +201,12 @@ fn every_error_is_reported_and_what_is_known_is_kept() {
     let contents = read(&format!("{broken}---\n{FULL}"));
     let lines: Vec<_> = contents.problems.iter().filter_map(|problem| problem.place.as_ref()?.line).collect();
     assert_eq!(lines, [6, 8, 8, 9]);
-    assert_eq!((contents.addons.len(), contents.incomplete), (1, false));
-    assert_eq!(Vec::from_iter(contents.unreadable), ["a"]);
-    assert!(["v.yaml", "c", "values.yaml"].iter().all(|path| contents.named_paths.contains(&PathBuf::from(path))));
+    assert_eq!(contents.addons.len(), 1);
+    assert_eq!(Vec::from_iter(contents.flaws), [Flaw::Addon("a".into())]);
+    assert!(
+        ["v.yaml", "c", "values.yaml"]
+            .iter()
+            .all(|path| contents.named_paths.contains(&NamedPath::Exact(PathBuf::from(path))))
+    );
     assert!(read("a: [").incomplete);
 }

@@ -1,9 +1,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use fitout_core::graph::{Definitions, Graph, Profile, broken_by};
+use fitout_core::graph::{Graph, Profile, broken_by};
 use fitout_core::schedule::{Decision, Schedule};
 
-use crate::{bundle, name, object, profile};
+use crate::inferred::infer;
+use crate::{name, object, profile};
 
 fn resolve(wanted: &[Profile]) -> (Graph, Vec<String>) {
     let (graph, unmet) = Graph::resolve(wanted, &[], None);
@@ -48,7 +49,7 @@ fn a_cycle_with_a_way_out_blocks_only_what_it_must_when_that_way_fails() {
         profile("exit", "provides: [x]"),
     ]);
     assert_eq!(problems, [""; 0]);
-    let (mut schedule, _) = Schedule::new(&graph, BTreeMap::new(), BTreeSet::new());
+    let (mut schedule, _) = Schedule::new(&graph, BTreeMap::new(), BTreeSet::new(), BTreeSet::new());
     schedule.end(&name("exit"), false);
     assert!(schedule.is_idle());
     let decisions: BTreeMap<_, _> = schedule.give_up(None).into_iter().collect();
@@ -60,11 +61,8 @@ fn a_cycle_with_a_way_out_blocks_only_what_it_must_when_that_way_fails() {
 fn a_promised_kind_outranks_an_optional_entry_and_yields_to_a_mandatory_one() {
     for (optional, expected) in [(true, "user>operator"), (false, "operator>user")] {
         let spec = format!("providesAPIs: [example.com/v1/Thing], requires: [{{name: user, optional: {optional}}}]");
-        let wanted = [profile("operator", &spec), profile("user", "")];
-        let (mut graph, mut definitions) = (resolve(&wanted).0, Definitions::default());
-        definitions.add(&wanted[0], []);
-        let user = bundle("user", &[object("example.com/v1/Thing", "t", "")]).unwrap();
-        graph.infer(&definitions, [(&wanted[1].name, &user)].into_iter());
+        let thing = [object("example.com/v1/Thing", "t", "")];
+        let graph = infer(&[("operator", &spec, &[]), ("user", "", &thing)]);
         assert_eq!((edges(&graph), graph.notes.len()), (vec![expected.to_owned()], 1));
     }
 }

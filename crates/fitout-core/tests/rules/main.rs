@@ -5,6 +5,8 @@
 mod claims;
 mod graph;
 mod health;
+mod impact;
+mod inferred;
 mod properties;
 mod removal;
 mod steps;
@@ -26,7 +28,7 @@ fn addon(name: &str, spec: &str) -> Addon {
     let text = format!("{head}\nspec: {{source: {{manifests: {{path: x}}}}, namespace: ns, {spec}}}");
     let mut contents = document::read("f", text.as_bytes());
     assert_eq!(contents.problems, []);
-    contents.addons.remove(0).addon
+    contents.addons.remove(0).literal.unwrap()
 }
 
 fn profile(name: &str, spec: &str) -> Profile {

@@ -61,7 +61,7 @@ fn nothing_starts_early_or_late_a_failure_blocks_exactly_its_dependants_and_ever
         }
         valid += 1;
         let failing: BTreeSet<_> = graph.needs.keys().filter(|_| random.below(4) == 0).cloned().collect();
-        let (mut schedule, first) = Schedule::new(&graph, BTreeMap::new(), BTreeSet::new());
+        let (mut schedule, first) = Schedule::new(&graph, BTreeMap::new(), BTreeSet::new(), BTreeSet::new());
         let (mut decisions, mut running) = (VecDeque::from(first), Vec::new());
         let (mut started, mut ready, mut lost) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
         let mut was_tangled = false;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use fitout_core::graph::{Fact, Graph, Need, Profile};
+use fitout_core::graph::{Class, Fact, Graph, Need, Profile};
 use fitout_core::object::ApiName;
 use tokio::task::JoinSet;
 
@@ -22,7 +22,7 @@ pub(super) async fn watch(
     for fact in facts {
         let (session, verdicts) = (session.clone(), verdicts.clone());
         match fact.clone() {
-            // The add-on that has the CRD reports on it.
+            // The add-on that has the object reports on it.
             Fact::Defined(_) => {}
             Fact::Served(api) if session.discovery.apis().serves(&api) => drop(holding.insert(fact)),
             Fact::Served(api) => drop(watchers.spawn(async move {
@@ -46,10 +46,7 @@ pub(super) async fn watch(
 }
 
 fn is_default_class(class: &Live) -> bool {
-    let annotations = &class.value()["metadata"]["annotations"];
-    ["storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class"]
-        .iter()
-        .any(|key| annotations[key] == "true")
+    Class::Storage.is_default(&class.value())
 }
 
 /// What a sandbox takes on trust once the add-on is ready, since nothing runs there to register it.

@@ -165,6 +165,8 @@ impl Intent {
             namespace: snapshot.addon.namespace().to_owned(),
             release: self.prepared.candidate.is_chart.then(|| snapshot.addon.release_name().to_owned()),
             stack: run.options.stack.clone(),
+            tags: snapshot.addon.spec.tags.clone(),
+            origin: snapshot.addon.origin.clone(),
             status: Status::Active,
             issues: Vec::new(),
             waiting_for: Vec::new(),

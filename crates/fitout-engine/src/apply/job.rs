@@ -1,22 +1,20 @@
-//! One add-on's way through a run: CRDs that others wait for, its own wait, then its objects.
+//! One add-on's way through a run: definitions that others wait for, its own wait, then its objects.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use fitout_core::addon::{AddonName, OnFailure};
-use fitout_core::bundle::{HookEvent, Item};
+use fitout_core::bundle::HookEvent;
 use fitout_core::diagnostic::Diagnostic;
 use fitout_core::graph::{Fact, Need};
 use fitout_core::issue::{Issue, IssueCode};
-use fitout_core::object::ObjectId;
 use fitout_core::plan::AddonAction;
-use fitout_core::record::{Entry, Outcome, Revision, Role, Snapshot, State, Status};
+use fitout_core::record::{Outcome, Revision, Snapshot, State, Status};
 use fitout_core::report::{AddonReport, Ending, millis};
 use fitout_core::steps::{Operation, hook_batches};
 use tokio::time::Instant;
 
-use super::assess::Action;
 use super::execute::Execution;
 use super::intent::Intent;
 use super::revision::Recorder;
@@ -59,10 +57,12 @@ impl Job {
 
     pub(super) async fn run(mut self, mut gate: Gate, verdicts: Verdicts) -> AddonReport {
         let (worker, timeout) = (self.worker.clone(), self.run.timeout_of(&self.prepared));
-        let awaited_crds = self.run.awaited_crds.get(&worker.addon).cloned().unwrap_or_default();
-        let ahead = worker.within(timeout, self.define_ahead(&awaited_crds)).await;
-        for crd in awaited_crds {
-            let _ = verdicts.send((Fact::Defined(crd), ahead.is_ok()));
+        let definitions = self.run.awaited.get(&worker.addon).cloned().unwrap_or_default();
+        let ahead = self.run.define_ahead(&worker, &self.prepared, &mut self.ledger, &definitions);
+        let ahead = worker.within(timeout, ahead).await;
+        for id in definitions {
+            let is_there = ahead.as_ref().is_ok_and(|missing| !missing.contains(&id));
+            let _ = verdicts.send((Fact::Defined(id), is_there));
         }
         if let Err(failure) = ahead {
             return self.fail(failure, timeout).await;
@@ -110,28 +110,6 @@ impl Job {
         }
     }
 
-    /// Puts in the CRDs that other add-ons wait for, ahead of this one's own needs.
-    async fn define_ahead(&mut self, crds: &[ObjectId]) -> Result<(), Failure> {
-        if crds.is_empty() {
-            return Ok(());
-        }
-        let (run, prepared) = (self.run.clone(), self.prepared.clone());
-        let items: Vec<&Item> = prepared.bundle.items.iter().filter(|item| crds.contains(item.id())).collect();
-        let basis = prepared.candidate.basis(&self.ledger.state);
-        let intent = Intent::work_out(&run, &prepared, &basis, false).await?;
-        if items.iter().any(|item| intent.assessments[item.id()].action != Action::Keep) {
-            intent.check(&run, &basis)?;
-            let entries = items.iter().map(|item| (item.id().clone(), Entry::of(item, Role::Current)));
-            self.ledger.state.inventory.0.extend(entries);
-            self.ledger.save().await?;
-        }
-        let done = &mut BTreeMap::new();
-        let mut execution =
-            Execution { run: &run, worker: &self.worker, intent: &intent, state: &basis, done, has_run_hooks: false };
-        execution.apply(&items).await?;
-        execution.await_health(&items).await
-    }
-
     /// Brings the add-on to its revision.
     async fn converge(&mut self) -> Result<Ending, Failure> {
         let (run, worker, started) = (self.run.clone(), self.worker.clone(), Instant::now());
@@ -150,6 +128,11 @@ impl Job {
             self.has_begun = true;
         }
         self.ledger.state.inventory = intent.inventory.clone();
+        self.ledger.state.footprint = prepared.footprint_to_record();
+        // Going back must not wait for anything.
+        if !is_in_place && self.restores.is_none() {
+            run.await_webhooks(&worker, &intent).await?;
+        }
         if basis.is_adopting {
             adopt::archive(&run.session, &prepared.candidate.snapshot.addon).await?;
         }

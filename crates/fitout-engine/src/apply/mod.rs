@@ -1,5 +1,6 @@
 //! `apply`: bringing a cluster to what the files say.
 
+mod ahead;
 mod assess;
 mod crd_guard;
 mod dry_run;
@@ -8,11 +9,12 @@ mod facts;
 mod intent;
 mod job;
 mod plan;
+mod probe;
 mod revision;
 mod rollback;
 mod stack;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -28,7 +30,9 @@ use futures::future::join_all;
 use self::intent::Intent;
 use self::job::Job;
 pub use self::plan::plan;
+use self::probe::Probes;
 pub use self::rollback::rollback;
+use crate::cluster::View;
 use crate::coordinate::{Coordinator, Outset};
 use crate::error::Error;
 use crate::event::Event;
@@ -78,8 +82,9 @@ pub(crate) struct Run {
     pub set: Set,
     /// The revision that the run restores, if it is a rollback.
     pub restores: Option<u32>,
-    /// Each add-on's CRDs that others wait for.
-    awaited_crds: BTreeMap<AddonName, Vec<ObjectId>>,
+    /// Each add-on's CRDs, Namespaces and classes that others wait for.
+    awaited: BTreeMap<AddonName, BTreeSet<ObjectId>>,
+    probes: Probes,
 }
 
 /// With a `token`, a repeated request returns the first one's report.
@@ -109,6 +114,7 @@ pub async fn apply(
         Ok((answer, states, run))
     };
     let (answer, seen, mut run) = session.stoppable(look).await?;
+    loaded.save_pins(&session.events);
     if let Some(report) = answer {
         return Ok(report);
     }
@@ -141,7 +147,18 @@ impl Run {
     ) -> Result<Self, Error> {
         let leaving = stack::take_leaving(&mut states, loaded, options);
         let choice = Choice { only: options.only.clone(), refresh: options.refresh, adopt: options.adopt, leaving };
-        let set = prepare(session, workshop, loaded, &states, &choice).await?;
+        let mut set = prepare(session, workshop, loaded, &states, &choice).await?;
+        if set.admission.selects_namespaces()
+            && let Some(store) = session.stores.all("/api/v1/namespaces".to_owned(), View::Metadata).await?
+        {
+            let labels = store.read(|listing| {
+                listing.iter().map(|live| (live.identity().name.clone(), live.identity().labels.clone())).collect()
+            });
+            let said: BTreeSet<_> = set.graph.notes.iter().cloned().collect();
+            set.infer(&states, labels);
+            let news = set.graph.notes.iter().filter(|note| !said.contains(note));
+            news.for_each(|(name, note)| session.events.note(Some(name), note));
+        }
         let run = Self { leaving: choice.leaving, ..Self::new(session, workshop, options, states, set) };
         run.check_stacks()?;
         run.removals()?;
@@ -149,11 +166,10 @@ impl Run {
     }
 
     fn new(session: &Arc<Session>, workshop: &Arc<Workshop>, options: &ApplyOptions, states: States, set: Set) -> Self {
-        let mut awaited_crds: BTreeMap<AddonName, Vec<ObjectId>> = BTreeMap::new();
+        let mut awaited: BTreeMap<AddonName, BTreeSet<ObjectId>> = BTreeMap::new();
         for need in set.graph.needs.values().flatten() {
-            if let Need::Inferred { fact: Fact::Defined(crd), provider } = need {
-                let crds = awaited_crds.entry(provider.clone()).or_default();
-                crds.extend((!crds.contains(crd)).then(|| crd.clone()));
+            if let Need::Inferred { fact: Fact::Defined(id), provider } = need {
+                awaited.entry(provider.clone()).or_default().insert(id.clone());
             }
         }
         Self {
@@ -165,7 +181,8 @@ impl Run {
             leaving: States::new(),
             explains: false,
             restores: None,
-            awaited_crds,
+            awaited,
+            probes: Probes::default(),
         }
     }
 
@@ -174,6 +191,8 @@ impl Run {
         let snapshot = &prepared.candidate.snapshot;
         let fresh = || State {
             stack: self.options.stack.clone(),
+            tags: snapshot.addon.spec.tags.clone(),
+            origin: snapshot.addon.origin.clone(),
             ..State::new(snapshot.profile.clone(), snapshot.addon.namespace(), now())
         };
         let mut state = self.states.get(prepared.candidate.name()).cloned().unwrap_or_else(fresh);
@@ -212,7 +231,11 @@ impl Run {
         let (state, worker) = (&self.states[prepared.candidate.name()], self.worker(prepared));
         let intent = Intent::work_out(self, prepared, state, false).await.ok()?;
         intent.check(self, state).ok()?;
-        let expected = State { inventory: intent.inventory.clone(), ..intent.fulfilled(self, state) };
+        let expected = State {
+            inventory: intent.inventory.clone(),
+            footprint: prepared.footprint_to_record(),
+            ..intent.fulfilled(self, state)
+        };
         let rests =
             expected == *state && intent.is_in_place(self, &worker).await.ok()? && intent.is_healthy(&worker).await;
         intent.assessments.iter().for_each(|(id, assessment)| intent.note_conflicts(&worker, id, assessment));
@@ -222,10 +245,12 @@ impl Run {
 
     async fn execute(self) -> Result<Report, Error> {
         let mut graph: Graph = self.set.graph.clone();
+        let mut settled = BTreeSet::new();
         for (name, needs) in &mut graph.needs {
             // An add-on that is in place has no use for what it needed of the cluster to start.
             if self.states.get(name).is_some_and(|state| self.set.addons[name].candidate.is_current(state)) {
                 needs.retain(|need| !matches!(need, Need::Cluster { .. }));
+                settled.insert(name.clone());
             }
         }
         let coordinator = Coordinator::new(&self.session.events);
@@ -238,6 +263,7 @@ impl Run {
         let outset = Outset {
             outside: others().map(|state| (state.name().clone(), state.is_ready())).collect(),
             holding,
+            settled,
             patience: self
                 .set
                 .addons
@@ -249,6 +275,7 @@ impl Run {
         let run = Arc::new(self);
         let start = |name: &AddonName, gate| Job::new(&run, name).run(gate, verdicts.clone());
         let mut report = coordinator.run(Arc::new(graph), outset, start).await;
+        run.probes.clear(&run.session).await;
         run.prune(&mut report).await?;
         Ok(report)
     }

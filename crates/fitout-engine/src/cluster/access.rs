@@ -55,7 +55,7 @@ fn unusable(error: KubeconfigError) -> ClusterError {
             let line = error.location().map(|at| format!(" at line {}", at.line())).unwrap_or_default();
             format!("the kubeconfig is not valid{line}")
         }
-        KubeconfigError::LoadContext(name) => format!("the kubeconfig has no context named `{name}`"),
+        KubeconfigError::LoadContext(name) => return ClusterError::NoContext(name),
         KubeconfigError::CurrentContextNotSet => "the kubeconfig has no current context".to_owned(),
         KubeconfigError::ReadConfig(cause, path) => format!("cannot read the kubeconfig {}: {cause}", path.display()),
         other => other.to_string(),

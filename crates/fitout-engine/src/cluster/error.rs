@@ -12,6 +12,8 @@ use serde_json::Value;
 pub enum ClusterError {
     #[error("{0}")]
     Config(String),
+    #[error("the kubeconfig has no context named `{0}`")]
+    NoContext(String),
     #[error("the cluster at {server} is unreachable: {cause}")]
     Unreachable { server: String, cause: String },
     #[error("authentication failed: {0}")]
@@ -115,7 +117,7 @@ impl ClusterError {
 
     pub fn hint(&self) -> Option<&'static str> {
         Some(match self {
-            Self::Config(_) => "pass --kubeconfig or --context, or rehearse with --sandbox",
+            Self::Config(_) | Self::NoContext(_) => "pass --kubeconfig or --context, or rehearse with --sandbox",
             Self::Unreachable { .. } => "check the context's server address, and the network or proxy on the way",
             Self::Unauthenticated(_) => "log in to the cluster again, then repeat the command",
             Self::Forbidden(_) => "ask for that permission, or use another context",
@@ -131,7 +133,7 @@ impl ClusterError {
     fn code(&self) -> IssueCode {
         match self {
             Self::Unauthenticated(_) | Self::Forbidden(_) => IssueCode::AccessDenied,
-            Self::Config(_) | Self::Unreachable { .. } => IssueCode::ClusterUnreachable,
+            Self::Config(_) | Self::NoContext(_) | Self::Unreachable { .. } => IssueCode::ClusterUnreachable,
             Self::NotFound(_) => IssueCode::K8sResourceNotFound,
             Self::Conflict(_) => IssueCode::ConfigurationConflict,
             Self::WebhookUnavailable(_) => IssueCode::WebhookUnavailable,

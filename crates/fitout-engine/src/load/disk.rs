@@ -9,7 +9,7 @@ use fitout_core::limits;
 
 pub(super) const ACCESS_HINT: &str = "check the path and its permissions";
 
-pub(super) fn read_file(path: &Path) -> Result<Vec<u8>, Diagnostic> {
+pub(crate) fn read_file(path: &Path) -> Result<Vec<u8>, Diagnostic> {
     let file = fs::File::open(path).map_err(|error| cannot_read(path, &error))?;
     limits::check_file_size(&label(path), file.metadata().map_err(|error| cannot_read(path, &error))?.len())?;
     read_limited(path, file)
@@ -39,7 +39,7 @@ pub(super) fn similar(path: &Path) -> Option<String> {
     did_you_mean(path.file_name()?.to_str()?, names.iter().map(String::as_str))
 }
 
-pub(super) fn folder_of(path: &Path) -> &Path {
+pub(crate) fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
@@ -51,6 +51,6 @@ pub(super) fn is_stdin(path: &Path) -> bool {
     path.as_os_str() == "-"
 }
 
-pub(super) fn label(path: &Path) -> String {
+pub(crate) fn label(path: &Path) -> String {
     if is_stdin(path) { "<stdin>".to_owned() } else { path.display().to_string() }
 }

@@ -2,30 +2,98 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::{fs, io};
 
+use fitout_core::catalog::Shelf;
+use fitout_core::config::Config;
 use fitout_core::diagnostic::{Diagnostic, Place};
-use fitout_core::document::Declared;
+use fitout_core::digest::Digest;
+use fitout_core::document::{Bound, Declared, Values};
+use fitout_core::lock::FILE_NAME;
 use fitout_core::patch::{self, Body, Edit, Patch};
 use fitout_core::sops::Encrypted;
 use fitout_core::source::{Content, Source};
-use fitout_core::values;
+use fitout_core::values::{self, Layer};
+use fitout_core::version::Version;
+use fitout_sources::Fetched;
 use serde::Serialize;
-use serde_json::{Map, Value};
+use serde_json::Map;
 
 use super::disk::{ACCESS_HINT, label, read_file, real, similar};
 use super::search::File;
+use crate::error::Error;
+use crate::render::Workshop;
 
 /// An enabled add-on, ready to render.
 #[derive(Clone, Debug)]
 pub struct Input {
     pub declared: Declared,
-    /// The folder that its paths are relative to.
+    /// The folder that its source's path is relative to.
     pub base: PathBuf,
-    /// One for each of `spec.valuesFiles`.
-    pub values_files: Vec<Stored<Map<String, Value>>>,
+    /// In the order in which they are merged.
+    pub values: Vec<ValuesLayer>,
     /// One for each of `spec.patches`.
     pub patches: Vec<Stored<Vec<Edit>>>,
+    /// All its DeploymentConfigs, merged.
+    pub config: Config,
+    /// Its catalog entry's `configurationSchema`.
+    pub schema: Option<Layer>,
+    /// Its catalog entry's digest, and where the entry is from.
+    pub(crate) entry: Option<(Digest, Arc<Shelf>)>,
+    /// A newer version in its catalog that fits the cluster.
+    pub(crate) newer_version: Option<Version>,
+    pub(crate) pinned_digest: Option<String>,
+    /// Its source, if pinning has fetched that already.
+    pub(crate) fetched: Option<Fetched>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub enum ValuesLayer {
+    /// The defaults of its catalog entry.
+    Entry(Layer),
+    User(Stored<Layer>),
+    /// All of `valuesFrom`.
+    FromCluster,
+}
+
+impl Input {
+    /// Fetches its source, which must be what the lock file says.
+    pub async fn fetch(&self, workshop: &Workshop) -> Result<Fetched, Error> {
+        let (name, source) = (self.declared.addon.name(), &self.declared.addon.spec.source);
+        let place = self.declared.place("spec.source");
+        let fetched = match (&self.fetched, self.entry.as_ref().and_then(|(_, shelf)| shelf.root.as_ref())) {
+            (Some(fetched), _) => Ok(fetched.clone()),
+            (None, Some(root)) => workshop.fetcher.fetch_within(source, &self.base, root).await,
+            (None, None) => workshop.fetcher.fetch(source, &self.base).await,
+        };
+        let fetched = fetched.map_err(|error| Error::of_fetch(&error, name, Some(place.clone())))?;
+        let found = format!("sha256:{}", fetched.digest);
+        match self.pinned_digest.as_ref().filter(|pinned| **pinned != found) {
+            None => Ok(fetched),
+            Some(pinned) => Err(Diagnostic::new(format!(
+                "{name}: its source has the digest {found}, but {FILE_NAME} pins {pinned}"
+            ))
+            .at(place)
+            .hint(format!("it has changed under the same version; if that is expected, accept it with --update={name}"))
+            .into()),
+        }
+    }
+
+    /// Covers the values that are written in files. How they are spread over plain ones makes no difference.
+    pub(crate) fn values_digest(&self) -> Digest {
+        let (mut merged, mut rest) = (Map::new(), Vec::new());
+        for layer in &self.values {
+            match layer {
+                ValuesLayer::FromCluster if self.declared.addon.spec.values_from.is_empty() => {}
+                ValuesLayer::Entry(plain) | ValuesLayer::User(Stored::Plain(plain)) if rest.is_empty() => {
+                    values::merge(&mut merged, plain.values.clone());
+                }
+                layer => rest.push(layer),
+            }
+        }
+        Digest::of(&(merged, rest))
+    }
 }
 
 /// A file's content. An encrypted one stays so until it has to be rendered.
@@ -45,23 +113,30 @@ impl<T> Stored<T> {
     }
 }
 
-pub(super) type ValuesFiles = HashMap<PathBuf, Result<Stored<Map<String, Value>>, Diagnostic>>;
+pub(super) type ValuesFiles = HashMap<PathBuf, Result<Stored<Layer>, Diagnostic>>;
 
 /// Checks and reads the files that an add-on names.
-pub(super) fn prepare(declared: Declared, file: &File, cache: &mut ValuesFiles) -> Result<Input, Vec<Diagnostic>> {
+pub(super) fn prepare(bound: Bound, file: &File, cache: &mut ValuesFiles) -> Result<Input, Vec<Diagnostic>> {
+    let Bound { declared, config, values } = bound;
     let spec = &declared.addon.spec;
     let mut problems = Vec::from_iter(check_source(&spec.source, &declared, file).err());
-    let values_files = spec.values_files.iter().enumerate().map(|(index, written)| {
-        let path = locate(file, written, declared.place(&format!("spec.valuesFiles.{index}")))?;
-        cache.entry(real(&path)).or_insert_with(|| Stored::read(&path, values::read)).clone()
+    let values = values.into_iter().map(|layer| match layer {
+        Values::File(written, place) => {
+            let path = locate(file, &written, place)?;
+            cache.entry(real(&path)).or_insert_with(|| Stored::read(&path, Layer::read)).clone().map(ValuesLayer::User)
+        }
+        Values::FromCluster => Ok(ValuesLayer::FromCluster),
+        Values::Inline(layer) => Ok(ValuesLayer::User(Stored::Plain(layer))),
     });
-    let values_files = values_files.filter_map(|read| read.map_err(|problem| problems.push(problem)).ok()).collect();
+    let values = values.filter_map(|read| read.map_err(|problem| problems.push(problem)).ok()).collect();
     let patches = spec.patches.iter().enumerate();
     let patches =
         patches.map(|(index, it)| read_patch(it, file, declared.place(&format!("spec.patches.{index}.path"))));
     let patches = patches.filter_map(|read| read.map_err(|problem| problems.push(problem)).ok()).collect();
     if problems.is_empty() {
-        Ok(Input { declared, base: file.base.clone(), values_files, patches })
+        let (schema, entry, newer_version, pinned_digest, fetched) = Default::default();
+        let base = file.base.clone();
+        Ok(Input { declared, base, values, patches, config, schema, entry, newer_version, pinned_digest, fetched })
     } else {
         Err(problems)
     }
@@ -80,7 +155,7 @@ fn check_source(source: &Source, declared: &Declared, file: &File) -> Result<(),
     let place = declared.place(match source.content {
         Content::Chart(_) => "spec.source.chart.path",
         Content::Kustomize { .. } => "spec.source.kustomize.path",
-        Content::Manifests(_) => "spec.source.manifests.path",
+        Content::Manifests(_) | Content::Catalog { .. } => "spec.source.manifests.path",
     });
     let path = locate(file, written, place.clone())?;
     if matches!(source.content, Content::Manifests(_)) && file.real.starts_with(real(&path)) {

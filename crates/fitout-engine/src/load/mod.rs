@@ -1,130 +1,170 @@
-//! Finds and reads the Addon documents that a command is given.
+//! Finds and reads the documents that a command is given.
 
+mod bind;
 mod disk;
 mod input;
 mod search;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::btree_map::Entry as Slot;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use fitout_core::addon::AddonName;
+use fitout_core::catalog::{Entry, Location};
 use fitout_core::diagnostic::{Diagnostic, Place};
-use fitout_core::document::{self, Contents};
+use fitout_core::document::{Contents, Document, Flaw, Template};
 use fitout_core::limits;
+use fitout_core::site::{Cluster, Configs, other_names};
 
-use self::disk::{is_stdin, label, read_file, read_limited, real};
-pub use self::input::{Input, Stored};
-use self::input::{ValuesFiles, prepare};
-use self::search::{File, Search};
+pub use self::bind::Loaded;
+pub(crate) use self::disk::{folder_of, label, read_file};
+pub use self::input::{Input, Stored, ValuesLayer};
+use self::search::{File, Search, read_unnamed};
+use crate::error::Error;
 
-/// What could be read, beside what could not, so that one run can report every error.
+/// What the files say, for any cluster: what could be read beside what could not, so that one run can
+/// report every error.
 #[derive(Debug, Default)]
-pub struct Loaded {
-    /// In the order of the arguments, then by path. Their names are distinct.
-    pub inputs: Vec<Input>,
-    pub disabled: Vec<AddonName>,
+pub struct Documents {
+    /// In the order of the arguments, then by path.
+    addons: Vec<(Template, Arc<File>)>,
+    pub configs: Configs,
+    pub clusters: BTreeMap<String, Document<Cluster>>,
+    /// Each with the folder that its paths are relative to.
+    pub(crate) entries: Vec<(Document<Entry>, Arc<PathBuf>)>,
+    /// In the order in which they are searched.
+    pub catalogs: Vec<NamedCatalog>,
     pub problems: Vec<Diagnostic>,
-    /// The add-ons that are not in `inputs` because of a problem.
-    pub unreadable: BTreeSet<String>,
-    /// Something could not be read far enough to tell its name, so any requirement might be on it.
-    pub incomplete: bool,
+    pub(crate) flaws: BTreeSet<Flaw>,
 }
 
-/// Reads files, folders, and standard input for `-`.
-pub fn load(paths: &[PathBuf]) -> Loaded {
-    load_from(paths, &mut io::stdin())
+#[derive(Clone, Debug)]
+pub struct NamedCatalog {
+    pub name: String,
+    pub location: Location,
+    pub base: PathBuf,
+    /// Absent for one from the command line.
+    pub place: Option<Place>,
 }
 
-fn load_from(paths: &[PathBuf], stdin: &mut dyn Read) -> Loaded {
+/// Reads files, folders, and standard input for `-`. They must hold an Addon.
+pub fn load(paths: &[PathBuf]) -> Documents {
+    let mut documents = read(paths);
+    if documents.addons.is_empty() && documents.problems.is_empty() {
+        let names: Vec<_> = paths.iter().map(|path| label(path)).collect();
+        documents.problems.push(Diagnostic::new(format!("no Addon found in {}", names.join(", "))).hint(
+            "an add-on is a document of `kind: Addon` in a .yaml, .yml or .json file, which `fitout add NAME` \
+             writes; hidden files, and chart and kustomization folders, are not read",
+        ));
+    }
+    documents
+}
+
+/// As `load`, for a command that can do without an Addon.
+pub fn read(paths: &[PathBuf]) -> Documents {
+    read_from(paths, &mut io::stdin(), &label)
+}
+
+/// Messages call a downloaded catalog's files by its name, not by their place in the cache.
+pub(crate) fn read_catalog(folder: PathBuf, downloaded: Option<(PathBuf, String)>) -> Documents {
+    let title =
+        |path: &Path| match downloaded.as_ref().and_then(|(root, name)| Some((name, path.strip_prefix(root).ok()?))) {
+            Some((name, within)) => format!("<catalog {name}>/{}", within.display()),
+            None => label(path),
+        };
+    read_from(&[folder], &mut io::empty(), &title)
+}
+
+fn read_from(paths: &[PathBuf], stdin: &mut dyn Read, title: &dyn Fn(&Path) -> String) -> Documents {
     let mut search = Search::default();
     paths.iter().for_each(|path| search.argument(path));
-    let mut loaded = Loaded { incomplete: !search.problems.is_empty(), problems: search.problems, ..Loaded::default() };
-    let files = read_unnamed(&search.files, stdin);
-    if files.iter().map(|(_, contents)| contents.addon_count()).sum::<usize>() > limits::ADDONS {
-        let message = format!("there are more add-ons than the limit of {}", limits::ADDONS);
-        loaded.problems.push(Diagnostic::new(message).hint("split them between several runs"));
-        return Loaded { incomplete: true, ..loaded };
-    }
-
-    let (mut first_places, mut values_files) = (BTreeMap::<AddonName, Place>::new(), ValuesFiles::new());
-    let mut disabled = BTreeSet::new();
-    for (file, contents) in files {
-        loaded.problems.extend(contents.problems);
-        loaded.unreadable.extend(contents.unreadable);
-        loaded.incomplete |= contents.incomplete;
-        for declared in contents.addons {
-            let (name, place) = (declared.addon.name().clone(), declared.place("metadata.name"));
-            if !declared.addon.is_enabled() {
-                disabled.insert(name);
-            } else if let Some(first) = first_places.get(&name) {
-                let message = format!("there is already an add-on named `{name}`, at {first}");
-                loaded.problems.push(Diagnostic::new(message).at(place).hint("rename or remove one of them"));
-            } else {
-                match prepare(declared, file, &mut values_files) {
-                    Ok(input) => loaded.inputs.push(input),
-                    Err(problems) => {
-                        loaded.problems.extend(problems);
-                        loaded.unreadable.insert(name.to_string());
-                    }
-                }
-                first_places.insert(name, place);
-            }
+    let mut documents = Documents::default();
+    documents.flaws.extend((!search.problems.is_empty()).then_some(Flaw::Unknown));
+    documents.problems = search.problems;
+    match read_unnamed(&search.files, stdin, title) {
+        Ok(files) => files.into_iter().for_each(|(file, contents)| documents.add(file, contents)),
+        Err(problem) => {
+            documents.problems.push(problem);
+            documents.flaws.insert(Flaw::Unknown);
         }
     }
-    if first_places.is_empty() && disabled.is_empty() && loaded.problems.is_empty() {
-        loaded.problems.push(no_addons(paths));
-    }
-    loaded.disabled = disabled.into_iter().filter(|name| !first_places.contains_key(name)).collect();
-    // A values file that several add-ons share has its error once.
-    let mut seen = BTreeSet::new();
-    loaded.problems.retain(|problem| seen.insert(problem.clone()));
-    loaded
+    documents
 }
 
-fn no_addons(paths: &[PathBuf]) -> Diagnostic {
-    let names: Vec<_> = paths.iter().map(|path| label(path)).collect();
-    Diagnostic::new(format!("no Addon found in {}", names.join(", "))).hint(
-        "an add-on is a document of `kind: Addon` in a .yaml, .yml or .json file; \
-         hidden files, and chart and kustomization folders, are not read",
-    )
-}
-
-/// Reads `files`, less those that an Addon among them names.
-fn read_unnamed<'a>(files: &'a [File], stdin: &mut dyn Read) -> Vec<(&'a File, Contents)> {
-    // Addons tend to be above and smaller than what they name, which then need not be read at all.
-    let mut queue: Vec<_> = files.iter().enumerate().collect();
-    queue.sort_by_cached_key(|(_, file)| (file.real.components().count(), file.size));
-    let is_under = |file: &File, paths: &HashSet<PathBuf>| file.real.ancestors().any(|path| paths.contains(path));
-    // A folder that holds the Addon which names it, as `path: .` does, may hold other Addons.
-    let (mut named, mut shared) = (HashSet::new(), HashSet::new());
-    let (mut read, mut count) = (BTreeMap::new(), 0);
-    for (index, file) in queue {
-        if is_under(file, &named) {
-            continue;
+impl Documents {
+    fn add(&mut self, file: &Arc<File>, contents: Contents) {
+        self.problems.extend(contents.problems);
+        self.flaws.extend(contents.flaws);
+        self.addons.extend(contents.addons.into_iter().map(|template| (template, file.clone())));
+        let base = Arc::new(file.base.clone());
+        self.entries.extend(contents.entries.into_iter().map(|entry| (entry, base.clone())));
+        self.problems.extend(index(&mut self.configs, contents.configs, "DeploymentConfig"));
+        self.problems.extend(index(&mut self.clusters, contents.clusters, "Cluster"));
+        for Document { name, spec: location, written, .. } in contents.catalogs {
+            let first = self.catalogs.iter().find(|it| it.name == name).and_then(|it| it.place.as_ref());
+            self.problems.extend(first.map(|first| repeated("Catalog", &name, first, written.place("metadata.name"))));
+            self.catalogs.push(NamedCatalog {
+                name,
+                location,
+                base: file.base.clone(),
+                place: Some(written.place("spec")),
+            });
         }
-        let bytes = if is_stdin(&file.path) { read_limited(&file.path, &mut *stdin) } else { read_file(&file.path) };
-        let contents = match bytes {
-            Ok(bytes) => document::read(&label(&file.path), &bytes),
-            Err(problem) => Contents { problems: vec![problem], incomplete: true, ..Contents::default() },
+        if self.catalogs.len() > limits::CATALOGS {
+            let message = format!("there are more Catalogs than the limit of {}", limits::CATALOGS);
+            let place = self.catalogs.drain(limits::CATALOGS..).next().and_then(|it| it.place);
+            self.problems.push(Diagnostic::new(message).at(place).hint("merge some of them"));
+        }
+    }
+
+    /// Puts catalogs from the command line ahead of those in the files.
+    pub fn prefer_catalogs(&mut self, locations: &[Location]) {
+        let named = |location: &Location| NamedCatalog {
+            name: location.to_string(),
+            location: location.clone(),
+            base: ".".into(),
+            place: None,
         };
-        for path in contents.named_paths.iter().map(|path| real(&file.base.join(path))) {
-            if file.real.starts_with(&path) {
-                shared.insert(path)
-            } else {
-                named.insert(path)
-            };
-        }
-        count += contents.addon_count();
-        read.insert(index, (file, contents));
-        if count > limits::ADDONS {
-            return read.into_values().collect();
-        }
+        self.catalogs.splice(..0, locations.iter().map(named));
     }
-    let may_hold_addons = |contents: &Contents| contents.addon_count() > 0 || contents.incomplete;
-    read.into_values()
-        .filter(|(file, contents)| !is_under(file, &named) && (may_hold_addons(contents) || !is_under(file, &shared)))
-        .collect()
+
+    pub fn templates(&self) -> impl Iterator<Item = &Template> {
+        self.addons.iter().map(|(template, _)| template)
+    }
+
+    /// The `Cluster` that `--cluster` names.
+    pub fn cluster(&self, name: &str) -> Result<&Document<Cluster>, Error> {
+        self.clusters.get(name).ok_or_else(|| {
+            let hint = other_names(name, self.clusters.keys(), "add a document of `kind: Cluster` to the files");
+            let unknown = Diagnostic::new(format!("there is no Cluster named `{name}`")).hint(hint);
+            Error::Invalid(self.problems.iter().cloned().chain(self.has_sound_settings().then_some(unknown)).collect())
+        })
+    }
+
+    /// Whether every Cluster and DeploymentConfig could be read.
+    fn has_sound_settings(&self) -> bool {
+        !self.flaws.contains(&Flaw::Settings) && !self.flaws.contains(&Flaw::Unknown)
+    }
+}
+
+fn index<T>(by_name: &mut BTreeMap<String, Document<T>>, more: Vec<Document<T>>, kind: &str) -> Vec<Diagnostic> {
+    let place = |document: &Document<T>| document.written.place("metadata.name");
+    let insert = |document: Document<T>| match by_name.entry(document.name.clone()) {
+        Slot::Occupied(first) => Some(repeated(kind, &document.name, &place(first.get()), place(&document))),
+        Slot::Vacant(slot) => {
+            slot.insert(document);
+            None
+        }
+    };
+    more.into_iter().filter_map(insert).collect()
+}
+
+fn repeated(kind: &str, name: &str, first: &Place, again: Place) -> Diagnostic {
+    let article = if kind.starts_with('a') { "an" } else { "a" };
+    Diagnostic::new(format!("there is already {article} {kind} named `{name}`, at {first}"))
+        .at(again)
+        .hint("rename or remove one of them")
 }

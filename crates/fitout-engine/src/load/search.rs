@@ -1,19 +1,23 @@
 //! Walking the arguments for files that may hold Addons.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::fs;
+use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use fitout_core::diagnostic::{Diagnostic, Place};
+use fitout_core::document::{self, Contents, Counts, Flaw, NamedPath};
 use walkdir::WalkDir;
 
-use super::disk::{cannot_read, folder_of, is_stdin, label, real};
+use super::disk::{cannot_read, folder_of, is_stdin, label, read_file, read_limited, real};
 
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 const CHART_FILE: &str = "Chart.yaml";
 const KUSTOMIZATION_FILES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
 /// A file that may hold Addons.
+#[derive(Debug)]
 pub(super) struct File {
     pub path: PathBuf,
     /// Its identity: the path without links.
@@ -24,7 +28,7 @@ pub(super) struct File {
 
 #[derive(Default)]
 pub(super) struct Search {
-    pub files: Vec<File>,
+    pub files: Vec<Arc<File>>,
     /// The real paths of the files and folders met so far.
     seen: HashSet<PathBuf>,
     pub problems: Vec<Diagnostic>,
@@ -76,9 +80,61 @@ impl Search {
             // A link's paths are relative to the file that holds them. A pipe has no folder.
             let holder = if path.is_symlink() { &real } else { path };
             let base = if !is_stdin(path) && holder.is_file() { folder_of(holder) } else { Path::new(".") };
-            self.files.push(File { path: path.to_owned(), base: base.to_owned(), real, size });
+            self.files.push(Arc::new(File { path: path.to_owned(), base: base.to_owned(), real, size }));
         }
     }
+}
+
+/// Reads `files`, less those that a document among them names. `title` gives a file's name in messages.
+pub(super) fn read_unnamed<'a>(
+    files: &'a [Arc<File>],
+    stdin: &mut dyn Read,
+    title: &dyn Fn(&Path) -> String,
+) -> Result<Vec<(&'a Arc<File>, Contents)>, Diagnostic> {
+    // Documents tend to be above and smaller than what they name, which then need not be read at all.
+    let mut queue: Vec<_> = files.iter().enumerate().collect();
+    queue.sort_by_cached_key(|(_, file)| (file.real.components().count(), file.size));
+    let is_under = |file: &File, paths: &HashSet<PathBuf>| file.real.ancestors().any(|path| paths.contains(path));
+    // A folder that holds the Addon which names it, as `path: .` does, may hold other Addons. So may
+    // whatever a path with variables could name.
+    let (mut named, mut shared, mut seen) = (HashSet::new(), HashSet::new(), HashSet::new());
+    let (mut read, mut counts) = (BTreeMap::new(), Counts::default());
+    for (index, file) in queue {
+        if is_under(file, &named) {
+            continue;
+        }
+        let bytes = if is_stdin(&file.path) { read_limited(&file.path, &mut *stdin) } else { read_file(&file.path) };
+        let mut contents = match bytes {
+            Ok(bytes) => document::read(&title(&file.path), &bytes),
+            Err(problem) => Contents { problems: vec![problem], flaws: [Flaw::Unknown].into(), ..Contents::default() },
+        };
+        for path in
+            std::mem::take(&mut contents.named_paths).into_iter().filter(|it| seen.insert((&file.base, it.clone())))
+        {
+            match path {
+                NamedPath::Varying(text) => shared.extend(candidates(&file.base, &text)),
+                NamedPath::Exact(path) => {
+                    let path = real(&file.base.join(path));
+                    if file.real.starts_with(&path) { &mut shared } else { &mut named }.insert(path);
+                }
+            }
+        }
+        counts.add(contents.counts)?;
+        read.insert(index, (file, contents));
+    }
+    let may_be_ours =
+        |contents: &Contents| contents.counts != Counts::default() || contents.flaws.contains(&Flaw::Unknown);
+    let is_wanted = |file: &File, contents: &Contents| {
+        !is_under(file, &named) && (may_be_ours(contents) || !is_under(file, &shared))
+    };
+    Ok(read.into_values().filter(|(file, contents)| is_wanted(file, contents)).collect())
+}
+
+/// Everything that a path with variables names for some values of them.
+fn candidates(base: &Path, text: &str) -> impl Iterator<Item = PathBuf> {
+    let base = PathBuf::from(glob::Pattern::escape(&base.to_string_lossy()));
+    let pattern = base.join(document::outline(text, "?*", glob::Pattern::escape));
+    glob::glob(&pattern.to_string_lossy()).into_iter().flatten().flatten().map(|path| real(&path))
 }
 
 fn is_skipped(path: &Path, kind: fs::FileType) -> bool {

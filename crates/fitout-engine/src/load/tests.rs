@@ -5,6 +5,7 @@ use tempfile::TempDir;
 
 use super::disk::ACCESS_HINT;
 use super::*;
+use crate::assumed_kubernetes;
 
 const INLINE: &str = "source: {manifests: {inline: x}}";
 const MANIFEST: &str = "{apiVersion: v1, kind: ConfigMap, metadata: {name: c}}";
@@ -29,7 +30,8 @@ fn names(loaded: &Loaded) -> Vec<&str> {
 
 /// Loads `paths` in `root`, and prints the problems without it.
 fn load_in(root: &TempDir, paths: &[&str]) -> (Loaded, Vec<String>) {
-    let loaded = load(&paths.iter().map(|path| root.path().join(path)).collect::<Vec<_>>());
+    let loaded =
+        load(&paths.iter().map(|path| root.path().join(path)).collect::<Vec<_>>()).bind(None, &assumed_kubernetes());
     let prefix = format!("{}/", root.path().display());
     let problems = loaded.problems.iter().map(|problem| problem.to_string().replace(&prefix, "")).collect();
     (loaded, problems)
@@ -58,7 +60,7 @@ fn reads_a_folder_in_order_and_skips_what_is_not_an_addon() {
     assert_eq!(problems, [""; 0]);
     assert_eq!(names(&loaded), ["a", "b"]);
     assert_eq!(loaded.inputs[0].base, root.path().join("a/deep"));
-    assert_eq!(loaded.disabled, ["c".parse().unwrap()]);
+    assert_eq!(Vec::from_iter(loaded.absent.keys().map(|name| name.as_str())), ["c"]);
 }
 
 #[test]
@@ -87,7 +89,7 @@ fn reports_every_problem_and_keeps_the_sound_addons() {
     problems.iter().zip(expected).for_each(|(problem, start)| assert!(problem.starts_with(start), "{problem}"));
     assert_eq!(names(&loaded), ["a"]);
     assert_eq!(Vec::from_iter(&loaded.unreadable), ["c", "d", "e", "f", "g"]);
-    assert!(loaded.disabled.is_empty() && !loaded.incomplete);
+    assert!(loaded.absent.is_empty() && !loaded.incomplete);
 }
 
 #[test]
@@ -139,7 +141,7 @@ fn follows_links_once() {
 #[test]
 fn reads_standard_input_once() {
     let text = addon("a", INLINE) + "a: [";
-    let loaded = load_from(&["-".into(), "-".into()], &mut text.as_bytes());
+    let loaded = read_from(&["-".into(), "-".into()], &mut text.as_bytes(), &label).bind(None, &assumed_kubernetes());
     assert_eq!(names(&loaded), ["a"]);
     assert_eq!(loaded.inputs[0].base, Path::new("."));
     assert!(loaded.incomplete && loaded.problems[0].to_string().starts_with("<stdin>:6:"));

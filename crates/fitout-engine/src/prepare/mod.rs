@@ -14,8 +14,10 @@ use fitout_core::addon::{AddonName, Target as Required};
 use fitout_core::apis::Apis;
 use fitout_core::diagnostic::Diagnostic;
 use fitout_core::digest::Digest;
+use fitout_core::document::Absence;
 use fitout_core::graph::{self, Graph, Profile};
 use fitout_core::record::{Rendering, Snapshot};
+use fitout_core::removed_apis;
 use fitout_core::version::Version;
 use fitout_sources::{Content, Fetched};
 use futures::future::{join_all, try_join_all};
@@ -33,8 +35,6 @@ use crate::record::States;
 use crate::render::{Job, RenderError, Target, Workshop};
 use crate::session::{Kubernetes, Session};
 
-/// What charts are rendered for when no version is given: the sandbox's.
-const ASSUMED_KUBERNETES: &str = "v1.34.3";
 const CONCURRENT_FETCHES: usize = 8;
 
 #[derive(Clone, Debug, Default)]
@@ -55,9 +55,8 @@ pub async fn prepare_offline(
     only: &[AddonName],
     version: Option<Version>,
 ) -> Result<Set, Error> {
-    let assumed = || Version::of_cluster(ASSUMED_KUBERNETES).expect("the constant is a version");
     let known = version.is_some();
-    let version = version.unwrap_or_else(assumed);
+    let version = version.unwrap_or_else(crate::resolve::assumed_kubernetes);
     let target = Target { kubernetes: Kubernetes { reported: version.to_string(), version }, cluster: None };
     let site = Site {
         target,
@@ -132,7 +131,8 @@ impl Site<'_> {
             rest.push((profile, previous));
         }
         let input = drafts.iter().map(|Draft { job, .. }| {
-            (&job.input.declared.addon, &job.input.values_files, &job.input.patches, &job.fetched.digest)
+            let input = &job.input;
+            (&input.declared.addon, input.values_digest(), &input.patches, &input.config, &job.fetched.digest)
         });
         let input = Digest::of(&input.collect::<Vec<_>>());
         let told = converge::render_all(workshop, &self.target, &self.apis, &promised, &mut drafts).await;
@@ -156,6 +156,9 @@ impl Site<'_> {
         let (mut set, findings) = Set::assemble(workshop, graph, candidates, self.states, &self.apis).await;
         (set.told, set.input) = (told, input);
         problems.invalid.extend(findings.problems);
+        let removed = self.removed_apis(loaded, &set);
+        let is_whole = is_whole && removed.is_empty();
+        problems.invalid.extend(removed);
         // What could not be read or rendered may hold the missing CRD.
         for unknown in findings.unknown_kinds.into_iter().filter(|_| is_whole) {
             match self.session.is_some() && !may_bring_kinds {
@@ -174,6 +177,24 @@ impl Site<'_> {
         }
         set.graph.notes.iter().for_each(|(name, note)| workshop.events.note(Some(name), note));
         Ok(set)
+    }
+
+    /// For a version that is only planned: a live cluster says for itself what it serves.
+    fn removed_apis(&self, loaded: &Loaded, set: &Set) -> Vec<Diagnostic> {
+        let inputs = loaded.inputs.iter().filter(|_| self.session.is_none() && self.is_version_known);
+        let of_addon = |input: &Input| {
+            let (name, mut found) = (input.declared.addon.name(), Vec::new());
+            for problem in removed_apis::used_by(&set.addons.get(name)?.bundle, &self.target.kubernetes.version) {
+                let newer = input
+                    .newer_version
+                    .as_ref()
+                    .map(|version| format!("; the catalog's {version} supports this cluster"));
+                let hint = problem.hint.map(|hint| hint + &newer.unwrap_or_default());
+                found.push(Diagnostic { message: format!("{name}: {}", problem.message), hint, ..problem });
+            }
+            Some(found)
+        };
+        inputs.filter_map(of_addon).flatten().collect()
     }
 
     async fn installed(&self, inputs: &[Input], choice: &Choice) -> Result<Vec<Installed>, Error> {
@@ -196,10 +217,10 @@ impl Site<'_> {
         let installed: Vec<_> = self.states.values().map(|state| state.profile.clone()).collect();
         let version = self.is_version_known.then_some(&self.target.kubernetes.version);
         let (graph, unmet) = Graph::resolve(wanted, &installed, version);
-        let declared: BTreeMap<_, _> =
+        let declared_names: BTreeMap<_, _> =
             inputs.iter().map(|input| (input.declared.addon.name(), &input.declared)).collect();
         for mut unmet in unmet {
-            let declared = declared[&unmet.addon];
+            let declared = declared_names[&unmet.addon];
             let requirement = &declared.addon.spec.requires[unmet.entry];
             // An add-on that could not be read or fetched may be the one that is meant.
             let may_be_met = !is_whole
@@ -211,34 +232,37 @@ impl Site<'_> {
                     Required::Cluster { .. } => false,
                     _ => loaded.incomplete || !loaded.unreadable.is_empty() || requirement.version.is_some(),
                 };
-            if let Required::Name { name } = &requirement.target
-                && loaded.disabled.contains(name)
-            {
-                unmet.problem = unmet.problem.hint(format!("{name} has `enabled: false`"));
+            if let Required::Name { name } = &requirement.target {
+                let is_missing = !declared_names.contains_key(name) && !self.states.contains_key(name);
+                let hint = match loaded.absent.get(name) {
+                    Some(Absence::Disabled) => Some(format!("{name} has `enabled: false`")),
+                    Some(Absence::Unselected) => Some(format!("{name} is meant for other clusters")),
+                    None => {
+                        (is_missing && declared.addon.origin.is_some()).then(|| format!("`fitout add {name}` adds it"))
+                    }
+                };
+                unmet.problem.hint = hint.or(unmet.problem.hint);
             }
             if !may_be_met {
                 problems.invalid.push(unmet.problem.at(declared.place(&format!("spec.requires.{}", unmet.entry))));
             }
         }
         for (culprit, problem) in graph::broken_by(wanted, &installed).into_iter().filter(|_| is_whole) {
-            problems.invalid.push(problem.at(declared.get(&culprit).map(|declared| declared.place("spec"))));
+            problems.invalid.push(problem.at(declared_names.get(&culprit).map(|declared| declared.place("spec"))));
         }
         graph
     }
 }
 
 async fn fetch_all(workshop: &Workshop, inputs: &[Input], problems: &mut Problems) -> Vec<Option<Fetched>> {
-    let fetches: Vec<_> = inputs
-        .iter()
-        .map(|input| workshop.fetcher.fetch(&input.declared.addon.spec.source, &input.base).boxed())
-        .collect();
+    let fetches: Vec<_> = inputs.iter().map(|input| input.fetch(workshop).boxed()).collect();
     let results: Vec<_> = futures::stream::iter(fetches).buffered(CONCURRENT_FETCHES).collect().await;
-    let mut keep = |input: &Input, error: fitout_sources::FetchError| {
-        let message = format!("{}: {error}", input.declared.addon.name());
-        let problem = Diagnostic { place: Some(input.declared.place("spec.source")), message, hint: error.hint() };
-        if error.is_invalid_input() { problems.invalid.push(problem) } else { problems.unavailable.push(problem) }
+    let mut keep = |error| match error {
+        Error::Invalid(found) => problems.invalid.extend(found),
+        Error::Unavailable(found) => problems.unavailable.extend(found),
+        other => problems.unavailable.push(Diagnostic::new(other.to_string())),
     };
-    inputs.iter().zip(results).map(|(input, result)| result.map_err(|error| keep(input, error)).ok()).collect()
+    results.into_iter().map(|result| result.map_err(&mut keep).ok()).collect()
 }
 
 fn candidate(

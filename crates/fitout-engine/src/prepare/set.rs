@@ -9,10 +9,13 @@ use fitout_core::bundle::{Bundle, declared_namespace};
 use fitout_core::claims::{Claims, inventory_of};
 use fitout_core::diagnostic::{Diagnostic, Place};
 use fitout_core::digest::Digest;
-use fitout_core::graph::{Definitions, Graph, Profile, unknown_kinds};
+use fitout_core::graph::{
+    Admission, CNI, Definitions, Footprint, Graph, Member, Need, Profile, unknown_kinds, upstream,
+};
 use fitout_core::marks::is_shareable;
 use fitout_core::object::{ApiName, GroupKind, Object, ObjectId};
 use fitout_core::record::{Inventory, Role, Snapshot, State};
+use fitout_core::selector::Labels;
 use futures::future::join_all;
 
 use super::converge::Provided;
@@ -30,6 +33,13 @@ pub struct Set {
     pub(crate) told: Apis,
     /// Covers the files and sources that the set was made from.
     pub(crate) input: Digest,
+    /// The webhooks of the run's add-ons and of the other recorded ones.
+    pub(crate) admission: Admission,
+    /// For each recorded add-on outside the run that has webhooks, those that it cannot work without.
+    upstream: BTreeMap<AddonName, BTreeSet<AddonName>>,
+    /// The graph before inference.
+    declared: Graph,
+    definitions: Definitions,
     claims: RwLock<Claims>,
 }
 
@@ -57,6 +67,7 @@ pub(crate) struct Prepared {
     pub candidate: Candidate,
     pub bundle: Bundle,
     pub inventory: Inventory,
+    pub footprint: Footprint,
 }
 
 /// What `Set::assemble` found wrong.
@@ -97,6 +108,10 @@ impl Set {
             promised,
             told,
             input: Digest::of(&()),
+            admission: Admission::default(),
+            upstream: BTreeMap::new(),
+            declared: Graph::default(),
+            definitions,
             claims: claims.into(),
         };
 
@@ -118,9 +133,38 @@ impl Set {
             graph.notes.extend(idle.map(|note| (candidate.name().clone(), note)));
             set.addons.insert(candidate.name().clone(), set.finish(candidate, bundle));
         }
-        graph.infer(&definitions, set.addons.iter().map(|(name, prepared)| (name, &prepared.bundle)));
-        set.graph = graph;
+        set.declared = graph;
+        set.infer(states, BTreeMap::new());
         (set, findings)
+    }
+
+    /// Works out the inferred edges. `namespaces` has the labels that the cluster's namespaces have now.
+    pub(crate) fn infer(&mut self, states: &States, namespaces: BTreeMap<String, Labels>) {
+        let members = self.addons.values().map(|prepared| {
+            let Prepared { candidate, bundle, inventory, footprint } = &**prepared;
+            Member { profile: &candidate.snapshot.profile, bundle, footprint, inventory }
+        });
+        let members: Vec<_> = members.collect();
+        let outside = || states.values().filter(|state| !self.addons.contains_key(state.name()));
+        let mut admission = Admission::new(namespaces);
+        outside().for_each(|state| admission.add(state.name(), &state.footprint, &state.inventory));
+        members.iter().for_each(|it| admission.add(&it.profile.name, it.footprint, it.inventory));
+        let has_network = outside().any(|state| state.is_ready() && state.profile.provides.iter().any(|it| it == CNI));
+        self.graph = self.declared.clone();
+        self.graph.infer(&members, &self.definitions, &admission, &self.apis, has_network);
+        self.admission = admission;
+        let injectors = outside().filter(|state| state.footprint.webhooks.iter().any(|it| it.fails_open));
+        let injectors: Vec<_> = injectors.map(State::name).collect();
+        self.upstream = upstream(states.values(), &injectors);
+    }
+
+    /// Whether `user` may wait for a webhook of `provider`, which it may not where that would be a cycle.
+    pub(crate) fn relies_on(&self, user: &AddonName, provider: &AddonName) -> bool {
+        let is_edge = |need: &Need| matches!(need, Need::Running { .. }) && need.addons().contains(provider);
+        match self.upstream.get(provider) {
+            Some(upstream) => !upstream.contains(user),
+            None => self.graph.needs.get(user).is_some_and(|needs| needs.iter().any(is_edge)),
+        }
     }
 
     /// Prepares a revision that was not known when the run began: a late rendering, or a rollback.
@@ -168,9 +212,9 @@ impl Set {
     }
 
     fn finish(&self, candidate: Candidate, mut bundle: Bundle) -> Arc<Prepared> {
-        let inventory = inventory_of(&bundle);
+        let (inventory, footprint) = (inventory_of(&bundle), Footprint::of(&bundle));
         self.claims().share_namespaces(candidate.name(), &mut bundle);
-        Arc::new(Prepared { candidate, bundle, inventory })
+        Arc::new(Prepared { candidate, bundle, inventory, footprint })
     }
 
     pub(crate) fn claims(&self) -> RwLockReadGuard<'_, Claims> {
@@ -188,6 +232,12 @@ impl Set {
     /// An add-on's objects as they are sent, and then its hooks.
     pub fn objects(&self, addon: &AddonName) -> impl Iterator<Item = &Object> {
         self.addons.get(addon).into_iter().flat_map(|prepared| prepared.bundle.all_items()).map(|item| &item.object)
+    }
+}
+
+impl Prepared {
+    pub(crate) fn footprint_to_record(&self) -> Footprint {
+        self.footprint.without(&self.candidate.snapshot.rendering.secrets)
     }
 }
 

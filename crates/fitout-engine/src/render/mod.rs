@@ -113,7 +113,7 @@ impl Job {
     /// Takes encrypted files as they are, so that an unchanged add-on needs no key.
     fn inputs_digest(&self, target: &Target, from_cluster: &[Layer]) -> Digest {
         let (addon, version) = (&self.input.declared.addon, &target.kubernetes.version);
-        let values = (&self.input.values_files, &addon.spec.values_from, from_cluster, &addon.spec.values);
+        let values = (self.input.values_digest(), &addon.spec.values_from, from_cluster);
         let for_charts = (addon.release_name(), addon.namespace(), values, version.major(), version.minor());
         let targets: Vec<_> = addon.spec.patches.iter().map(|patch| &patch.target).collect();
         let patches = (!targets.is_empty()).then_some((&self.input.patches, targets, addon.namespace()));

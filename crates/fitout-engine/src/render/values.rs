@@ -12,6 +12,7 @@ use serde_json::{Map, Value};
 use super::secrets::Secrets;
 use super::{Job, RenderError, Target};
 use crate::cluster::call;
+use crate::load::ValuesLayer;
 
 /// Reads `valuesFrom`, or notes that there is no cluster to read it from.
 pub(super) async fn from_cluster(
@@ -70,17 +71,20 @@ fn missing(from: &ValuesFrom, id: &ObjectId, live: Option<&Value>) -> Diagnostic
         .hint(did_you_mean(from.key(), keys.iter().copied()).unwrap_or_else(listing))
 }
 
-/// `valuesFiles`, then `valuesFrom`, then `values`.
 pub(super) async fn merged(
     job: &Job,
-    from_cluster: Vec<Layer>,
+    mut from_cluster: Vec<Layer>,
     secrets: &mut Secrets<'_>,
 ) -> Result<Map<String, Value>, RenderError> {
     let mut merged = Map::new();
-    for file in &job.input.values_files {
-        values::merge(&mut merged, secrets.open(file, values::read).await?);
+    for layer in &job.input.values {
+        match layer {
+            ValuesLayer::Entry(defaults) => values::merge(&mut merged, defaults.values.clone()),
+            ValuesLayer::User(stored) => {
+                values::merge(&mut merged, secrets.open(stored, values::Layer::read).await?.values)
+            }
+            ValuesLayer::FromCluster => from_cluster.drain(..).for_each(|layer| layer.add_to(&mut merged)),
+        }
     }
-    from_cluster.into_iter().for_each(|layer| layer.add_to(&mut merged));
-    values::merge(&mut merged, job.input.declared.addon.spec.values.clone());
     Ok(merged)
 }

@@ -1,6 +1,6 @@
 use clap::Args;
-use fitout_engine::ApplyOptions;
 use fitout_engine::load::Loaded;
+use fitout_engine::{ApplyOptions, Fit, ResolveOptions};
 
 use crate::Exit;
 use crate::app::{App, Connection};
@@ -47,9 +47,11 @@ pub(super) struct Request {
 
 impl Request {
     pub(super) async fn connect(&self, app: &App) -> anyhow::Result<(Loaded, Connection)> {
-        let loaded = app.load(&self.files).await?;
-        let connection = app.connect(&self.files, &loaded, self.sandbox).await?;
-        Ok((loaded, connection))
+        let documents = app.load(&self.files).await?;
+        let connection = app.connect(&self.files, &documents, self.sandbox).await?;
+        let pruned_stack = self.stack.clone().filter(|_| self.prune);
+        let options = ResolveOptions { pruned_stack, ..self.files.resolve_options() };
+        Ok((app.resolve(&documents, &options, Fit::Live(&connection.session)).await?, connection))
     }
 
     pub(super) fn options(&self) -> ApplyOptions {

@@ -1,7 +1,7 @@
 //! Errors that end a command, and the exit code of each.
 
 use console::style;
-use fitout_core::diagnostic::Diagnostic;
+use fitout_core::diagnostic::{BULLET, Diagnostic};
 use fitout_engine::Error;
 
 use super::{counted, hint, printable, say};
@@ -44,5 +44,6 @@ fn show(problem: &Diagnostic) {
     let place = problem.place.as_ref().map(|place| format!("{}: ", printable(&place.to_string()))).unwrap_or_default();
     let (label, place) = (style("error:").for_stderr().red().bold(), style(place).for_stderr().bold());
     let hint = problem.hint.as_ref().map(|text| hint(text, "  ")).unwrap_or_default();
-    say(format!("{label} {place}{}\n{hint}", printable(&problem.message)).trim_end());
+    let message: Vec<_> = problem.message.split(BULLET).map(printable).collect();
+    say(format!("{label} {place}{}\n{hint}", message.join(BULLET)).trim_end());
 }

@@ -1,0 +1,96 @@
+//! Holding sources to their pins, and pinning those that have none.
+
+use std::collections::BTreeMap;
+
+use fitout_core::addon::AddonName;
+use fitout_core::diagnostic::Diagnostic;
+use fitout_core::lock::{FILE_NAME, Pin, Pins};
+use fitout_core::source::{Chart, Content};
+use fitout_sources::Fetched;
+use futures::{FutureExt, StreamExt};
+
+use super::{LockChange, ResolveOptions};
+use crate::load::{Input, Loaded};
+use crate::render::Workshop;
+
+const CONCURRENT_FETCHES: usize = 8;
+
+/// Leaves every floating source exact, and its pin in `pins`. One that cannot be fetched stays as it is,
+/// and `prepare` says why if the run needs it.
+pub(super) async fn settle(
+    workshop: &Workshop,
+    loaded: &mut Loaded,
+    requests: &BTreeMap<AddonName, String>,
+    pins: &mut Pins,
+) {
+    let (mut unpinned, mut changed) = (Vec::new(), Vec::new());
+    for input in &mut loaded.inputs {
+        let name = input.declared.addon.name().clone();
+        let Some(request) = requests.get(&name).filter(|_| !loaded.unreadable.contains(name.as_str())) else {
+            continue;
+        };
+        let entry = input.entry.as_ref().map(|(digest, shelf)| (digest.as_str(), shelf.is_own));
+        match pins.addons.get(name.as_str()) {
+            Some(pin) if pin.entry.as_deref() == entry.map(|(digest, _)| digest) => {
+                pin.fix(&mut input.declared.addon.spec.source);
+                input.pinned_digest = Some(pin.digest.clone());
+            }
+            // An edit of the user's own entry is a request.
+            Some(pin) if entry.is_some_and(|(_, is_own)| !is_own) => {
+                let message =
+                    format!("the catalog's entry for {name} {} has changed since {FILE_NAME} pinned it", pin.summary());
+                let hint = format!("if that is expected, accept it with --update={name}");
+                changed.push((name, Diagnostic::new(message).at(input.declared.place("spec.source")).hint(hint)));
+            }
+            _ => unpinned.push((input, request)),
+        }
+    }
+    let fetches: Vec<_> = unpinned.iter().map(|(input, _)| input.fetch(workshop).boxed()).collect();
+    let results: Vec<_> = futures::stream::iter(fetches).buffered(CONCURRENT_FETCHES).collect().await;
+    for ((input, request), fetched) in unpinned.into_iter().zip(results) {
+        let name = input.declared.addon.name().to_string();
+        pins.addons.remove(&name);
+        let Ok(fetched) = fetched else { continue };
+        let pin = pin(input, request, &fetched);
+        pin.fix(&mut input.declared.addon.spec.source);
+        pins.addons.insert(name, pin);
+        input.fetched = Some(fetched);
+    }
+    changed.into_iter().for_each(|(name, problem)| loaded.give_up(&name, [problem]));
+}
+
+fn pin(input: &Input, request: &str, fetched: &Fetched) -> Pin {
+    let addon = &input.declared.addon;
+    let chart_version = match (&addon.spec.source.content, &fetched.content) {
+        (Content::Chart(Chart::Repository { .. }), fitout_sources::Content::Chart(chart)) => chart.version.parse().ok(),
+        _ => None,
+    };
+    Pin {
+        request: request.to_owned(),
+        version: addon.origin.as_ref().map(|origin| origin.version.clone()),
+        entry: input.entry.as_ref().map(|(digest, _)| digest.as_str().to_owned()),
+        chart_version,
+        commit: fetched.commit.clone(),
+        digest: format!("sha256:{}", fetched.digest),
+    }
+}
+
+/// Works out what the lock file lacks, which under `--locked` is an error.
+pub(super) fn compare(loaded: &mut Loaded, options: &ResolveOptions, recorded: &Pins, pins: Pins) {
+    for input in &loaded.inputs {
+        let name = input.declared.addon.name();
+        let (old, new) = (recorded.addons.get(name.as_str()), pins.addons.get(name.as_str()));
+        let Some(new) = new.filter(|new| old != Some(new)) else { continue };
+        if options.locked {
+            let problem =
+                Diagnostic::new(format!("{FILE_NAME} does not pin what {name} asks for, and --locked is set"));
+            loaded
+                .problems
+                .push(problem.at(input.declared.place("spec.source")).hint("run `fitout lock`, and commit the file"));
+        } else if let Some(old) = old.filter(|old| old.summary() != new.summary()) {
+            loaded.notes.push((name.clone(), format!("moves from {} to {}", old.summary(), new.summary())));
+        }
+    }
+    let file = options.lock_file.clone().filter(|_| !options.locked);
+    loaded.lock_change = file.map(|file| LockChange { file, cluster: options.cluster.clone(), pins });
+}
