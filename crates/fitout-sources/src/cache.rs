@@ -1,9 +1,10 @@
 //! The download cache.
 //!
 //! `files/` and `trees/` hold entries named by their digest, which is checked on every use, and
-//! `pins/` says which entry an exact chart version or a commit is. Entries are built in `tmp/` and
-//! renamed into place, so another process sees one whole or not at all. Whatever cannot be read or
-//! does not match is a miss, which is also why nothing needs to be synced to disk.
+//! `pins/` says which entry an exact chart version or a commit is, and what a range, branch or tag
+//! last stood for. Entries are built in `tmp/` and renamed into place, so another process sees one
+//! whole or not at all. Whatever cannot be read or does not match is a miss, which is also why nothing
+//! needs to be synced to disk. Nothing holds the cache's own path, so the folder can be moved.
 
 use std::fs::DirBuilder;
 use std::io::{self, Write};
@@ -16,6 +17,7 @@ use tempfile::{NamedTempFile, TempDir};
 
 use crate::digest;
 use crate::error::{Problem, Result};
+use crate::tasks::blocking;
 
 /// Anything in `tmp/` this old was left by a process that was killed.
 const ABANDONED: Duration = Duration::from_secs(24 * 60 * 60);
@@ -25,7 +27,7 @@ pub(crate) struct Cache {
     root: Arc<Path>,
 }
 
-/// The name of something that never changes. It is a hash, because a URL may hold a secret.
+/// A name for an entry or a revision. It is a hash, because a URL may hold a secret.
 #[derive(Clone)]
 pub(crate) struct Pin(String);
 
@@ -50,9 +52,32 @@ impl Cache {
         (digest::of_tree(&path).ok()? == digest).then_some(path)
     }
 
-    /// The digest of the entry that `pin` stands for.
+    /// The digest or revision that `pin` stands for.
     pub(crate) fn pinned(&self, pin: &Pin) -> Option<String> {
         fs_err::read_to_string(self.entry("pins", &pin.0)?).ok()
+    }
+
+    /// Writes only a change, so that a full cache may be read-only.
+    pub(crate) fn set_pin(&self, pin: &Pin, value: &str) -> Result<()> {
+        if self.pinned(pin).as_deref() != Some(value) {
+            self.write("pins", &pin.0, value.as_bytes())?;
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn remember(&self, pin: Pin, value: &str) -> Result<()> {
+        let (cache, value) = (self.clone(), value.to_owned());
+        blocking(move || cache.set_pin(&pin, &value)).await
+    }
+
+    pub(crate) async fn recall(&self, pin: Pin) -> Option<String> {
+        let cache = self.clone();
+        blocking(move || cache.pinned(&pin)).await
+    }
+
+    pub(crate) async fn pinned_tree(&self, pin: Pin) -> Option<PathBuf> {
+        let cache = self.clone();
+        blocking(move || cache.tree(&cache.pinned(&pin)?)).await
     }
 
     pub(crate) fn store_file(&self, bytes: &[u8], pin: Option<&Pin>) -> Result<PathBuf> {
@@ -62,7 +87,7 @@ impl Cache {
             None => self.write("files", &digest, bytes)?,
         };
         if let Some(pin) = pin {
-            self.write("pins", &pin.0, digest.as_bytes())?;
+            self.set_pin(pin, &digest)?;
         }
         Ok(path)
     }
@@ -71,7 +96,7 @@ impl Cache {
     pub(crate) fn store_tree(&self, folder: &Path, pin: &Pin) -> Result<PathBuf> {
         let digest = digest::of_tree(folder).map_err(Problem::Cache)?;
         let path = self.replace_tree(folder, &digest).map_err(Problem::Cache)?;
-        self.write("pins", &pin.0, digest.as_bytes())?;
+        self.set_pin(pin, &digest)?;
         Ok(path)
     }
 

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use reqwest::StatusCode;
 
-use crate::limits::MIB;
+use crate::limits::{self, MIB};
+use crate::location::Bounds;
 
 pub(crate) type Result<T, E = FetchError> = std::result::Result<T, E>;
 
@@ -21,8 +22,14 @@ pub(crate) enum Problem {
     Missing { path: String, suggestion: Option<String> },
     #[error("cannot read {path}: {cause}")]
     Unreadable { path: String, cause: io::Error },
-    #[error("{path} leads out of the git repository")]
-    LeavesRepository { path: String },
+    #[error("{path} leads out of the {bounds}")]
+    OutOfBounds { path: String, bounds: Bounds },
+    #[error("{url} is on this machine, which a downloaded file may not name")]
+    LocalRepository { url: String },
+    #[error("{what} holds more than the limit of {} files and folders", limits::FILES)]
+    TooManyFiles { what: String },
+    #[error("{artifact} is not a valid catalog: {reason}")]
+    InvalidArtifact { artifact: String, reason: String },
     #[error("{what} is larger than the limit of {} MiB", limit / MIB)]
     TooLarge { what: String, limit: u64 },
     #[error("{path} holds no manifests")]
@@ -49,6 +56,8 @@ pub(crate) enum Problem {
     NoSuchVersion { repository: String, name: String, version: String, nearest: Vec<String> },
     #[error("{url} has no branch, tag or commit `{reference}`")]
     NoSuchRef { url: String, reference: String, suggestion: Option<String> },
+    #[error("{artifact} was not found")]
+    NoSuchTag { artifact: String, advice: String },
     #[error("{url} has the SHA-256 checksum {actual}, not {expected}")]
     Checksum { url: String, expected: String, actual: String },
     #[error("{url} was not found")]
@@ -56,6 +65,10 @@ pub(crate) enum Problem {
     #[error("`caBundle` holds no valid PEM certificate")]
     CaBundle,
 
+    #[error("{what} is not in the cache, and this run is offline")]
+    NotPulled { what: String },
+    #[error("{kustomization} has Kustomize download {address}, and this run is offline")]
+    RemoteBase { kustomization: String, address: String },
     #[error("{url} refused access: {reason}")]
     Refused { url: String, reason: String, advice: String },
     #[error("{url} answered {status}")]
@@ -96,11 +109,21 @@ impl FetchError {
             Problem::NoSuchVersion { nearest, .. } if !nearest.is_empty() => {
                 return Some(format!("the nearest versions are {}", nearest.join(", ")));
             }
-            Problem::Refused { advice, .. } => advice,
+            Problem::Refused { advice, .. } | Problem::NoSuchTag { advice, .. } => advice,
             Problem::Missing { .. } => {
                 "a path starts at the file that holds it or, with `git`, at the repository's top"
             }
-            Problem::LeavesRepository { .. } => "with `git`, paths and symbolic links must stay inside the repository",
+            Problem::OutOfBounds { bounds, .. } => {
+                return Some(format!("paths and symbolic links must stay inside the {bounds}"));
+            }
+            Problem::LocalRepository { .. } => "name the repository by its https:// or ssh:// URL",
+            Problem::InvalidArtifact { .. } => "push its files, without links, by `oras push` or `flux push artifact`",
+            Problem::NotPulled { .. } => {
+                "run `fitout pull` on these files where there is a network, and bring its cache here"
+            }
+            Problem::RemoteBase { .. } => {
+                "`fitout pull` cannot keep what Kustomize downloads; `kustomize localize` copies it into your folder"
+            }
             Problem::NoManifests { .. } => "only .yaml, .yml and .json files that are not hidden are read",
             Problem::NotAKustomization { .. } => "name the folder; for plain YAML files, use `manifests`",
             Problem::NotAChart { .. } => "name the folder that holds Chart.yaml, or a packaged chart",
@@ -123,7 +146,11 @@ impl FetchError {
             Problem::Dependency { cause, .. } => cause.is_invalid_input(),
             Problem::Missing { .. }
             | Problem::Unreadable { .. }
-            | Problem::LeavesRepository { .. }
+            | Problem::OutOfBounds { .. }
+            | Problem::LocalRepository { .. }
+            | Problem::TooManyFiles { .. }
+            | Problem::InvalidArtifact { .. }
+            | Problem::RemoteBase { .. }
             | Problem::TooLarge { .. }
             | Problem::NoManifests { .. }
             | Problem::NotAKustomization { .. }
@@ -136,10 +163,12 @@ impl FetchError {
             | Problem::NoSuchChart { .. }
             | Problem::NoSuchVersion { .. }
             | Problem::NoSuchRef { .. }
+            | Problem::NoSuchTag { .. }
             | Problem::Checksum { .. }
             | Problem::NotFound { .. }
             | Problem::CaBundle => true,
-            Problem::Refused { .. }
+            Problem::NotPulled { .. }
+            | Problem::Refused { .. }
             | Problem::Status { .. }
             | Problem::Network { .. }
             | Problem::Certificate { .. }

@@ -2,11 +2,13 @@
 //! kustomization folders and manifests. Nothing here renders or prints.
 
 mod cache;
+mod catalog;
 mod chart;
 mod digest;
 mod error;
 mod git;
 mod http;
+mod kustomization;
 mod limits;
 mod location;
 mod logins;
@@ -16,13 +18,14 @@ mod remote;
 mod tasks;
 mod yaml;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use fitout_core::source::{self, Manifests, Source};
 
 use crate::cache::Cache;
+pub use crate::catalog::CatalogFolder;
 pub use crate::error::FetchError;
 use crate::error::{Problem, Result};
 use crate::git::Checkouts;
@@ -36,9 +39,13 @@ use crate::tasks::blocking;
 /// the answer, or the failure, for as long as it lives.
 pub struct Fetcher {
     cache: Cache,
+    logins: Arc<Logins>,
+    network: Network,
     http: Arc<Http>,
     remotes: Remotes,
     checkouts: Checkouts,
+    /// What to call each fetched catalog's root in messages.
+    catalog_names: Mutex<BTreeMap<PathBuf, String>>,
 }
 
 /// A source, ready to render without a network.
@@ -47,6 +54,10 @@ pub struct Fetched {
     /// SHA-256 of the content, in hex. It does not depend on where the files are, or on their times.
     pub digest: String,
     pub content: Content,
+    /// The full commit, if the source has `git`.
+    pub commit: Option<String>,
+    /// What Kustomize itself will download. No cache holds it, so an offline run refuses the source.
+    pub remote_bases: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -89,61 +100,94 @@ pub enum NamedApis {
     All,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Network {
+    Online,
+    Offline,
+}
+
+impl Fetched {
+    fn new(digest: String, content: Content) -> Self {
+        Self { digest, content, commit: None, remote_bases: Vec::new() }
+    }
+}
+
 impl Fetcher {
     /// Touches neither the disk nor the network.
     pub fn new(cache_dir: PathBuf, logins: Logins) -> Self {
-        let cache = Cache::new(cache_dir);
-        let logins = Arc::new(logins);
-        let http = Arc::new(Http::new(logins.clone()));
+        Self::with(Cache::new(cache_dir), Arc::new(logins), Network::Online)
+    }
+
+    /// Makes no request from now on. A range, branch or tag is what it was on the last online run.
+    pub fn offline(self) -> Self {
+        Self::with(self.cache, self.logins, Network::Offline)
+    }
+
+    fn with(cache: Cache, logins: Arc<Logins>, network: Network) -> Self {
+        let http = Arc::new(Http::new(logins.clone(), network));
         Self {
             remotes: Remotes::new(cache.clone(), http.clone(), logins.clone()),
-            checkouts: Checkouts::new(cache.clone(), logins),
+            checkouts: Checkouts::new(cache.clone(), logins.clone(), network),
+            catalog_names: Mutex::default(),
             cache,
+            logins,
+            network,
             http,
         }
     }
 
     /// Fetches `source`, whose relative paths start at the folder `base`.
     pub async fn fetch(&self, source: &Source, base: &Path) -> Result<Fetched, FetchError> {
-        let ca_bundle = source.ca_bundle.as_deref();
+        self.fetch_from(source, base, |path| Location::local(&base.join(path))).await
+    }
+
+    /// Fetches the source of an entry in a remote catalog, which may read no file outside `root`.
+    pub async fn fetch_within(&self, source: &Source, base: &Path, root: &Path) -> Result<Fetched, FetchError> {
+        // Even one inside `root` could borrow its objects from any other on the disk.
+        if let Some(git) = source.git.as_ref().filter(|git| git::is_local(&git.url)) {
+            return Err(Problem::LocalRepository { url: git.url.escape_debug().to_string() }.into());
+        }
+        self.fetch_from(source, base, |path| self.in_catalog(base, root)?.join(path)).await
+    }
+
+    async fn fetch_from(
+        &self,
+        source: &Source,
+        base: &Path,
+        on_disk: impl Fn(&Path) -> Result<Location>,
+    ) -> Result<Fetched> {
+        let (ca_bundle, network) = (source.ca_bundle.as_deref(), self.network);
+        let checkout = match &source.git {
+            Some(git) => Some(self.checkouts.get(git, base, ca_bundle).await?),
+            None => None,
+        };
+        let locate = |path: &Path| checkout.as_ref().map_or_else(|| on_disk(path), |checkout| checkout.top.join(path));
         let charts = chart::Loader { cache: &self.cache, remotes: &self.remotes, ca_bundle };
-        match &source.content {
-            source::Content::Chart(source::Chart::Path { path }) => {
-                charts.load(self.locate(source, base, path).await?).await
-            }
+        let fetched = match &source.content {
+            source::Content::Chart(source::Chart::Path { path }) => charts.load(locate(path)?).await,
             source::Content::Chart(source::Chart::Repository { repo, name, version }) => {
                 charts.load(self.remotes.pull(Wanted::new(repo, name, version, ca_bundle)?).await?).await
             }
             source::Content::Kustomize { path } => {
-                let location = self.locate(source, base, path).await?;
-                blocking(move || kustomization(location)).await
+                let location = locate(path)?;
+                blocking(move || kustomization::read(&location, network)).await
             }
             source::Content::Manifests(Manifests::Path { path }) => {
-                let location = self.locate(source, base, path).await?;
+                let location = locate(path)?;
                 blocking(move || manifests::read(&location)).await
             }
             source::Content::Manifests(Manifests::Url { url, sha256 }) => {
                 manifests::download(&self.http, &self.cache, url, sha256, ca_bundle).await
             }
             source::Content::Manifests(Manifests::Inline { inline }) => manifests::inline(inline),
-        }
+            source::Content::Catalog { name, .. } => {
+                Err(Problem::Malformed { value: name.to_string(), expected: "resolved to a catalog entry yet" }.into())
+            }
+        };
+        Ok(Fetched { commit: checkout.map(|checkout| checkout.commit), ..fetched? })
     }
 
-    async fn locate(&self, source: &Source, base: &Path, path: &Path) -> Result<Location> {
-        match &source.git {
-            Some(git) => self.checkouts.get(git, base, source.ca_bundle.as_deref()).await?.join(path),
-            None => Location::local(&base.join(path)),
-        }
+    fn catalog_names(&self) -> MutexGuard<'_, BTreeMap<PathBuf, String>> {
+        self.catalog_names.lock().unwrap_or_else(PoisonError::into_inner)
     }
-}
-
-fn kustomization(location: Location) -> Result<Fetched> {
-    let names = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
-    if !names.iter().any(|name| location.path().join(name).is_file()) {
-        return Err(Problem::NotAKustomization { path: location.to_string() }.into());
-    }
-    // Kustomize follows references to anywhere in the repository, not only below this folder.
-    location.check_repository_links()?;
-    let digest = digest::of_tree(location.path()).map_err(|error| location.unreadable(error))?;
-    Ok(Fetched { digest, content: Content::Kustomize { folder: location.path().to_owned() } })
 }

@@ -9,6 +9,10 @@ pub(crate) const MANIFEST_FOLDER: u64 = 256 * MIB;
 /// A chart with its subcharts, packed or unpacked. Helm has the same limit.
 pub(crate) const CHART: u64 = 100 * MIB;
 pub(crate) const SUBCHART_DEPTH: usize = 16;
+/// A remote catalog, packed or unpacked.
+pub(crate) const CATALOG: u64 = 256 * MIB;
+/// In one folder or artifact. Links, or an archive of empty files, could otherwise make any number.
+pub(crate) const FILES: usize = 100_000;
 pub(crate) const INDEX: u64 = 256 * MIB;
 /// An OCI manifest, a token or a page of tags.
 pub(crate) const REGISTRY_ANSWER: u64 = 16 * MIB;

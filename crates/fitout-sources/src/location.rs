@@ -9,6 +9,7 @@ use fitout_core::diagnostic::did_you_mean;
 use walkdir::WalkDir;
 
 use crate::error::{FetchError, Problem, Result};
+use crate::limits;
 
 /// A path that exists. It displays as the user knows it, never as a path in the cache.
 #[derive(Clone)]
@@ -16,8 +17,15 @@ pub(crate) struct Location {
     /// Canonical.
     path: PathBuf,
     name: String,
-    /// The git checkout that nothing reached from here may leave.
-    checkout: Option<Arc<Path>>,
+    /// The downloaded folder that nothing reached from here may leave.
+    fence: Option<(Arc<Path>, Bounds)>,
+}
+
+/// What kind of folder a path is confined to.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Bounds {
+    Repository,
+    Catalog,
 }
 
 /// A file found by [`Location::walk`].
@@ -36,7 +44,7 @@ impl Location {
 
     pub(crate) fn named(path: &Path, name: String) -> Result<Self> {
         match path.canonicalize() {
-            Ok(path) => Ok(Self { path, name, checkout: None }),
+            Ok(path) => Ok(Self { path, name, fence: None }),
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
                 Err(Problem::Missing { path: name, suggestion: similar_sibling(path) }.into())
             }
@@ -44,9 +52,13 @@ impl Location {
         }
     }
 
-    pub(crate) fn checkout(path: &Path, name: String) -> Result<Self> {
+    pub(crate) fn confined(path: &Path, name: String, bounds: Bounds) -> Result<Self> {
         let top = Self::named(path, name)?;
-        Ok(Self { checkout: Some(top.path.as_path().into()), ..top })
+        Ok(Self { fence: Some((top.path.as_path().into(), bounds)), ..top })
+    }
+
+    pub(crate) fn is_confined(&self) -> bool {
+        self.fence.is_some()
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -54,17 +66,29 @@ impl Location {
     }
 
     pub(crate) fn join(&self, relative: &Path) -> Result<Self> {
-        let (path, name) = (self.path.join(relative), self.name_of(relative));
-        // Judged by the part that exists, so that errors tell nothing about files outside.
-        if let Some(checkout) = &self.checkout
-            && !path
-                .ancestors()
-                .find_map(|part| part.canonicalize().ok())
-                .is_some_and(|real| real.starts_with(checkout))
-        {
-            return Err(Problem::LeavesRepository { path: name }.into());
+        self.reach(&self.path.join(relative), self.name_of(relative))
+    }
+
+    /// As Go programs join: `link/..` is this folder, wherever the link leads.
+    pub(crate) fn join_by_name(&self, relative: &Path) -> Result<Self> {
+        let mut path = self.path.clone();
+        for part in relative.components() {
+            match part {
+                Component::ParentDir => _ = path.pop(),
+                part => path.push(part),
+            }
         }
-        Ok(Self { checkout: self.checkout.clone(), ..Self::named(&path, name)? })
+        self.reach(&path, self.name_of(relative))
+    }
+
+    fn reach(&self, path: &Path, name: String) -> Result<Self> {
+        // Judged by the part that exists, so that errors tell nothing about files outside.
+        if let Some((top, bounds)) = &self.fence
+            && !path.ancestors().find_map(|part| part.canonicalize().ok()).is_some_and(|real| real.starts_with(top))
+        {
+            return Err(Problem::OutOfBounds { path: name, bounds: *bounds }.into());
+        }
+        Ok(Self { fence: self.fence.clone(), ..Self::named(path, name)? })
     }
 
     pub(crate) fn read(&self, limit: u64) -> Result<Vec<u8>> {
@@ -88,7 +112,11 @@ impl Location {
         let relative = |path: &Path| path.strip_prefix(&self.path).unwrap_or(path).to_owned();
         let entries = WalkDir::new(&self.path).min_depth(1).follow_links(true).sort_by_file_name().into_iter();
         let (mut files, mut total) = (Vec::new(), 0);
-        for entry in entries.filter_entry(|entry| wanted(&relative(entry.path()), entry.file_type().is_dir())) {
+        let entries = entries.filter_entry(|entry| wanted(&relative(entry.path()), entry.file_type().is_dir()));
+        for (count, entry) in entries.enumerate() {
+            if count == limits::FILES {
+                return Err(Problem::TooManyFiles { what: self.to_string() }.into());
+            }
             let entry = match entry {
                 Ok(entry) => entry,
                 // Such as the dangling links that editors use as locks.
@@ -108,14 +136,14 @@ impl Location {
         Ok(files)
     }
 
-    /// Refuses a git checkout with a symbolic link, anywhere, to something outside it.
-    pub(crate) fn check_repository_links(&self) -> Result<()> {
-        let Some(checkout) = &self.checkout else { return Ok(()) };
-        for entry in WalkDir::new(checkout) {
+    /// Refuses a downloaded folder with a symbolic link, anywhere, to something outside it.
+    pub(crate) fn check_links(&self) -> Result<()> {
+        let Some((top, bounds)) = &self.fence else { return Ok(()) };
+        for entry in WalkDir::new(top) {
             let entry = entry.map_err(|error| self.unreadable(error.into()))?;
-            if entry.path_is_symlink() && entry.path().canonicalize().is_ok_and(|real| !real.starts_with(checkout)) {
-                let link = entry.path().strip_prefix(checkout).unwrap_or(entry.path());
-                return Err(Problem::LeavesRepository { path: link.display().to_string() }.into());
+            if entry.path_is_symlink() && entry.path().canonicalize().is_ok_and(|real| !real.starts_with(top)) {
+                let link = entry.path().strip_prefix(top).unwrap_or(entry.path());
+                return Err(Problem::OutOfBounds { path: link.display().to_string(), bounds: *bounds }.into());
             }
         }
         Ok(())
@@ -138,6 +166,15 @@ impl Location {
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.name)
+    }
+}
+
+impl fmt::Display for Bounds {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Repository => "git repository",
+            Self::Catalog => "catalog",
+        })
     }
 }
 

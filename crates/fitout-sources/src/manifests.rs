@@ -25,7 +25,7 @@ pub(crate) fn read(location: &Location) -> Result<Fetched> {
         .collect::<Result<Vec<_>>>()?;
     let digest =
         digest::of_parts(found.iter().zip(&files).flat_map(|(found, file)| [found.name.as_bytes(), &file.bytes]));
-    Ok(Fetched { digest, content: Content::Manifests(files) })
+    Ok(Fetched::new(digest, Content::Manifests(files)))
 }
 
 pub(crate) fn inline(text: &str) -> Result<Fetched> {
@@ -68,10 +68,10 @@ pub(crate) async fn download(
 }
 
 fn single(name: String, bytes: Vec<u8>) -> Fetched {
-    Fetched { digest: digest::of(&bytes), content: Content::Manifests(vec![ManifestFile { name, bytes }]) }
+    Fetched::new(digest::of(&bytes), Content::Manifests(vec![ManifestFile { name, bytes }]))
 }
 
-fn is_wanted(path: &Path, is_folder: bool) -> bool {
+pub(crate) fn is_wanted(path: &Path, is_folder: bool) -> bool {
     let hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
     let manifest = path.extension().is_some_and(|end| ["yaml", "yml", "json"].iter().any(|known| end == *known));
     !hidden && (is_folder || manifest)

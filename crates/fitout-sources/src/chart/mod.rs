@@ -73,13 +73,12 @@ impl Loader<'_> {
     }
 
     async fn subchart(&self, needed: &Needed, parent: &Location, parents: &[&Path]) -> Result<Files> {
-        let repository = match &needed.origin {
+        let Needed { name, version, .. } = needed;
+        let archive = match &needed.origin {
             Origin::Folder(path) => return self.local_subchart(needed, path, parent, parents).await,
-            Origin::Alias(alias) => &self.remotes.resolve_alias(alias).await?,
-            Origin::Repository(url) => url,
+            Origin::Alias(alias) => self.remotes.pull_by_alias(alias, name, version, self.ca_bundle).await?,
+            Origin::Repository(url) => self.remotes.pull(Wanted::new(url, name, version, self.ca_bundle)?).await?,
         };
-        let archive =
-            self.remotes.pull(Wanted::new(repository, &needed.name, &needed.version, self.ca_bundle)?).await?;
         blocking(move || Files::read(&archive)).await
     }
 
@@ -117,5 +116,5 @@ fn describe(files: &Files, path: PathBuf) -> Result<Fetched> {
     let packed = files.packed_subcharts()?;
     let (calls_lookup, named_apis) = scan::scan(packed.iter().chain([files]).flat_map(Files::by_chart));
     let chart = Chart { path, name: metadata.name, version: metadata.version, calls_lookup, named_apis };
-    Ok(Fetched { digest: files.digest(), content: Content::Chart(chart) })
+    Ok(Fetched::new(files.digest(), Content::Chart(chart)))
 }

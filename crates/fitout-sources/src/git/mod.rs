@@ -12,16 +12,26 @@ use fitout_core::source;
 
 use self::program::{Failure, Git};
 use self::request::Request;
-use crate::cache::{Cache, Pin};
+pub(crate) use self::request::{is_full_commit, is_local};
+use crate::Network;
+use crate::cache::Cache;
 use crate::error::{FetchError, Problem, Result};
-use crate::location::Location;
+use crate::location::{Bounds, Location};
 use crate::logins::Logins;
 use crate::tasks::{Once, blocking};
 
 pub(crate) struct Checkouts {
     cache: Cache,
     logins: Arc<Logins>,
-    done: Once<Request, Location>,
+    network: Network,
+    done: Once<Request, Checkout>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Checkout {
+    pub(crate) top: Location,
+    /// In full.
+    pub(crate) commit: String,
 }
 
 /// What a branch or tag points at.
@@ -31,43 +41,55 @@ struct Tip {
 }
 
 impl Checkouts {
-    pub(crate) fn new(cache: Cache, logins: Arc<Logins>) -> Self {
-        Self { cache, logins, done: Once::default() }
+    pub(crate) fn new(cache: Cache, logins: Arc<Logins>, network: Network) -> Self {
+        Self { cache, logins, network, done: Once::default() }
     }
 
-    /// The top of the repository's files at the wanted ref.
-    pub(crate) async fn get(&self, git: &source::Git, base: &Path, ca_bundle: Option<&str>) -> Result<Location> {
+    /// The repository's files at the wanted ref.
+    pub(crate) async fn get(&self, git: &source::Git, base: &Path, ca_bundle: Option<&str>) -> Result<Checkout> {
         let request = Request::new(git, base, ca_bundle)?;
-        let work = async { Location::checkout(&self.check_out(&request).await?, request.to_string()) };
+        let work = async {
+            let (tree, commit) = self.check_out(&request).await?;
+            Ok(Checkout { top: Location::confined(&tree, request.to_string(), Bounds::Repository)?, commit })
+        };
         self.done.get(request.clone(), Box::pin(work)).await
     }
 
-    async fn check_out(&self, request: &Request) -> Result<PathBuf> {
-        // Only commits are ever pinned, so a branch with a name like one is not found here.
-        if let Some(tree) = self.cached(request.pin(&request.reference)).await {
-            return Ok(tree);
+    async fn check_out(&self, request: &Request) -> Result<(PathBuf, String)> {
+        let fixed = match self.cache.recall(request.abbreviation_pin()).await {
+            Some(commit) => Some(commit),
+            None => request.is_full_commit().then(|| request.reference.to_lowercase()),
+        };
+        if let Some(found) = self.cached(request, fixed).await {
+            return Ok(found);
         }
-        let git = Git::init(&self.logins, self.cache.scratch()?, request).await?;
+        if self.network == Network::Offline && !is_local(&request.url) {
+            let found = self.cached(request, self.cache.recall(request.tip_pin()).await).await;
+            return found.ok_or_else(|| Problem::NotPulled { what: request.to_string() }.into());
+        }
+
+        let git = Git::init(&self.logins, self.cache.scratch()?, request, self.network).await?;
         let (commit, pin) = match resolve(&git, request).await? {
             Some(tip) => {
-                if let Some(tree) = self.cached(request.pin(&tip.commit)).await {
-                    return Ok(tree);
+                if let Some((tree, commit)) = self.cached(request, Some(tip.commit)).await {
+                    self.cache.remember(request.tip_pin(), &commit).await?;
+                    return Ok((tree, commit));
                 }
                 // The branch may have moved since it was listed.
-                let commit = fetch_tip(&git, request, &tip.full_name).await?;
-                let pin = request.pin(&commit);
-                (commit, pin)
+                (fetch_tip(&git, request, &tip.full_name).await?, request.tip_pin())
             }
-            None => (fetch_commit(&git, request).await?, request.pin(&request.reference)),
+            None => (fetch_commit(&git, request).await?, request.abbreviation_pin()),
         };
         git.run(&["checkout", "--quiet", "--force", "--detach", &commit, "--"]).await?;
-        let cache = self.cache.clone();
-        blocking(move || cache.store_tree(&git.work_tree(), &pin)).await
+        let (cache, tree_pin) = (self.cache.clone(), request.pin(&commit));
+        let tree = blocking(move || cache.store_tree(&git.work_tree(), &tree_pin)).await?;
+        self.cache.remember(pin, &commit).await?;
+        Ok((tree, commit))
     }
 
-    async fn cached(&self, pin: Pin) -> Option<PathBuf> {
-        let cache = self.cache.clone();
-        blocking(move || cache.tree(&cache.pinned(&pin)?)).await
+    async fn cached(&self, request: &Request, commit: Option<String>) -> Option<(PathBuf, String)> {
+        let commit = commit?;
+        Some((self.cache.pinned_tree(request.pin(&commit)).await?, commit))
     }
 }
 

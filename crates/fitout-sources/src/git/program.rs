@@ -11,7 +11,7 @@ use super::request::{PROTOCOLS, Request};
 use crate::error::{FetchError, Problem, Result};
 use crate::logins::Logins;
 use crate::tasks::blocking;
-use crate::{http, limits, redact};
+use crate::{Network, http, limits, redact};
 
 const SETTINGS: [&str; 9] = [
     "core.hooksPath=/dev/null",
@@ -49,6 +49,7 @@ pub(super) struct Git {
     url: String,
     shown: String,
     ca_file: Option<PathBuf>,
+    protocols: &'static [&'static str],
 }
 
 pub(super) enum Failure {
@@ -61,13 +62,20 @@ pub(super) enum Failure {
 }
 
 impl Git {
-    pub(super) async fn init(logins: &Arc<Logins>, scratch: TempDir, request: &Request) -> Result<Self> {
+    pub(super) async fn init(
+        logins: &Arc<Logins>,
+        scratch: TempDir,
+        request: &Request,
+        network: Network,
+    ) -> Result<Self> {
         let mut git = Self {
             logins: logins.clone(),
             scratch,
             url: request.url.clone(),
             shown: request.shown.clone(),
             ca_file: None,
+            // The user's `insteadOf` can turn a folder into a URL.
+            protocols: if network == Network::Offline { &["file"] } else { &PROTOCOLS },
         };
         fs_err::create_dir(git.work_tree()).map_err(Problem::Cache)?;
         if let Some(bundle) = request.ca_bundle.clone() {
@@ -119,7 +127,7 @@ impl Git {
             .env("GIT_DIR", self.scratch.path().join("git"))
             .env("GIT_WORK_TREE", self.work_tree())
             .env("GIT_DEFAULT_HASH", "sha1")
-            .env("GIT_ALLOW_PROTOCOL", PROTOCOLS.join(":"))
+            .env("GIT_ALLOW_PROTOCOL", self.protocols.join(":"))
             .env("GIT_LFS_SKIP_SMUDGE", "1")
             .env("GIT_HTTP_LOW_SPEED_LIMIT", "1")
             .env("GIT_HTTP_LOW_SPEED_TIME", limits::SILENCE.as_secs().to_string())

@@ -58,11 +58,21 @@ impl Request {
     }
 
     pub(super) fn is_full_commit(&self) -> bool {
-        self.may_be_commit() && self.reference.len() == 40
+        is_full_commit(&self.reference)
     }
 
     pub(super) fn pin(&self, commit: &str) -> Pin {
         Pin::new(&["git", &self.url, commit])
+    }
+
+    /// Set only for a ref that is no branch or tag, and so names one commit for ever.
+    pub(super) fn abbreviation_pin(&self) -> Pin {
+        Pin::new(&["git commit", &self.url, &self.reference])
+    }
+
+    /// Where a branch or tag last was.
+    pub(super) fn tip_pin(&self) -> Pin {
+        Pin::new(&["git tip", &self.url, &self.reference])
     }
 }
 
@@ -70,6 +80,15 @@ impl fmt::Display for Request {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}@{}", self.shown, self.reference)
     }
+}
+
+pub(crate) fn is_full_commit(reference: &str) -> bool {
+    reference.len() == 40 && reference.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// Whether git reads this repository from the disk.
+pub(crate) fn is_local(url: &str) -> bool {
+    url.starts_with("file://") || url.split_once(':').is_none_or(|(before, _)| before.contains('/'))
 }
 
 /// Rules out options, refspecs, patterns and revision expressions.

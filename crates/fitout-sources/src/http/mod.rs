@@ -17,10 +17,11 @@ pub(crate) use self::client::{Tls, certificates};
 use crate::error::{FetchError, Problem, Result};
 use crate::logins::Logins;
 use crate::tasks::{Once, blocking};
-use crate::{limits, redact};
+use crate::{Network, limits, redact};
 
 pub(crate) struct Http {
     logins: Arc<Logins>,
+    network: Network,
     clients: Once<Tls, reqwest::Client>,
 }
 
@@ -106,12 +107,19 @@ enum Failure {
 }
 
 impl Http {
-    pub(crate) fn new(logins: Arc<Logins>) -> Self {
-        Self { logins, clients: Once::default() }
+    pub(crate) fn new(logins: Arc<Logins>, network: Network) -> Self {
+        Self { logins, network, clients: Once::default() }
+    }
+
+    pub(crate) fn is_offline(&self) -> bool {
+        self.network == Network::Offline
     }
 
     /// Any status is an answer; a busy or failing server's comes back only after the retries.
     pub(crate) async fn send(&self, request: Request<'_>, access: &Access) -> Result<Response> {
+        if self.is_offline() {
+            return Err(Problem::NotPulled { what: redact::url(request.url) }.into());
+        }
         let mut url = request.url.clone();
         for _ in 0..=limits::REDIRECTS {
             let response = self.send_to(&url, &request, access).await?;

@@ -1,15 +1,19 @@
-//! Charts from HTTP repositories and OCI registries.
+//! Charts from HTTP repositories and OCI registries, and catalogs from the latter.
 
+mod artifact;
 mod registry;
 mod repository;
+mod session;
+mod unpack;
 mod wanted;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use fitout_core::diagnostic::did_you_mean;
 use url::Url;
 
+pub(crate) use self::artifact::Reference;
 use self::registry::Registries;
 use self::repository::Repositories;
 pub(crate) use self::wanted::Wanted;
@@ -29,6 +33,7 @@ pub(crate) struct Remotes {
     repositories: Repositories,
     registries: Registries,
     pulled: Once<Wanted, Location>,
+    artifacts: Once<Reference, (Location, String)>,
 }
 
 /// Where one version's archive is.
@@ -47,6 +52,7 @@ impl Remotes {
             repositories: Repositories::new(http.clone(), logins.clone()),
             registries: Registries::new(http.clone(), logins.clone()),
             pulled: Once::default(),
+            artifacts: Once::default(),
             cache,
             http,
             logins,
@@ -55,12 +61,39 @@ impl Remotes {
 
     /// The chart's archive, in the cache.
     pub(crate) async fn pull(&self, wanted: Wanted) -> Result<Location> {
-        let pull = async { Location::named(&self.archive(&wanted).await?, wanted.to_string()) };
+        let pull = async {
+            let archive = match self.http.is_offline() {
+                true => self.pulled_earlier(wanted.offline_pins(), wanted.to_string()).await?,
+                false => self.archive(&wanted).await?,
+            };
+            // A range's pin is read only offline.
+            if !self.http.is_offline() && !wanted.is_exact() {
+                self.remember(wanted.pin(&wanted.version), &archive).await?;
+            }
+            Location::named(&archive, wanted.to_string())
+        };
         self.pulled.get(wanted.clone(), Box::pin(pull)).await
     }
 
-    /// The URL that `helm repo add` gave this name.
-    pub(crate) async fn resolve_alias(&self, alias: &str) -> Result<String> {
+    /// From the repository that `helm repo add` gave this name.
+    pub(crate) async fn pull_by_alias(
+        &self,
+        alias: &str,
+        name: &str,
+        version: &str,
+        ca_bundle: Option<&str>,
+    ) -> Result<Location> {
+        let pull = async { self.pull(Wanted::new(&self.resolve_alias(alias).await?, name, version, ca_bundle)?).await };
+        let (pin, shown) = (Pin::new(&["alias", alias, name, version]), format!("@{alias}/{name} {version}"));
+        match (pull.await, self.http.is_offline()) {
+            (Ok(archive), false) => self.remember(pin, archive.path()).await.map(|()| archive),
+            // The machine that the cache was copied to need not know the alias.
+            (Err(_), true) => Location::named(&self.pulled_earlier([pin], shown.clone()).await?, shown),
+            (outcome, _) => outcome,
+        }
+    }
+
+    async fn resolve_alias(&self, alias: &str) -> Result<String> {
         let known = self.logins.helm_repositories().await?;
         let found = known.iter().find(|repository| repository.name == alias);
         found.map(|repository| repository.url.clone()).ok_or_else(|| {
@@ -76,7 +109,7 @@ impl Remotes {
             return Ok(path);
         }
         let mut offer = match wanted.repository.scheme() {
-            "oci" => self.registries.find(wanted).await?,
+            "oci" | "oci+http" => self.registries.find(wanted).await?,
             _ => self.repositories.find(wanted).await?,
         };
         // Some indexes, Bitnami's among them, point into a registry.
@@ -100,6 +133,19 @@ impl Remotes {
             cache.store_file(&bytes, Some(&pin))
         })
         .await
+    }
+
+    async fn remember(&self, pin: Pin, archive: &Path) -> Result<()> {
+        self.cache.remember(pin, &archive.file_name().unwrap_or_default().to_string_lossy()).await
+    }
+
+    async fn pulled_earlier(&self, pins: impl IntoIterator<Item = Pin>, what: String) -> Result<PathBuf> {
+        for pin in pins {
+            if let Some(archive) = self.cached(pin, None).await {
+                return Ok(archive);
+            }
+        }
+        Err(Problem::NotPulled { what }.into())
     }
 
     /// The pinned archive, unless the repository is known to publish another by now.

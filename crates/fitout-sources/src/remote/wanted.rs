@@ -24,7 +24,7 @@ impl Wanted {
     pub(crate) fn new(repository: &str, name: &str, version: &str, ca_bundle: Option<&str>) -> Result<Self> {
         let parsed = Url::parse(repository).ok();
         let mut repository = parsed
-            .filter(|url| matches!(url.scheme(), "http" | "https" | "oci") && url.has_host())
+            .filter(|url| matches!(url.scheme(), "http" | "https" | "oci" | "oci+http") && url.has_host())
             .ok_or_else(|| Problem::Malformed {
                 value: redact::url(repository),
                 expected: "an https://, http:// or oci:// URL",
@@ -54,6 +54,12 @@ impl Wanted {
         // The query stays, since it may select the content; a changed password does not.
         let query = self.repository.query().unwrap_or_default();
         Pin::new(&["chart", &redact::url(&self.repository), query, &self.name, version])
+    }
+
+    /// The pins under which an online run may have kept it. A repository may add a `v`, or drop one.
+    pub(super) fn offline_pins(&self) -> [Pin; 2] {
+        let other = self.version.strip_prefix('v').map_or_else(|| format!("v{}", self.version), str::to_owned);
+        [self.pin(&self.version), self.pin(&other)]
     }
 
     /// As Helm chooses: the version that is spelt the same, or else the highest in the range.

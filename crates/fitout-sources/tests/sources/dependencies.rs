@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::servers::{Guard, Server, package};
 use crate::user::{User, local_chart, remote_chart};
 
-fn depending_on(dependencies: &[(&str, &str, &str)]) -> String {
+pub(crate) fn depending_on(dependencies: &[(&str, &str, &str)]) -> String {
     let entry = |&(name, version, repository)| json!({"name": name, "version": version, "repository": repository});
     format!("dependencies: {}\n", json!(dependencies.iter().map(entry).collect::<Vec<_>>()))
 }

@@ -8,12 +8,12 @@ use serde_json::json;
 use crate::servers::{Detour, Guard, PASSWORD, Server, USER, git};
 use crate::user::{User, source};
 
-fn manifests(url: &str, reference: Option<&str>, path: &str) -> Source {
+pub(crate) fn manifests(url: &str, reference: Option<&str>, path: &str) -> Source {
     source(json!({"git": {"url": url, "ref": reference}, "manifests": {"path": path}}))
 }
 
 /// Commits all that is in `repos/app`, with `text` in `deploy/a.yaml`.
-fn commit(user: &User, text: &str) -> String {
+pub(crate) fn commit(user: &User, text: &str) -> String {
     user.write("repos/app/deploy/a.yaml", text);
     let run = |arguments: &[&str]| git(&user.path("repos/app"), arguments);
     for arguments in [&["init"][..], &["add", "."], &["commit", "--message", text], &["update-server-info"]] {
@@ -23,7 +23,7 @@ fn commit(user: &User, text: &str) -> String {
 }
 
 /// A server for the user's repositories, whose login a credential helper knows.
-fn host(user: &User) -> Server {
+pub(crate) fn host(user: &User) -> Server {
     let server = Server::start(Guard::Login);
     server.serve_git(&user.path("repos"));
     user.write(".gitconfig", "[credential]\nhelper = store\n");
@@ -55,6 +55,19 @@ async fn branches_tags_and_commits_are_found_by_every_transport() {
         user.assert_invalid(&manifests(url, Some("mian"), "deploy"), "did you mean `main`?").await;
         user.assert_invalid(&manifests(url, Some(&"1".repeat(40)), "deploy"), "has no branch, tag or commit").await;
         user.assert_invalid(&manifests(url, None, "depoly"), "@HEAD/depoly does not exist").await;
+    }
+}
+
+#[tokio::test]
+async fn every_ref_gives_its_full_commit_whether_cached_or_not() {
+    let user = User::new();
+    let first = commit(&user, "first");
+    git(&user.path("repos/app"), &["tag", "--annotate", "--message=v1", "v1"]);
+    let last = commit(&user, "last");
+    let upper = first.to_uppercase();
+    for (reference, expected) in [(&first[..8], &first), ("v1", &first), (&upper, &first), ("main", &last)].repeat(2) {
+        let fetched = user.fetch(&manifests("repos/app", Some(reference), "deploy")).await.unwrap();
+        assert_eq!(fetched.commit.as_ref(), Some(expected), "{reference}");
     }
 }
 
@@ -168,7 +181,8 @@ async fn charts_and_kustomizations_keep_their_neighbours() {
     let from_git = |kind: &str, path| source(json!({"git": {"url": "repos/app"}, kind: {"path": path}}));
 
     let local = user.fetch(&source(json!({"chart": {"path": "repos/app/web"}}))).await.unwrap();
-    assert_eq!(user.fetch(&from_git("chart", "web")).await.unwrap(), local);
+    let fetched = user.fetch(&from_git("chart", "web")).await.unwrap();
+    assert_eq!((fetched.digest, fetched.content, local.commit), (local.digest, local.content, None));
     let Content::Kustomize { folder } = user.fetch(&from_git("kustomize", "overlay")).await.unwrap().content else {
         panic!()
     };

@@ -3,10 +3,12 @@
 #![allow(clippy::unwrap_used)]
 
 mod cache;
+mod catalogs;
 mod charts;
 mod dependencies;
 mod git;
 mod manifests;
+mod offline;
 mod registry;
 mod repository;
 mod servers;

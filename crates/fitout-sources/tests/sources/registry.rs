@@ -112,3 +112,20 @@ async fn the_token_does_not_follow_a_blob_to_its_storage() {
     user.chart(&source).await;
     assert_eq!(storage.take_requests().iter().map(|seen| seen.had_credentials).collect::<Vec<_>>(), [false]);
 }
+
+#[tokio::test]
+async fn a_registry_without_tls_must_be_named_so_and_gets_a_login_only_on_this_machine() {
+    let (mut user, server) = (User::new(), Server::without_tls(Guard::BasicOnly));
+    server.push_chart("web", "1.0.0", &package("web", "1.0.0", &[]));
+    let logins = json!({"auths": {server.host(): {"auth": auth()}, "registry.invalid": {"auth": auth()}}});
+    user.write(".docker/config.json", logins.to_string());
+    user.assert_trouble(&remote_chart(&server.registry().replace("+http", ""), "web", "^1"), "cannot download").await;
+    assert_eq!(user.chart(&remote_chart(&server.registry(), "web", "^1")).await.version, "1.0.0");
+
+    // As the proxy, the server stands in for a registry elsewhere.
+    user.set("HTTP_PROXY", server.url(""));
+    server.take_requests();
+    user.assert_trouble(&remote_chart("oci+http://registry.invalid/charts", "web", "^1"), "without TLS").await;
+    let requests = server.take_requests();
+    assert!(!requests.is_empty() && requests.iter().all(|seen| !seen.had_credentials));
+}

@@ -66,12 +66,16 @@ pub(crate) fn sha256(bytes: impl AsRef<[u8]>) -> String {
 pub(crate) fn package(name: &str, version: &str, files: &[(&str, &[u8])]) -> Vec<u8> {
     let metadata = format!("apiVersion: v2\nname: {name}\nversion: {version}\n");
     let files: BTreeMap<_, _> = [("Chart.yaml", metadata.as_bytes())].iter().chain(files).copied().collect();
+    tgz(files.into_iter().map(|(path, bytes)| (format!("{name}/{path}"), bytes)))
+}
+
+pub(crate) fn tgz(files: impl IntoIterator<Item = (impl AsRef<Path>, impl AsRef<[u8]>)>) -> Vec<u8> {
     let mut archive = tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast()));
     for (path, bytes) in files {
         let mut header = tar::Header::new_gnu();
-        header.set_size(bytes.len() as u64);
+        header.set_size(bytes.as_ref().len() as u64);
         header.set_mode(0o644);
-        archive.append_data(&mut header, format!("{name}/{path}"), bytes).unwrap();
+        archive.append_data(&mut header, path, bytes.as_ref()).unwrap();
     }
     archive.into_inner().unwrap().finish().unwrap()
 }
@@ -82,6 +86,37 @@ pub(crate) fn git(folder: &Path, arguments: &[&str]) -> String {
     let output = isolated_git().current_dir(folder).args(identity).args(arguments).output().unwrap();
     assert!(output.status.success(), "git {arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap().trim().to_owned()
+}
+
+/// A part of an OCI artifact.
+pub(crate) struct Layer {
+    media_type: &'static str,
+    annotations: BTreeMap<&'static str, String>,
+    bytes: Vec<u8>,
+}
+
+impl Layer {
+    pub(crate) fn new(media_type: &'static str, bytes: impl Into<Vec<u8>>) -> Self {
+        Self { media_type, annotations: BTreeMap::new(), bytes: bytes.into() }
+    }
+
+    /// As `flux push artifact` makes of a folder.
+    pub(crate) fn flux(archive: Vec<u8>) -> Self {
+        Self::new("application/vnd.cncf.flux.content.v1.tar+gzip", archive)
+    }
+
+    /// As `oras push` makes of a file. Despite its type, it is no archive.
+    pub(crate) fn oras_file(name: &str, bytes: impl Into<Vec<u8>>) -> Self {
+        let annotations = [("org.opencontainers.image.title", name.to_owned())].into();
+        Self { annotations, ..Self::new("application/vnd.oci.image.layer.v1.tar", bytes) }
+    }
+
+    /// As `oras push` makes of a folder, with whose name the archive's paths start.
+    pub(crate) fn oras_folder(name: &str, archive: Vec<u8>) -> Self {
+        let mut layer = Self::oras_file(name, archive);
+        layer.annotations.insert("io.deis.oras.content.unpack", "true".to_owned());
+        Self { media_type: "application/vnd.oci.image.layer.v1.tar+gzip", ..layer }
+    }
 }
 
 /// What a server asks of its clients.
@@ -119,6 +154,7 @@ pub(crate) struct Server {
 }
 
 struct Site {
+    scheme: &'static str,
     address: SocketAddr,
     guard: Guard,
     content: Mutex<Content>,
@@ -136,15 +172,26 @@ struct Content {
 
 impl Server {
     pub(crate) fn start(guard: Guard) -> Self {
+        Self::listen(guard, "https")
+    }
+
+    pub(crate) fn without_tls(guard: Guard) -> Self {
+        Self::listen(guard, "http")
+    }
+
+    fn listen(guard: Guard, scheme: &'static str) -> Self {
         let socket = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         socket.set_nonblocking(true).unwrap();
-        let site = Arc::new(Site { address: socket.local_addr().unwrap(), guard, content: Mutex::default() });
+        let site = Arc::new(Site { scheme, address: socket.local_addr().unwrap(), guard, content: Mutex::default() });
         let router = axum::Router::new().fallback(handle).with_state(site.clone());
         let (stop, stopped) = oneshot::channel();
         std::thread::spawn(move || {
             tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
-                let listener = TlsListener(TcpListener::from_std(socket).unwrap(), acceptor(guard));
-                tokio::spawn(axum::serve(listener, router).into_future());
+                let listener = TcpListener::from_std(socket).unwrap();
+                match scheme {
+                    "http" => tokio::spawn(axum::serve(listener, router).into_future()),
+                    _ => tokio::spawn(axum::serve(TlsListener(listener, acceptor(guard)), router).into_future()),
+                };
                 let _ = stopped.await;
             });
         });
@@ -157,7 +204,7 @@ impl Server {
     }
 
     pub(crate) fn url(&self, path: &str) -> String {
-        format!("https://{}{path}", self.host())
+        format!("{}://{}{path}", self.site.scheme, self.host())
     }
 
     /// The `repo` of charts given to [`Self::add_chart`].
@@ -167,7 +214,12 @@ impl Server {
 
     /// The `repo` of charts given to [`Self::push_chart`].
     pub(crate) fn registry(&self) -> String {
-        format!("oci://{}/charts", self.host())
+        format!("{}/charts", self.oci())
+    }
+
+    /// The registry's address, before a repository's path.
+    pub(crate) fn oci(&self) -> String {
+        format!("oci{}://{}", if self.site.scheme == "http" { "+http" } else { "" }, self.host())
     }
 
     pub(crate) fn put(&self, path: &str, bytes: impl Into<Vec<u8>>) {
@@ -190,24 +242,36 @@ impl Server {
     }
 
     pub(crate) fn push_chart(&self, name: &str, version: &str, archive: &[u8]) {
-        let base = format!("/v2/charts/{name}");
-        let blob = |media_type: &str, bytes: &[u8]| {
-            let digest = format!("sha256:{}", sha256(bytes));
-            self.put(&format!("{base}/blobs/{digest}"), bytes);
-            json!({"mediaType": media_type, "digest": digest, "size": bytes.len()})
-        };
         let config = json!({"apiVersion": "v2", "name": name, "version": version}).to_string();
+        let config = Layer::new("application/vnd.cncf.helm.config.v1+json", config);
+        let chart = Layer::new("application/vnd.cncf.helm.chart.content.v1.tar+gzip", archive);
+        self.push(&format!("charts/{name}"), &version.replace('+', "_"), &config, &[chart]);
+    }
+
+    /// Serves `oci://<host>/<repository>:<tag>`, and returns its manifest's digest.
+    pub(crate) fn push_artifact(&self, repository: &str, tag: &str, layers: &[Layer]) -> String {
+        self.push(repository, tag, &Layer::new("application/vnd.oci.empty.v1+json", "{}"), layers)
+    }
+
+    fn push(&self, repository: &str, tag: &str, config: &Layer, layers: &[Layer]) -> String {
+        let base = format!("/v2/{repository}");
+        let blob = |Layer { media_type, annotations, bytes }: &Layer| {
+            let digest = format!("sha256:{}", sha256(bytes));
+            self.put(&format!("{base}/blobs/{digest}"), bytes.as_slice());
+            json!({"mediaType": media_type, "digest": digest, "size": bytes.len(), "annotations": annotations})
+        };
         let manifest = json!({
             "schemaVersion": 2,
             "mediaType": MANIFEST_TYPE,
-            "config": blob("application/vnd.cncf.helm.config.v1+json", config.as_bytes()),
-            "layers": [blob("application/vnd.cncf.helm.chart.content.v1.tar+gzip", archive)],
+            "config": blob(config),
+            "layers": layers.iter().map(blob).collect::<Vec<_>>(),
         })
         .to_string();
-        let tag = version.replace('+', "_");
-        self.put(&format!("{base}/manifests/sha256:{}", sha256(&manifest)), manifest.clone());
+        let digest = format!("sha256:{}", sha256(&manifest));
+        self.put(&format!("{base}/manifests/{digest}"), manifest.clone());
         self.put(&format!("{base}/manifests/{tag}"), manifest);
-        self.site.content().tags.entry(format!("{base}/tags/list")).or_default().push(tag);
+        self.site.content().tags.entry(format!("{base}/tags/list")).or_default().push(tag.to_owned());
+        digest
     }
 
     /// Serves the repositories in `folder` at `/git/<name>`, and by the dumb protocol at `/dumb/<name>/.git`.
@@ -247,7 +311,10 @@ async fn handle(State(site): State<Arc<Site>>, request: Parts, body: Bytes) -> R
     }
     if path.starts_with("/v2/") && site.guard != Guard::BasicOnly {
         if authorization != format!("Bearer {BEARER_TOKEN}") {
-            return challenge(&format!(r#"Bearer realm="https://{}/token",service="test registry""#, site.address));
+            return challenge(&format!(
+                r#"Bearer realm="{}://{}/token",service="test registry""#,
+                site.scheme, site.address
+            ));
         }
     } else if !logged_in {
         return challenge(r#"Basic realm="test""#);

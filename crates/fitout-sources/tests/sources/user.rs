@@ -111,13 +111,17 @@ impl User {
     }
 
     async fn assert_fails(&self, source: &Source, invalid_input: bool, expected: &str) {
-        let error = self.fetch(source).await.unwrap_err();
-        let text = format!("{error}\n{}", error.hint().unwrap_or_default());
-        assert!(text.contains(expected), "no `{expected}` in: {text}");
-        assert_eq!(error.is_invalid_input(), invalid_input, "{text}");
-        // Every password and token in these tests starts so.
-        assert!(!format!("{text}{error:?}").contains("s3cret"), "a secret is in: {error:?}");
+        assert_error(&self.fetch(source).await.unwrap_err(), invalid_input, expected);
     }
+}
+
+#[track_caller]
+pub(crate) fn assert_error(error: &FetchError, invalid_input: bool, expected: &str) {
+    let text = format!("{error}\n{}", error.hint().unwrap_or_default());
+    assert!(text.contains(expected), "no `{expected}` in: {text}");
+    assert_eq!(error.is_invalid_input(), invalid_input, "{text}");
+    // Every password and token in these tests starts so.
+    assert!(!format!("{text}{error:?}").contains("s3cret"), "a secret is in: {error:?}");
 }
 
 /// A source that trusts the test servers.
