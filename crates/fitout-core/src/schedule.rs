@@ -24,6 +24,8 @@ pub struct Schedule {
     ended: BTreeMap<AddonName, bool>,
     /// Whether each fact that is decided holds.
     facts: BTreeMap<Fact, bool>,
+    /// Add-ons that are in place and unchanged, which no inferred need blocks.
+    settled: BTreeSet<AddonName>,
     addon_waiters: BTreeMap<AddonName, BTreeSet<AddonName>>,
     fact_waiters: BTreeMap<Fact, BTreeSet<AddonName>>,
 }
@@ -31,12 +33,18 @@ pub struct Schedule {
 impl Schedule {
     /// `outside` says whether each add-on that is needed, and not part of the run, is ready.
     /// `holding` are the facts that hold already.
-    pub fn new(graph: &Graph, outside: BTreeMap<AddonName, bool>, holding: BTreeSet<Fact>) -> (Self, Decisions) {
+    pub fn new(
+        graph: &Graph,
+        outside: BTreeMap<AddonName, bool>,
+        holding: BTreeSet<Fact>,
+        settled: BTreeSet<AddonName>,
+    ) -> (Self, Decisions) {
         let mut schedule = Self {
             waiting: graph.needs.clone(),
             running: BTreeSet::new(),
             ended: outside,
             facts: holding.into_iter().map(|fact| (fact, true)).collect(),
+            settled,
             addon_waiters: BTreeMap::new(),
             fact_waiters: BTreeMap::new(),
         };
@@ -102,18 +110,19 @@ impl Schedule {
     }
 
     /// A cycle with a way out closes when the provider that was the way out fails. Only mandatory needs
-    /// may then block; a cycle through an optional one is broken there.
+    /// may then block; a cycle through an optional one, a webhook or the network is broken there.
     fn untangle(&mut self) -> Decisions {
         let mut left = self.waiting.clone();
         for need in left.values_mut().flatten() {
-            if let Need::Addon { any_of, .. } = need {
+            if let Need::Addon { any_of, .. } | Need::Running { any_of, .. } = need {
                 any_of.retain(|addon| self.waiting.contains_key(addon));
             }
         }
-        if let Some(Link { addon, index, .. }) = deadlocks(&left, |need| !need.is_optional(), |_, _| true).pop() {
+        let may_yield = |need: &Need| need.is_optional() || matches!(need, Need::Running { .. });
+        if let Some(Link { addon, index, .. }) = deadlocks(&left, |need| !may_yield(need), |_, _| true).pop() {
             return self.block(&addon, self.waiting[&addon][index].clone());
         }
-        if let Some(Link { addon, index, .. }) = deadlocks(&left, |_| true, |_, need| need.is_optional()).pop() {
+        if let Some(Link { addon, index, .. }) = deadlocks(&left, |_| true, |_, need| may_yield(need)).pop() {
             self.waiting.get_mut(&addon).map(|needs| needs.remove(index));
             return self.review(BTreeSet::from([addon]));
         }
@@ -136,7 +145,8 @@ impl Schedule {
         let mut decisions = Vec::new();
         while let Some(name) = names.pop_first() {
             let Some(mut needs) = self.waiting.remove(&name) else { continue };
-            needs.retain(|need| self.verdict(need) != Some(true));
+            let is_waived = |need: &Need| need.is_inferred() && self.settled.contains(&name);
+            needs.retain(|need| self.verdict(need).is_none_or(|met| !met && !is_waived(need)));
             let decision = if let Some(lost) = needs.iter().find(|need| self.verdict(need) == Some(false)) {
                 self.ended.insert(name.clone(), false);
                 names.extend(self.addon_waiters.remove(&name).unwrap_or_default());

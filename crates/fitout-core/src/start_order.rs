@@ -36,4 +36,14 @@ impl Graph {
         }
         order
     }
+
+    /// The longest chain of add-ons that wait for each other, first to last. With no waits it is empty.
+    pub fn critical_path(&self) -> Vec<&AddonName> {
+        let order = self.start_order();
+        let parents: BTreeMap<_, _> = order.iter().filter_map(|(name, parent)| Some((*name, (*parent)?))).collect();
+        let last = order.last().map(|(name, _)| *name).filter(|name| parents.contains_key(name));
+        let mut path: Vec<_> = std::iter::successors(last, |name| parents.get(name).copied()).collect();
+        path.reverse();
+        path
+    }
 }

@@ -27,13 +27,21 @@ pub struct Options {
     pub audit: bool,
     /// Create the ConfigMap `kube-public/fitout-sandbox`, which tells clients that no container runs here.
     pub announce: bool,
+    /// Keep the nodes NotReady until a network plugin's pod runs.
+    pub bare: bool,
     /// How many nodes to simulate.
     pub nodes: NonZeroU16,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { webhooks: false, audit: false, announce: true, nodes: const { NonZeroU16::new(3).unwrap() } }
+        Self {
+            webhooks: false,
+            audit: false,
+            announce: true,
+            bare: false,
+            nodes: const { NonZeroU16::new(3).unwrap() },
+        }
     }
 }
 
@@ -67,8 +75,8 @@ impl Sandbox {
 
         let config = credentials.simulator_config(*port)?;
         let client = Client::try_from(config.clone())?;
-        let node_names = nodes::register(&client, options.nodes).await?;
-        let simulator = Simulator::start(config, node_names)?;
+        let node_names = nodes::register(&client, options.nodes, options.bare).await?;
+        let simulator = Simulator::start(config, node_names, options.bare)?;
         control_plane.await_controllers(&client).await?;
         if options.announce {
             announce(client, options).await?;

@@ -2,12 +2,23 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Fact, Graph, Need, Profile};
+use super::{Admission, CNI, Class, Fact, Footprint, Graph, Need, Profile, Service};
 use crate::addon::{AddonName, Target};
 use crate::apis::{self, Apis, Resource};
 use crate::bundle::{Bundle, Item};
 use crate::diagnostic::{Diagnostic, did_you_mean};
 use crate::object::{ApiName, GroupKind, ObjectId};
+use crate::record::Inventory;
+
+/// A rendered add-on of the run.
+#[derive(Clone, Copy)]
+pub struct Member<'a> {
+    pub profile: &'a Profile,
+    pub bundle: &'a Bundle,
+    pub footprint: &'a Footprint,
+    /// Unlike the bundle, it has only the Namespaces that the add-on itself describes.
+    pub inventory: &'a Inventory,
+}
 
 /// Which add-ons of a run bring each kind.
 #[derive(Default)]
@@ -37,22 +48,98 @@ impl Definitions {
         let provider = providers.first().filter(|_| !providers.contains(user))?;
         Some(Need::Inferred { fact, provider: provider.clone() })
     }
+
+    /// The add-ons that bring the API, or with no kind, its group.
+    fn bringing(&self, api: &ApiName) -> BTreeSet<&AddonName> {
+        let first = GroupKind::of(&api.api_version, api.kind.as_deref().unwrap_or_default());
+        let is_meant = |kind: &GroupKind| kind.group == first.group && (api.kind.is_none() || *kind == first);
+        let defined = self.crds.range(&first..).map(|(kind, (_, names))| (kind, names));
+        let promised = self.promised.range(&first..).take_while(|(kind, _)| is_meant(kind));
+        defined.take_while(|(kind, _)| is_meant(kind)).chain(promised).flat_map(|(_, names)| names).collect()
+    }
+}
+
+/// Which add-ons of a run bring each Namespace and class, and the pod network.
+#[derive(Default)]
+struct Offers<'a> {
+    objects: BTreeMap<&'a ObjectId, &'a AddonName>,
+    defaults: BTreeMap<Class, Vec<(&'a AddonName, ObjectId)>>,
+    network: Vec<AddonName>,
+}
+
+impl<'a> Offers<'a> {
+    fn add(&mut self, Member { profile, bundle, footprint, inventory }: Member<'a>) {
+        let classes = bundle.items.iter().map(Item::id).filter(|id| Class::of(&id.kind).is_some());
+        let namespaces = inventory.0.iter().filter(|(_, entry)| entry.claim.is_some()).map(|(id, _)| id);
+        for id in classes.chain(namespaces) {
+            self.objects.entry(id).or_insert(&profile.name);
+        }
+        for (class, name) in &footprint.defaults {
+            // A class that is a hook cannot go ahead.
+            let id = Some(class.named(name)).filter(|id| self.objects.contains_key(id));
+            self.defaults.entry(*class).or_default().extend(id.map(|id| (&profile.name, id)));
+        }
+        self.network.extend(profile.provides.iter().any(|it| it == CNI).then(|| profile.name.clone()));
+    }
+
+    fn needs(&self, Member { profile, bundle, footprint, inventory }: Member) -> Vec<Need> {
+        let is_described = |id: &ObjectId| inventory.0.get(id).is_some_and(|entry| entry.claim.is_some());
+        let namespaces = bundle.namespaces().into_iter().map(ObjectId::of_namespace).filter(|id| !is_described(id));
+        let named = namespaces.chain(footprint.classes.iter().map(|(class, name)| class.named(name)));
+        let named = named.filter_map(|id| Some((*self.objects.get(&id)?, id)));
+        let defaults = footprint.takes_default.iter().filter_map(|class| self.defaults.get(class));
+        let defaults = defaults.filter(|all| all.iter().all(|(provider, _)| **provider != profile.name));
+        let used = named.chain(defaults.flatten().cloned()).filter(|(provider, _)| **provider != profile.name);
+        let mut needs: Vec<_> =
+            used.map(|(provider, id)| Need::Inferred { fact: Fact::Defined(id), provider: provider.clone() }).collect();
+        if footprint.uses_pod_network() && !self.network.is_empty() && !self.network.contains(&profile.name) {
+            needs.push(Need::Running { service: Service::Network, any_of: self.network.clone() });
+        }
+        needs
+    }
+
+    /// The add-ons that may bring about a declared fact.
+    fn bringing(&self, definitions: &Definitions, fact: &Fact) -> Vec<AddonName> {
+        let defaults = self.defaults.get(&Class::Storage).into_iter().flatten();
+        match fact {
+            Fact::Served(api) => definitions.bringing(api).into_iter().cloned().collect(),
+            Fact::DefaultStorageClass => defaults.map(|(provider, _)| (*provider).clone()).collect(),
+            Fact::Defined(_) => Vec::new(),
+        }
+    }
 }
 
 impl Graph {
-    /// Makes each add-on wait for the kinds that it uses and others bring.
-    pub fn infer<'a>(&mut self, definitions: &Definitions, bundles: impl Iterator<Item = (&'a AddonName, &'a Bundle)>) {
-        for (name, bundle) in bundles {
+    /// Makes each add-on wait for what it uses and others of the run bring. `has_network` says that a
+    /// ready add-on outside the run provides `cni`.
+    pub fn infer(
+        &mut self,
+        members: &[Member],
+        definitions: &Definitions,
+        admission: &Admission,
+        apis: &Apis,
+        has_network: bool,
+    ) {
+        let mut offers = Offers::default();
+        members.iter().for_each(|member| offers.add(*member));
+        offers.network.retain(|_| !has_network);
+        for member in members {
+            let name = &member.profile.name;
+            let kinds = member.bundle.all_items().filter_map(|item| definitions.need(name, item));
+            let subjects = admission.subjects(member.bundle, member.footprint, apis);
+            let webhooks = admission.by_provider(name, &subjects).into_iter();
+            let webhooks: Vec<_> = webhooks
+                .filter(|found| self.needs.contains_key(found.provider))
+                .map(|found| Need::Running { service: Service::of(&found), any_of: vec![found.provider.clone()] })
+                .collect();
             let needs = self.needs.entry(name.clone()).or_default();
-            for need in bundle.all_items().filter_map(|item| definitions.need(name, item)) {
+            for need in kinds.chain(offers.needs(*member)).chain(webhooks) {
                 if !needs.contains(&need) {
                     needs.push(need);
                 }
             }
         }
-        // An add-on can do without an optional requirement, but not without a kind that it uses.
-        self.drop_cyclic(|_, need| need.is_optional());
-        self.drop_cyclic(|_, need| matches!(need, Need::Inferred { .. }));
+        self.yield_in_cycles(|fact| offers.bringing(definitions, fact));
     }
 }
 

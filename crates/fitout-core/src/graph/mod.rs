@@ -1,20 +1,32 @@
 //! What each add-on needs before it can start.
 
+mod admission;
 pub(crate) mod cycles;
+mod footprint;
+mod impact;
 mod infer;
 mod matching;
+mod need;
+mod ties;
+mod webhook;
+mod yielding;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::admission::{Admission, Interception};
 use self::cycles::Link;
-pub use self::infer::{Definitions, unknown_kinds};
+pub use self::footprint::{Class, Footprint, pod_template};
+pub use self::impact::{Casualty, impact, upstream};
+pub use self::infer::{Definitions, Member, unknown_kinds};
 pub use self::matching::Directory;
+pub use self::need::{CNI, Fact, Need, Service};
+pub(crate) use self::ties::{Strength, Tie, ties};
+pub use self::webhook::{Subject, Webhook};
 use crate::addon::{Addon, AddonName, ClusterFacts, Requirement, Target};
 use crate::diagnostic::Diagnostic;
-use crate::object::{ApiName, ObjectId};
+use crate::object::ApiName;
 use crate::selector::Labels;
 use crate::version::Version;
 
@@ -44,97 +56,15 @@ impl Profile {
     }
 }
 
-/// Something about the cluster that can come to hold during a run.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Fact {
-    /// Another add-on's CRD is in place.
-    Defined(ObjectId),
-    Served(ApiName),
-    DefaultStorageClass,
-}
-
-impl fmt::Display for Fact {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Defined(crd) => write!(f, "the CRD {}", crd.name),
-            Self::Served(api) => write!(f, "the API {api}"),
-            Self::DefaultStorageClass => f.write_str("a default StorageClass"),
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Need {
-    /// One of these add-ons is ready.
-    Addon { any_of: Vec<AddonName>, requirement: Requirement },
-    /// A declared fact holds.
-    Cluster { fact: Fact, optional: bool },
-    /// A kind that the add-on uses, and that `provider` brings, is there.
-    Inferred { fact: Fact, provider: AddonName },
-}
-
-impl Need {
-    /// The add-ons that must get past their own needs first. A CRD goes in ahead of those.
-    pub fn awaited_addons(&self) -> &[AddonName] {
-        match self {
-            Self::Inferred { fact: Fact::Defined(_), .. } => &[],
-            _ => self.addons(),
-        }
-    }
-
-    pub fn addons(&self) -> &[AddonName] {
-        match self {
-            Self::Addon { any_of, .. } => any_of,
-            Self::Inferred { provider, .. } => std::slice::from_ref(provider),
-            Self::Cluster { .. } => &[],
-        }
-    }
-
-    pub fn fact(&self) -> Option<&Fact> {
-        match self {
-            Self::Addon { .. } => None,
-            Self::Cluster { fact, .. } | Self::Inferred { fact, .. } => Some(fact),
-        }
-    }
-
-    pub fn is_optional(&self) -> bool {
-        match self {
-            Self::Addon { requirement, .. } => requirement.optional,
-            Self::Cluster { optional, .. } => *optional,
-            Self::Inferred { .. } => false,
-        }
-    }
-
-    /// Why the need is an edge of the graph.
-    pub fn reason(&self) -> String {
-        let verb = if self.is_optional() { "optionally requires" } else { "requires" };
-        match self {
-            Self::Addon { requirement, .. } => format!("{verb} {requirement}"),
-            Self::Cluster { fact, .. } => format!("{verb} {fact}"),
-            Self::Inferred { fact, .. } => format!("uses {fact}"),
-        }
-    }
-}
-
-/// What is awaited: "cert-manager", "nginx or traefik", "a default StorageClass".
-impl fmt::Display for Need {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Addon { any_of, .. } => {
-                f.write_str(&any_of.iter().map(AddonName::as_str).collect::<Vec<_>>().join(" or "))
-            }
-            Self::Cluster { fact, .. } => fact.fmt(f),
-            Self::Inferred { fact, provider } => write!(f, "{fact} from {provider}"),
-        }
-    }
-}
-
 /// `from` needs `to`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Edge {
     pub from: AddonName,
     pub to: AddonName,
     pub reason: String,
+    pub inferred: bool,
+    /// Whether it is a link of the critical path.
+    pub critical: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -213,26 +143,18 @@ impl Graph {
         links.into_iter().map(report).collect()
     }
 
-    /// Breaks each cycle at a need that `may_drop`, with a note.
-    pub(crate) fn drop_cyclic(&mut self, may_drop: impl Fn(&AddonName, &Need) -> bool) {
-        loop {
-            let links = cycles::deadlocks(&self.needs, |_| true, &may_drop);
-            if links.is_empty() {
-                return;
-            }
-            for Link { addon, index, cycle } in links {
-                let Some(need) = self.needs.get_mut(&addon).map(|needs| needs.remove(index)) else { continue };
-                let note = format!("does not wait for {need}, which would be a cycle: {}", cycles::describe(&cycle));
-                self.notes.push((addon, note));
-            }
-        }
-    }
-
     pub fn edges(&self) -> Vec<Edge> {
+        let critical: BTreeSet<_> = self.critical_path().windows(2).map(|pair| (pair[1], pair[0])).collect();
         let mut edges = BTreeSet::new();
         for (from, needs) in &self.needs {
             for need in needs {
-                let edge = |to: &AddonName| Edge { from: from.clone(), to: to.clone(), reason: need.reason() };
+                let edge = |to: &AddonName| Edge {
+                    from: from.clone(),
+                    to: to.clone(),
+                    reason: need.reason(),
+                    inferred: need.is_inferred(),
+                    critical: !need.awaited_addons().is_empty() && critical.contains(&(from, to)),
+                };
                 edges.extend(need.addons().iter().map(edge));
             }
         }

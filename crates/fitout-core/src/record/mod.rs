@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 pub use self::inventory::{Entry, Inventory, Role, removal_batches};
 use crate::addon::{Addon, AddonName, HealthRule, Tags};
 use crate::catalog::Origin;
+use crate::config::Configured;
 use crate::diagnostic::Place;
 use crate::digest::Digest;
 use crate::graph::{Footprint, Profile};
@@ -216,13 +217,15 @@ pub struct Rendering {
     pub placed: Vec<(Object, Place)>,
     /// Values that came from Secrets or encrypted files, to be masked wherever they have landed.
     pub secrets: BTreeSet<String>,
+    #[serde(default)]
+    pub configured: Configured,
 }
 
 impl Rendering {
     /// Objects that came from no source of ours, and so match no inputs.
     pub fn of(placed: Vec<(Object, Place)>) -> Self {
-        let (hidden_kinds, lookups, secrets) = Default::default();
-        Self { inputs: Digest::of(&()), apis: None, hidden_kinds, lookups, placed, secrets }
+        let (hidden_kinds, lookups, secrets, configured) = Default::default();
+        Self { inputs: Digest::of(&()), apis: None, hidden_kinds, lookups, placed, secrets, configured }
     }
 
     pub fn is_imported(&self) -> bool {

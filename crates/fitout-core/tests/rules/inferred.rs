@@ -153,6 +153,14 @@ fn what_a_webhook_needs_to_get_ready_does_not_wait_for_it() {
 }
 
 #[test]
+fn a_webhook_is_kept_where_dropping_it_would_break_no_cycle() {
+    let claims = PODS.replace("pods", "persistentvolumeclaims");
+    let storage = [default_class(), workload(""), webhook("Validating", &claims)];
+    let graph = infer(&[("storage", "", &storage), ("vault", "", &[webhook("Mutating", PODS), claim("")])]);
+    assert_eq!((graph.critical_path(), graph.notes.len()), (vec![&name("storage"), &name("vault")], 1));
+}
+
+#[test]
 fn a_long_chain_beneath_a_webhook_is_freed_whole() {
     const LENGTH: usize = 2000;
     let (pods, hook) = ([workload("")], [webhook("Mutating", PODS)]);

@@ -1,25 +1,12 @@
-use std::collections::BTreeMap;
-
 use fitout_core::claims::inventory_of;
-use fitout_core::record::{State, removal_batches};
+use fitout_core::record::removal_batches;
 use fitout_core::removal::{Reach, order};
-use serde_json::json;
 
-use crate::{annotated, bundle, name, object, profile};
+use crate::{annotated, bundle, name, object};
 
 /// Each `first<second` of the order in which the `named` add-ons go, or the refusal.
 fn removal(installed: &[(&str, &str)], named: &[&str], cascade: bool) -> Result<Vec<String>, String> {
-    let state = |(name, spec): &(&str, &str)| {
-        let mut state = State::new(profile(name, spec), "ns", jiff::Timestamp::UNIX_EPOCH);
-        let revision = json!({
-            "number": 1, "operation": "Install", "outcome": "Healthy", "startedAt": state.created_at,
-            "waitedMillis": 0, "chunks": 1, "isFromHelm": false,
-        });
-        state.push(serde_json::from_value(revision).unwrap());
-        state.installed = true;
-        (state.name().clone(), state)
-    };
-    let states: BTreeMap<_, _> = installed.iter().map(state).collect();
+    let states = crate::impact::installed(&Vec::from_iter(installed.iter().map(|&(name, spec)| (name, spec, &[][..]))));
     let graph = order(&states, &named.iter().map(|it| name(it)).collect(), Reach { cascade, ..Reach::default() });
     let edges = graph.map_err(|problems| problems[0].message.clone())?.edges();
     Ok(edges.iter().map(|edge| format!("{}<{}", edge.to, edge.from)).collect())

@@ -113,6 +113,7 @@ impl Job {
     /// Brings the add-on to its revision.
     async fn converge(&mut self) -> Result<Ending, Failure> {
         let (run, worker, started) = (self.run.clone(), self.worker.clone(), Instant::now());
+        worker.await_role(&self.prepared.candidate, &self.ledger.state).await?;
         self.render_late().await?;
         let prepared = self.prepared.clone();
         let basis = prepared.candidate.basis(&self.ledger.state);

@@ -2,6 +2,7 @@
 
 mod ahead;
 mod assess;
+mod copies;
 mod crd_guard;
 mod dry_run;
 mod execute;
@@ -27,6 +28,7 @@ use fitout_core::record::{State, Status};
 use fitout_core::report::{AddonReport, Ending, Report};
 use futures::future::join_all;
 
+pub(crate) use self::copies::Copies;
 use self::intent::Intent;
 use self::job::Job;
 pub use self::plan::plan;

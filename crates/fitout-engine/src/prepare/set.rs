@@ -187,7 +187,8 @@ impl Set {
         let build = move || {
             let mut placed = snapshot.rendering.placed.clone();
             placed.extend(declared_namespace(&snapshot.addon).map(|namespace| (namespace, place)));
-            Bundle::new(&snapshot.addon, &placed, &apis)
+            let pull_secret = snapshot.rendering.configured.pull_secret.as_ref();
+            Bundle::new(&snapshot.addon, &placed, &apis).map(|bundle| bundle.pulling_with(pull_secret))
         };
         workshop.compute(build).await
     }

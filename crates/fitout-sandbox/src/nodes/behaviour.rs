@@ -14,8 +14,8 @@ pub(super) enum Stage {
     },
     Started,
     Failed(Problem),
-    /// An annotation cannot be understood.
-    Malformed(Problem),
+    /// It cannot start: an annotation is malformed, or its node has no network.
+    Unfit(Problem),
 }
 
 pub(super) struct Problem {
@@ -26,7 +26,7 @@ pub(super) struct Problem {
 impl Stage {
     pub(super) fn of(annotations: &BTreeMap<String, String>, age: Duration) -> Self {
         let malformed = |key: &str, value: &str, expected: &str| {
-            Self::Malformed(Problem {
+            Self::Unfit(Problem {
                 reason: "InvalidSandboxAnnotation".into(),
                 message: format!("the annotation {key} is {value:?}; expected {expected}"),
             })

@@ -2,6 +2,7 @@
 
 mod behaviour;
 mod namespaces;
+mod network;
 mod pod_status;
 mod pods;
 mod services;
@@ -23,12 +24,13 @@ pub(crate) struct Simulator {
 }
 
 impl Simulator {
-    pub(crate) fn start(config: kube::Config, node_names: Vec<String>) -> Result<Self> {
+    pub(crate) fn start(config: kube::Config, node_names: Vec<String>, is_bare: bool) -> Result<Self> {
+        let network = network::Network::new(node_names, is_bare);
         let (stop, stopped) = oneshot::channel();
         let (report, started) = std::sync::mpsc::channel::<Result<()>>();
         let thread = std::thread::Builder::new().name("sandbox-nodes".into()).spawn(move || match connect(config) {
             Ok((runtime, client)) => {
-                runtime.spawn(watch::run(client.clone(), pods::Pods { node_names }));
+                runtime.spawn(watch::run(client.clone(), pods::Pods { network }));
                 runtime.spawn(watch::run(client.clone(), services::LoadBalancers));
                 runtime.spawn(watch::run(client.clone(), volumes::Claims));
                 runtime.spawn(watch::run(client.clone(), volumes::Volumes));
@@ -60,13 +62,13 @@ fn connect(config: kube::Config) -> Result<(tokio::runtime::Runtime, Client)> {
 }
 
 /// Creates the Node objects and returns their names.
-pub(crate) async fn register(client: &Client, count: NonZeroU16) -> kube::Result<Vec<String>> {
+pub(crate) async fn register(client: &Client, count: NonZeroU16, is_bare: bool) -> kube::Result<Vec<String>> {
     let version = client.apiserver_version().await?.git_version;
     let api = Api::<Node>::all(client.clone());
     let mut names = Vec::new();
     for number in 1..=count.get() {
         let name = format!("sandbox-{number}");
-        let node = serde_json::from_value(node(&name, number, &version)).map_err(kube::Error::SerdeError)?;
+        let node = serde_json::from_value(node(&name, number, &version, is_bare)).map_err(kube::Error::SerdeError)?;
         api.create(&PostParams::default(), &node).await?;
         names.push(name);
     }
@@ -74,7 +76,7 @@ pub(crate) async fn register(client: &Client, count: NonZeroU16) -> kube::Result
 }
 
 /// It has no address, so the API server never dials a kubelet for logs or exec.
-fn node(name: &str, number: u16, version: &str) -> serde_json::Value {
+fn node(name: &str, number: u16, version: &str, is_bare: bool) -> serde_json::Value {
     let resources = json!({"cpu": "64", "memory": "256Gi", "ephemeral-storage": "1Ti", "pods": "10000"});
     let mut node = json!({
         "metadata": {"name": name, "labels": {
@@ -88,7 +90,7 @@ fn node(name: &str, number: u16, version: &str) -> serde_json::Value {
         "status": {
             "capacity": resources,
             "allocatable": resources,
-            "conditions": [{"type": "Ready", "status": "True", "reason": "Simulated", "lastTransitionTime": now()}],
+            "conditions": [network::condition(!is_bare)],
             "nodeInfo": {"kubeletVersion": version, "operatingSystem": "linux", "architecture": "amd64"},
         },
     });

@@ -33,7 +33,7 @@ pub(super) fn update(pod: &Pod, spec: &PodSpec, stage: &Stage) -> Option<Value> 
         Stage::Started if runs_to_completion => State::Completed,
         Stage::Started => State::Running,
         Stage::Failed(problem) if runs_to_completion => State::Failed(problem),
-        Stage::Failed(problem) | Stage::Malformed(problem) => {
+        Stage::Failed(problem) | Stage::Unfit(problem) => {
             State::Waiting { reason: &problem.reason, message: Some(&problem.message) }
         }
     };

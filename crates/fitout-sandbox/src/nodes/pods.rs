@@ -11,14 +11,17 @@ use serde::de::IgnoredAny;
 use serde_json::json;
 
 use super::{
-    behaviour::Stage,
+    behaviour::{Problem, Stage},
+    network::{NOT_READY, Network},
     pod_status,
     watch::{Next, Simulate, api_of, patch_status},
 };
 
+/// A pod hears of no change when a node gets its network.
+const NETWORK_RECHECK: Duration = Duration::from_millis(100);
+
 pub(super) struct Pods {
-    /// Never empty.
-    pub(super) node_names: Vec<String>,
+    pub(super) network: Network,
 }
 
 impl Simulate for Pods {
@@ -30,23 +33,39 @@ impl Simulate for Pods {
             finish_deletion(client, pod).await?;
         } else if spec.node_name.is_none() {
             if spec.scheduling_gates.as_ref().is_none_or(Vec::is_empty) {
-                self.bind(client, pod, spec).await?;
+                return self.bind(client, pod, spec).await;
             }
         } else if !pod_status::has_ended(pod) {
-            let stage = Stage::of(pod.annotations(), age);
+            let is_held = self.network.holds_back(spec, spec.node_name.as_deref().unwrap_or_default()).await;
+            let stage = match is_held {
+                true => Stage::Unfit(Problem { reason: "NetworkNotReady".into(), message: NOT_READY.into() }),
+                false => Stage::of(pod.annotations(), age),
+            };
+            if matches!(stage, Stage::Started) {
+                self.network.welcome(client, pod, spec).await?;
+            }
             if let Some(status) = pod_status::update(pod, spec, &stage) {
                 patch_status(client, pod, status).await?;
             }
-            return Ok(stage.next());
+            return Ok(if is_held { Next::After(NETWORK_RECHECK) } else { stage.next() });
         }
         Ok(Next::AwaitChange)
     }
 }
 
 impl Pods {
-    async fn bind(&self, client: &Client, pod: &Pod, spec: &PodSpec) -> kube::Result<()> {
-        let node =
-            required_node(spec).unwrap_or_else(|| &self.node_names[rand::random_range(0..self.node_names.len())]);
+    async fn bind(&self, client: &Client, pod: &Pod, spec: &PodSpec) -> kube::Result<Next> {
+        let fit = self.network.nodes_for(spec).await;
+        let any = || (!fit.is_empty()).then(|| fit[rand::random_range(0..fit.len())]);
+        let Some(node) = required_node(spec).or_else(any) else {
+            if pod.status.as_ref().is_none_or(|status| status.conditions.is_none()) {
+                let message = format!("no node is ready: {NOT_READY}");
+                let condition =
+                    json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": message});
+                patch_status(client, pod, json!({"conditions": [condition]})).await?;
+            }
+            return Ok(Next::After(NETWORK_RECHECK));
+        };
         let name = pod.name_any();
         let binding = json!({
             "apiVersion": "v1",
@@ -55,7 +74,8 @@ impl Pods {
             "target": {"kind": "Node", "name": node},
         });
         let api = api_of(client, pod);
-        api.create_subresource::<_, IgnoredAny>("binding", &name, &PostParams::default(), &binding).await.map(drop)
+        api.create_subresource::<_, IgnoredAny>("binding", &name, &PostParams::default(), &binding).await?;
+        Ok(Next::AwaitChange)
     }
 }
 

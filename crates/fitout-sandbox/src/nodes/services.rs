@@ -33,7 +33,7 @@ impl Simulate for LoadBalancers {
         let (wants_address, problem) = match &stage {
             Stage::Starting { .. } => (false, None),
             Stage::Started => (true, None),
-            Stage::Failed(problem) | Stage::Malformed(problem) => (false, Some((&problem.reason, &problem.message))),
+            Stage::Failed(problem) | Stage::Unfit(problem) => (false, Some((&problem.reason, &problem.message))),
         };
 
         let status = service.status.clone().unwrap_or_default();

@@ -95,7 +95,8 @@ async fn the_audit_log_has_the_admins_requests_and_none_of_the_machinery() {
 
 #[tokio::test]
 async fn a_sandbox_with_other_options_survives_a_restart_and_goes_when_dropped() {
-    let sandbox = start(Options { webhooks: true, announce: false, nodes: NonZeroU16::MIN, audit: false }).await;
+    let sandbox =
+        start(Options { webhooks: true, announce: false, nodes: NonZeroU16::MIN, ..Options::default() }).await;
     let cluster = Cluster::at(sandbox.kubeconfig()).await;
     assert!(cluster.get(ANNOUNCEMENT).await.is_null());
     assert_eq!(cluster.get("/api/v1/nodes").await["items"].as_array().unwrap().len(), 1);

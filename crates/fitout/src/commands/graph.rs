@@ -1,11 +1,13 @@
 use clap::{Args, ValueEnum};
 use console::Style;
-use fitout_core::graph::Need;
+use fitout_core::addon::AddonName;
+use fitout_core::graph::{Need, Service};
 use serde_json::json;
 
 use crate::Exit;
 use crate::app::App;
 use crate::options::Offline;
+use crate::output::drawing::Drawing;
 use crate::output::{print, print_json, printable, tree};
 
 #[derive(Args)]
@@ -22,6 +24,12 @@ enum Format {
     /// Each add-on beneath the one that it waits for longest
     Tree,
     Json,
+    /// For Graphviz
+    Dot,
+    /// For Markdown pages
+    Mermaid,
+    /// A picture that needs no other program
+    Svg,
 }
 
 impl Graph {
@@ -31,8 +39,11 @@ impl Graph {
         match self.output {
             Format::Json => {
                 let addons: Vec<_> = set.profiles().map(|it| json!({"name": it.name, "version": it.version})).collect();
-                print_json(&json!({"addons": addons, "edges": graph.edges()}))?;
+                print_json(&json!({"addons": addons, "edges": graph.edges(), "criticalPath": graph.critical_path()}))?;
             }
+            Format::Dot => print(&Drawing::new(graph, set.profiles()).dot())?,
+            Format::Mermaid => print(&Drawing::new(graph, set.profiles()).mermaid())?,
+            Format::Svg => print(&Drawing::new(graph, set.profiles()).svg()?)?,
             Format::Tree => {
                 for row in tree::layout(graph) {
                     let reasons: Vec<_> = graph.needs[&row.name].iter().map(describe).collect();
@@ -46,14 +57,20 @@ impl Graph {
     }
 }
 
+fn either(names: &[AddonName]) -> String {
+    names.iter().map(AddonName::as_str).collect::<Vec<_>>().join(" or ")
+}
+
 fn describe(need: &Need) -> String {
     match need {
         Need::Addon { any_of, requirement }
             if !matches!(requirement.target, fitout_core::addon::Target::Name { .. }) =>
         {
-            format!("{} ({})", need.reason(), any_of.iter().map(|name| name.as_str()).collect::<Vec<_>>().join(" or "))
+            format!("{} ({})", need.reason(), either(any_of))
         }
         Need::Inferred { .. } => format!("uses {need}"),
+        Need::Running { service: Service::Network, .. } => format!("uses {need}"),
+        Need::Running { any_of, .. } => format!("{} ({})", need.reason(), either(any_of)),
         _ => need.reason(),
     }
 }

@@ -3,7 +3,7 @@ use std::fmt::Write;
 
 use clap::Args;
 use fitout_core::addon::AddonName;
-use fitout_core::graph::Directory;
+use fitout_core::graph::{Casualty, Directory, impact};
 use fitout_core::record::Status;
 use fitout_engine::AddonStatus;
 use serde_json::json;
@@ -12,12 +12,15 @@ use super::status::find;
 use crate::Exit;
 use crate::app::App;
 use crate::options::{Format, Output};
-use crate::output::{self, print, print_json};
+use crate::output::{self, counted, print, print_json, printable};
 
 #[derive(Args)]
 pub(crate) struct Why {
     /// The add-on to explain
     name: AddonName,
+    /// List what would break without it
+    #[arg(long)]
+    impact: bool,
     #[command(flatten)]
     output: Output,
 }
@@ -25,7 +28,11 @@ pub(crate) struct Why {
 impl Why {
     pub(super) async fn run(self, app: &App) -> anyhow::Result<Exit> {
         let all = fitout_engine::status(&*app.session().await?).await?;
-        let chain = chain(&all, find(&all, &self.name)?);
+        let addon = find(&all, &self.name)?;
+        if self.impact {
+            return self.show_impact(&impact(all.values().map(|addon| &addon.state), &self.name));
+        }
+        let chain = chain(&all, addon);
         let roots = chain.iter().filter(|link| link.is_root && link.addon.state.status != Status::Active);
         let roots: Vec<_> = roots.map(|link| link.addon.state.name().as_str()).collect();
         if self.output.output == Format::Json {
@@ -54,6 +61,25 @@ impl Why {
             writeln!(text, "\nRoot cause: {}", roots.join(", "))?;
         }
         print(&text)?;
+        Ok(Exit::Done)
+    }
+
+    fn show_impact(&self, casualties: &[Casualty]) -> anyhow::Result<Exit> {
+        let name = &self.name;
+        if self.output.output == Format::Json {
+            print_json(&json!({"name": name, "addons": casualties}))?;
+        } else if casualties.is_empty() {
+            print(&format!("No other add-on would break without {name}.\n"))?;
+        } else {
+            let row = |Casualty { name, needs, reason, inferred }: &Casualty| {
+                let mark = if *inferred { " (inferred)" } else { "" };
+                vec![name.to_string(), needs.to_string(), printable(reason) + mark]
+            };
+            let head = ["ADD-ON", "NEEDS", "WHY"].map(str::to_owned).to_vec();
+            let rows: Vec<_> = std::iter::once(head).chain(casualties.iter().map(row)).collect();
+            print(&format!("Without {name}, {} would break:\n\n", counted(casualties.len(), "add-on")))?;
+            print(&output::table(&rows))?;
+        }
         Ok(Exit::Done)
     }
 }

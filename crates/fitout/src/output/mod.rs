@@ -1,5 +1,6 @@
 //! Everything that people and programs read. Data goes to stdout, and the rest to stderr.
 
+pub(crate) mod drawing;
 pub(crate) mod errors;
 mod live;
 pub(crate) mod plan;

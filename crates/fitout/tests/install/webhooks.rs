@@ -1,52 +1,23 @@
 //! An admission webhook that the real API server calls over TLS.
 
-use std::sync::Arc;
+#[path = "../order/endpoint.rs"]
+mod endpoint;
 
-use axum::body::Bytes;
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
-use tokio::net::{TcpListener, TcpSocket};
-use tokio_rustls::TlsAcceptor;
 
+use self::endpoint::Endpoint;
 use crate::common::{count, history, marker, try_kubectl};
 use crate::support::{Scene, eventually};
 
 /// Denies the ConfigMap `forbidden`, and allows the rest.
-async fn review(body: Bytes) -> impl axum::response::IntoResponse {
-    let mut review: Value = serde_json::from_slice(&body).unwrap();
-    let request = review["request"].take();
-    let status = json!({"message": "that name is against the rules"});
-    review["response"] = json!({"uid": request["uid"], "allowed": request["name"] != "forbidden", "status": status});
-    ([("content-type", "application/json")], review.to_string())
-}
-
-struct Tls(TcpListener, TlsAcceptor);
-
-impl axum::serve::Listener for Tls {
-    type Io = tokio_rustls::server::TlsStream<tokio::net::TcpStream>;
-    type Addr = std::net::SocketAddr;
-
-    async fn accept(&mut self) -> (Self::Io, Self::Addr) {
-        loop {
-            let (stream, peer) = self.0.accept().await.unwrap();
-            if let Ok(stream) = self.1.accept(stream).await {
-                return (stream, peer);
-            }
-        }
-    }
-
-    fn local_addr(&self) -> std::io::Result<Self::Addr> {
-        self.0.local_addr()
-    }
+fn review(request: &Value) -> Value {
+    json!({"allowed": request["name"] != "forbidden", "status": {"message": "that name is against the rules"}})
 }
 
 #[test]
 fn pitfall_04_a_silent_webhook_is_retried_and_a_denial_is_not() {
     let scene = Scene::new();
-    let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
-    // Bound and not listening, it refuses connections.
-    let socket = TcpSocket::new_v4().unwrap();
-    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let endpoint = Endpoint::new();
     let configuration = json!({
         "apiVersion": "admissionregistration.k8s.io/v1",
         "kind": "ValidatingWebhookConfiguration",
@@ -57,10 +28,7 @@ fn pitfall_04_a_silent_webhook_is_retried_and_a_denial_is_not() {
             "sideEffects": "None",
             "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": scene.id}},
             "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["configmaps"]}],
-            "clientConfig": {
-                "url": format!("https://{}/", socket.local_addr().unwrap()),
-                "caBundle": BASE64_STANDARD.encode(identity.cert.pem()),
-            },
+            "clientConfig": endpoint.client_config(),
         }],
     });
     scene.addon("guard", "", &[&marker("guard"), &configuration.to_string()]).fitout("apply .").ok();
@@ -68,19 +36,7 @@ fn pitfall_04_a_silent_webhook_is_retried_and_a_denial_is_not() {
 
     let mut apply = scene.addon("app", "requires: [{name: guard}]", &[&marker("app")]).spawn("apply .");
     apply.until("connection refused");
-    #[allow(deprecated, reason = "ring is the one provider that we build")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let config = rustls::ServerConfig::builder_with_provider(provider)
-        .with_safe_default_protocol_versions()
-        .unwrap()
-        .with_no_client_auth()
-        .with_single_cert(vec![identity.cert.der().clone()], identity.signing_key.serialize_der().try_into().unwrap())
-        .unwrap();
-    let runtime = tokio::runtime::Runtime::new().unwrap();
-    runtime.spawn(async move {
-        let listener = Tls(socket.listen(16).unwrap(), Arc::new(config).into());
-        axum::serve(listener, axum::Router::new().fallback(review)).await
-    });
+    let _serving = endpoint.serve(review);
     apply.finish().ok();
     assert_eq!(count(&scene, "patch configmaps/app"), 1);
     assert!(!history(&scene).iter().any(|write| write.starts_with("delete")));

@@ -1,0 +1,19 @@
+//! The order that follows from what add-ons contain, and the commands that explain it.
+
+#![allow(clippy::unwrap_used)]
+
+mod bare;
+#[path = "../install/common.rs"]
+#[allow(dead_code, reason = "this target uses a part")]
+mod common;
+mod definitions;
+mod drawings;
+mod endpoint;
+mod injection;
+#[path = "../support/mod.rs"]
+mod support;
+
+/// The manifest of a Deployment, with one more line in its pods' spec.
+fn with_pod_field(deployment: &str, field: &str) -> String {
+    format!("{deployment}      {field}\n")
+}
