@@ -17,6 +17,8 @@ use crate::record::{Entry, Inventory, Role, State};
 pub struct Claims {
     objects: BTreeMap<ObjectId, Claim>,
     namespaces: BTreeMap<String, NamespaceClaim>,
+    /// The users of each copy of a pull secret, with the source that they name.
+    copies: BTreeMap<ObjectId, BTreeMap<AddonName, String>>,
 }
 
 struct Claim {
@@ -40,6 +42,9 @@ pub fn inventory_of(bundle: &Bundle) -> Inventory {
         entries.insert(id.clone(), Entry::bare(&id, Role::Home));
     }
     entries.extend(bundle.hooks.iter().map(|hook| (hook.item.id().clone(), Entry::of(&hook.item, Role::Hook))));
+    for copy in &bundle.copies {
+        entries.insert(copy.id.clone(), Entry { copy_of: Some(copy.origin()), ..Entry::bare(&copy.id, Role::Copy) });
+    }
     for item in &bundle.items {
         let mut entry = Entry::of(item, Role::Current);
         if item.id().kind.is_namespace() {
@@ -58,6 +63,10 @@ impl Claims {
     /// Adds what an add-on outside the run holds.
     pub fn hold(&mut self, state: &State) {
         for (id, entry) in state.inventory.0.iter().filter(|(_, entry)| entry.is_wanted()) {
+            if let Some(origin) = &entry.copy_of {
+                self.copies.entry(id.clone()).or_default().insert(state.name().clone(), origin.clone());
+                continue;
+            }
             let claim = Claim { addons: Vec::new(), definition: entry.definition.clone() };
             self.objects.entry(id.clone()).or_insert(claim).addons.push(state.name().clone());
             if let Some(metadata) = &entry.claim {
@@ -93,6 +102,15 @@ impl Claims {
         for namespace in bundle.namespaces() {
             self.note(&ObjectId::of_namespace(namespace), addon, None);
         }
+        for copy in &bundle.copies {
+            let (users, origin) = (self.copies.entry(copy.id.clone()).or_default(), copy.origin());
+            if let Some((other, theirs)) = users.iter().next().filter(|(_, theirs)| **theirs != origin) {
+                let message = format!("{}: {addon} wants a copy of {origin} there, and {other} of {theirs}", copy.id);
+                let hint = "give the two pull secrets different names; to change the source, apply both in one run";
+                problems.push(Diagnostic::new(message).hint(hint));
+            }
+            users.insert(addon.clone(), origin);
+        }
         problems
     }
 
@@ -109,6 +127,7 @@ impl Claims {
             claim.addons.retain(|name| name != addon);
             !claim.addons.is_empty()
         });
+        self.copies.values_mut().for_each(|users| drop(users.remove(addon)));
         for keys in self.namespaces.values_mut().flat_map(|claim| [&mut claim.labels, &mut claim.annotations]) {
             keys.retain(|_, (_, setters)| {
                 setters.remove(addon);
@@ -127,7 +146,25 @@ impl Claims {
 
     /// Another add-on that has a use for the object.
     pub fn other_user(&self, id: &ObjectId, addon: &AddonName) -> Option<&AddonName> {
+        self.other_holder(id, addon).or_else(|| self.other_puller(id, addon))
+    }
+
+    /// Another add-on that wants the object as what `entry` says it is: a copy, or one of its own.
+    pub fn heir(&self, id: &ObjectId, entry: &Entry, addon: &AddonName) -> Option<&AddonName> {
+        if entry.copy_of.is_some() { self.other_puller(id, addon) } else { self.other_holder(id, addon) }
+    }
+
+    fn other_holder(&self, id: &ObjectId, addon: &AddonName) -> Option<&AddonName> {
         self.objects.get(id)?.addons.iter().find(|other| *other != addon)
+    }
+
+    fn other_puller(&self, id: &ObjectId, addon: &AddonName) -> Option<&AddonName> {
+        self.copies.get(id)?.keys().find(|other| *other != addon)
+    }
+
+    /// The add-on that has the object among its own.
+    pub fn owner(&self, id: &ObjectId) -> Option<&AddonName> {
+        self.objects.get(id)?.addons.first()
     }
 
     /// For each kind that other add-ons have objects of, one of those add-ons.

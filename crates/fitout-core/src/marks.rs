@@ -15,6 +15,8 @@ pub const ADDON: &str = "fitout.dev/addon";
 pub const DIGEST: &str = "fitout.dev/digest";
 /// An annotation on a namespace that did not exist before Fitout needed it.
 pub const CREATED: &str = "fitout.dev/created";
+/// An annotation on a copy of the pull secret, with the source's `namespace/name`.
+pub const COPY_OF: &str = "fitout.dev/copy-of";
 
 pub fn is_shareable(kind: &GroupKind) -> bool {
     kind.is_crd() || kind.is_namespace()
@@ -45,6 +47,11 @@ pub(crate) fn stamp(body: &mut Value, addon: &AddonName) -> Digest {
 
 pub fn owner(live: &Value) -> Option<&str> {
     live["metadata"]["labels"][ADDON].as_str()
+}
+
+/// Whether it is a copy of a pull secret that Fitout has not let go of.
+pub fn is_copy(live: &Value) -> bool {
+    is_marked(live) && owner(live).is_none() && live["metadata"]["annotations"][COPY_OF].is_string()
 }
 
 pub fn has_digest(live: &Value, digest: &Digest) -> bool {

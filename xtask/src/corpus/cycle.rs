@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::entries::Entry;
-use super::kubectl;
+use super::{kubectl, mirror};
 use crate::binary::Binary;
 use crate::documents;
 use crate::rig::{self, Observed, Rig};
@@ -15,6 +15,8 @@ use crate::rig::{self, Observed, Rig};
 pub(crate) enum Start {
     Empty,
     InstalledByKubectl,
+    /// Empty, and with a DeploymentConfig that moves every image.
+    Mirrored,
 }
 
 #[derive(Default)]
@@ -40,7 +42,8 @@ impl Cycle {
     fn go_through(&mut self, binary: &Binary, set: &[&Entry], start: Start) -> Result<()> {
         let rig = Rig::start()?;
         let addons = set.iter().map(|entry| entry.document_in(&rig.path("manifests")));
-        documents::write(&rig.path("addons.yaml"), addons.collect::<Result<Vec<_>>>()?)?;
+        let config = (start == Start::Mirrored).then(|| mirror::prepare(&rig));
+        documents::write(&rig.path("addons.yaml"), addons.chain(config).collect::<Result<Vec<_>>>()?)?;
         let mut pods = None;
         if start == Start::InstalledByKubectl {
             kubectl::install(&rig, set)?;
@@ -51,6 +54,9 @@ impl Cycle {
         let status = self.step("status", rig.fitout(binary, &["status", "-o", "json"]))?;
         let active = all_active(set, &statuses(status)?);
         self.check(active);
+        if start == Start::Mirrored {
+            self.check(mirror::check(&rig, binary, set));
+        }
 
         let again = self.step("apply again", rig.fitout(binary, &["apply", "addons.yaml"]))?;
         let silent = wrote_nothing(again);

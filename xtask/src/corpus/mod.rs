@@ -4,6 +4,7 @@ pub(crate) mod cycle;
 pub(crate) mod entries;
 mod kubectl;
 mod mends;
+mod mirror;
 pub(crate) mod sets;
 
 use std::path::PathBuf;
@@ -26,6 +27,9 @@ pub(crate) struct Corpus {
     /// Install with kubectl first, and check that Fitout restarts no pod
     #[arg(long, conflicts_with = "charts")]
     adopt: bool,
+    /// Install under one DeploymentConfig, and check that no image is left outside its mirror
+    #[arg(long, conflicts_with = "adopt")]
+    mirror: bool,
     /// Only these add-ons
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     only: Vec<String>,
@@ -51,7 +55,11 @@ impl Corpus {
         let sets = sets::split(&entries)?;
         let profile = if self.release { Profile::Release } else { Profile::Debug };
         let binary = Binary::obtain(self.fitout.as_deref(), profile)?;
-        let start = if self.adopt { Start::InstalledByKubectl } else { Start::Empty };
+        let start = match () {
+            () if self.adopt => Start::InstalledByKubectl,
+            () if self.mirror => Start::Mirrored,
+            () => Start::Empty,
+        };
 
         let (mut rows, mut failed) = (Vec::new(), 0);
         for (set, number) in sets.iter().zip(1..) {

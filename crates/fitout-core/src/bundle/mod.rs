@@ -16,16 +16,19 @@ pub use self::normalise::drop_nulls;
 pub use self::position::{Position, Rank, rank};
 use crate::addon::{Addon, AddonName};
 use crate::apis::Apis;
+use crate::config::{PullSecret, SecretCopy};
 use crate::diagnostic::{Diagnostic, Place};
 use crate::digest::Digest;
-use crate::marks;
 use crate::object::{Object, ObjectId};
+use crate::{marks, workload};
 
 #[derive(Clone, Debug, Default)]
 pub struct Bundle {
     /// The ordinary objects, in the order in which they are applied.
     pub items: Vec<Item>,
     pub hooks: Vec<Hook>,
+    /// The copies of the pull secret that its pods need.
+    pub copies: Vec<SecretCopy>,
 }
 
 /// One object as it is sent, with what its annotations ask for.
@@ -47,7 +50,7 @@ pub struct Item {
 impl Bundle {
     /// `apis` are those that the cluster serves once every add-on is in.
     pub fn new(addon: &Addon, rendered: &[(Object, Place)], apis: &Apis) -> Result<Self, Vec<Diagnostic>> {
-        let mut bundle = Self { items: Vec::new(), hooks: Vec::new() };
+        let mut bundle = Self::default();
         let mut problems = Vec::new();
         for (object, place) in rendered {
             if let Err(problem) = bundle.add(addon, object, place, apis) {
@@ -114,6 +117,25 @@ impl Bundle {
             merged
         });
         problems
+    }
+
+    /// Asks for a copy of `secret` in each namespace where it has pods, and no such Secret of its own.
+    #[must_use]
+    pub fn pulling_with(mut self, secret: Option<&PullSecret>) -> Self {
+        let Some(secret) = secret else { return self };
+        let has_pods = |item: &&Item| {
+            let mut is_found = false;
+            if !item.id().kind.is_crd() {
+                workload::each_pods(&item.id().kind, &mut item.object.body(), &mut |_| is_found = true);
+            }
+            is_found
+        };
+        let namespaces: BTreeSet<_> =
+            self.all_items().filter(has_pods).filter_map(|item| item.id().namespace.as_deref()).collect();
+        let own: BTreeSet<_> = self.all_items().map(Item::id).collect();
+        let copies = namespaces.into_iter().filter_map(|namespace| secret.copy_in(namespace));
+        self.copies = copies.filter(|copy| !own.contains(&copy.id)).collect();
+        self
     }
 
     pub fn all_items(&self) -> impl Iterator<Item = &Item> {

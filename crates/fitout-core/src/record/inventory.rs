@@ -25,6 +25,8 @@ pub enum Role {
     Hook,
     /// A namespace that the add-on's objects are in and that it does not describe.
     Home,
+    /// A copy of the pull secret, which other add-ons may use too.
+    Copy,
     /// From an earlier revision, and due to be pruned.
     Dropped,
     /// From an earlier revision, and left in place.
@@ -45,6 +47,9 @@ pub struct Entry {
     /// A CRD's digest, which tells whether another add-on may share it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub definition: Option<Digest>,
+    /// For a copy of the pull secret, the source's `namespace/name`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub copy_of: Option<String>,
     /// What this add-on asks of a namespace.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub claim: Option<NamespaceMetadata>,
@@ -74,6 +79,7 @@ impl Entry {
             transient: false,
             helm_release: None,
             definition: None,
+            copy_of: None,
             claim: None,
             fields: FieldSet::default(),
         }
@@ -81,7 +87,7 @@ impl Entry {
 
     /// Whether the current revision has a use for the object.
     pub fn is_wanted(&self) -> bool {
-        matches!(self.role, Role::Current | Role::Hook | Role::Home)
+        matches!(self.role, Role::Current | Role::Hook | Role::Home | Role::Copy)
     }
 
     /// Holds the object to `fields` from now on; a namespace, only to this add-on's part of them.

@@ -36,6 +36,7 @@ pub(super) struct Execution<'a> {
 impl Execution<'_> {
     pub(super) async fn all_steps(&mut self) -> Result<(), Failure> {
         let (worker, bundle) = (self.worker, &self.intent.prepared.bundle);
+        self.intent.copies.bring_up_to_date(worker).await?;
         self.create_namespaces().await?;
         for step in steps(bundle, self.intent.operation) {
             match step {

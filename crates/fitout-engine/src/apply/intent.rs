@@ -15,6 +15,7 @@ use futures::future::join_all;
 
 use super::Run;
 use super::assess::{Action, Assessment, Assessor};
+use super::copies::Copies;
 use crate::cluster::ClusterError;
 use crate::prepare::Prepared;
 use crate::worker::{Failure, Standard, Worker};
@@ -27,6 +28,7 @@ pub(crate) struct Intent {
     /// The inventory to record before any object is written.
     pub inventory: Inventory,
     pub missing_namespaces: Vec<String>,
+    pub copies: Copies,
 }
 
 impl Intent {
@@ -79,7 +81,8 @@ impl Intent {
                 missing_namespaces.push(name.to_owned());
             }
         }
-        Ok(Self { prepared: prepared.clone(), operation, mode, assessments, inventory, missing_namespaces })
+        let copies = Copies::assess(&run.session, &run.set, prepared).await?;
+        Ok(Self { prepared: prepared.clone(), operation, mode, assessments, inventory, missing_namespaces, copies })
     }
 
     /// What carrying it out amounts to, unless it is in place.
@@ -124,12 +127,13 @@ impl Intent {
     pub(crate) fn prunable<'a>(&'a self, run: &'a Run) -> impl Iterator<Item = &'a ObjectId> {
         let entries = self.inventory.0.iter();
         let due = entries.filter(|(_, entry)| entry.is_due(run.options.purge));
-        due.map(|(id, _)| id).filter(|id| run.set.claims().other_user(id, self.prepared.candidate.name()).is_none())
+        due.filter(|(id, it)| run.set.claims().heir(id, it, self.prepared.candidate.name()).is_none()).map(|(id, _)| id)
     }
 
     /// Whether the revision is in place, so that no object needs a write.
     pub(crate) async fn is_in_place(&self, run: &Run, worker: &Worker) -> Result<bool, Failure> {
-        if self.operation != Operation::Repair
+        if !self.copies.are_in_place(worker)
+            || self.operation != Operation::Repair
             || !self.prepared.candidate.is_recorded()
             || self.prunable(run).next().is_some()
         {

@@ -82,6 +82,7 @@ impl Run {
         let namespaces =
             intent.missing_namespaces.iter().map(|name| ObjectId::of_namespace(name)).filter(|id| !described(id));
         plan.steps.extend(namespaces.map(|id| ObjectPlan::new(ObjectAction::Create, &id, None)));
+        plan.steps.extend(intent.copies.describe());
         for step in steps(&prepared.bundle, intent.operation) {
             match step {
                 Step::Apply(items) => {

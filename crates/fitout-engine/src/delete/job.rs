@@ -41,9 +41,9 @@ pub(super) struct Job {
     timeout: Duration,
 }
 
-/// Post-delete hooks still need the namespaces, and leave objects of their own.
+/// Post-delete hooks still need the namespaces and the pull secret, and leave objects of their own.
 fn goes_first(id: &ObjectId, entry: &Entry) -> bool {
-    entry.role != Role::Hook && !id.kind.is_namespace()
+    !matches!(entry.role, Role::Hook | Role::Copy) && !id.kind.is_namespace()
 }
 
 impl Job {
@@ -179,7 +179,7 @@ impl Job {
         for id in inventory.0.keys().filter(|id| id.kind.is_namespace()) {
             self.withdraw_metadata(id).await?;
         }
-        pruner.prune(inventory, |id, _| id.kind.is_namespace()).await?;
+        pruner.prune(inventory, |id, entry| id.kind.is_namespace() || entry.role == Role::Copy).await?;
         worker.session.records.erase(&ledger.state).await?;
         Ok(Ending::Deleted)
     }

@@ -6,6 +6,7 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use fitout_core::adoption::keep_generated;
 use fitout_core::apis::Apis;
+use fitout_core::identity;
 use fitout_core::json::Lenient;
 use fitout_core::object::Object;
 use fitout_core::record::{Rendering, Snapshot};
@@ -25,7 +26,10 @@ pub(crate) async fn settle(
     previous: Option<&Snapshot>,
     adopted: bool,
 ) -> Result<(), RenderError> {
-    let is_fresh = previous.is_none_or(|previous| !previous.rendering.objects().eq(rendering.objects()));
+    let has_only_another_role =
+        |before: &Rendering| before.inputs == rendering.inputs && before.configured.role != rendering.configured.role;
+    let is_fresh = previous
+        .is_none_or(|it| !it.rendering.objects().eq(rendering.objects()) && !has_only_another_role(&it.rendering));
     // A chart that looks its Secret up has nothing to find before its first install.
     let may_keep_them = previous.is_none() && job.reads_cluster();
     let has_secret = rendering.objects().any(|object| is_secret(&object.id().kind));
@@ -34,8 +38,11 @@ pub(crate) async fn settle(
         return Ok(());
     }
     let view = super::without(apis, &rendering.hidden_kinds);
-    let again = job.render(workshop, target, &view, &[]).await?;
+    let mut again = job.render(workshop, target, &view, &[]).await?;
     let addon = &job.input.declared.addon;
+    if let Some(role) = rendering.configured.role.as_ref().filter(|_| again.configured.role.is_none()) {
+        identity::assign(&mut Arc::make_mut(&mut again).placed, addon.namespace(), role);
+    }
     let mut stored = previous.filter(|_| adopted).map(|previous| previous.rendering.placed.clone()).unwrap_or_default();
     for ((object, place), _) in
         rendering.placed.iter().zip(&again.placed).filter(|(a, b)| previous.is_none() && a.0 != b.0)

@@ -6,6 +6,7 @@ pub(crate) mod generated;
 mod installed;
 mod select;
 mod set;
+mod settings;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -21,7 +22,6 @@ use fitout_core::removed_apis;
 use fitout_core::version::Version;
 use fitout_sources::{Content, Fetched};
 use futures::future::{join_all, try_join_all};
-use futures::{FutureExt, StreamExt};
 
 use self::converge::Draft;
 pub(crate) use self::converge::without;
@@ -34,8 +34,6 @@ use crate::load::{Input, Loaded};
 use crate::record::States;
 use crate::render::{Job, RenderError, Target, Workshop};
 use crate::session::{Kubernetes, Session};
-
-const CONCURRENT_FETCHES: usize = 8;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Choice {
@@ -110,6 +108,7 @@ impl Site<'_> {
             Error::Invalid(if loaded.problems.is_empty() { unknown } else { loaded.problems.clone() })
         })?;
         workshop.events.send(Event::Preparing { addons: inputs.len() });
+        settings::check_proxies(&inputs, self.target.cluster.as_ref(), &workshop.events).await?;
         let (fetched, previous) =
             tokio::join!(fetch_all(workshop, &inputs, &mut problems), self.installed(&inputs, choice));
         let previous = previous?;
@@ -156,6 +155,9 @@ impl Site<'_> {
         let (mut set, findings) = Set::assemble(workshop, graph, candidates, self.states, &self.apis).await;
         (set.told, set.input) = (told, input);
         problems.invalid.extend(findings.problems);
+        if let Some(session) = self.session.filter(|_| is_whole) {
+            problems.invalid.extend(settings::check_pull_secrets(session, &set).await?);
+        }
         let removed = self.removed_apis(loaded, &set);
         let is_whole = is_whole && removed.is_empty();
         problems.invalid.extend(removed);
@@ -255,8 +257,7 @@ impl Site<'_> {
 }
 
 async fn fetch_all(workshop: &Workshop, inputs: &[Input], problems: &mut Problems) -> Vec<Option<Fetched>> {
-    let fetches: Vec<_> = inputs.iter().map(|input| input.fetch(workshop).boxed()).collect();
-    let results: Vec<_> = futures::stream::iter(fetches).buffered(CONCURRENT_FETCHES).collect().await;
+    let results = crate::pull::fetch_each(workshop, inputs).await;
     let mut keep = |error| match error {
         Error::Invalid(found) => problems.invalid.extend(found),
         Error::Unavailable(found) => problems.unavailable.extend(found),
@@ -296,7 +297,7 @@ fn candidate(
         keeps_generated: installed.keeps_generated,
         is_chart: job.is_chart(),
         place: declared.place("spec"),
-        job: (waits && job.reads_cluster()).then(|| job.clone()),
+        job: ((waits && job.reads_cluster()) || job.role_id().is_some()).then(|| job.clone()),
         deferred,
     }))
 }

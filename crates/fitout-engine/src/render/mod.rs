@@ -5,7 +5,9 @@ mod lookups;
 mod manifests;
 mod patches;
 mod proxy;
+mod schemas;
 mod secrets;
+mod site;
 mod values;
 mod workshop;
 
@@ -13,6 +15,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use fitout_core::apis::Apis;
+use fitout_core::config::Proxy;
 use fitout_core::diagnostic::{Diagnostic, Place};
 use fitout_core::digest::Digest;
 use fitout_core::object::Object;
@@ -113,11 +116,13 @@ impl Job {
     /// Takes encrypted files as they are, so that an unchanged add-on needs no key.
     fn inputs_digest(&self, target: &Target, from_cluster: &[Layer]) -> Digest {
         let (addon, version) = (&self.input.declared.addon, &target.kubernetes.version);
-        let values = (self.input.values_digest(), &addon.spec.values_from, from_cluster);
+        let values = (self.input.values_digest(), &addon.spec.values_from, from_cluster, &self.input.schema);
         let for_charts = (addon.release_name(), addon.namespace(), values, version.major(), version.minor());
         let targets: Vec<_> = addon.spec.patches.iter().map(|patch| &patch.target).collect();
         let patches = (!targets.is_empty()).then_some((&self.input.patches, targets, addon.namespace()));
-        Digest::of(&(&self.fetched.digest, self.is_chart().then_some(for_charts), patches))
+        let (config, has_role) = (self.input.config.for_objects(), self.has_role());
+        let site = (config.is_some() || has_role).then_some((config, has_role, addon.namespace()));
+        Digest::of(&(&self.fetched.digest, self.is_chart().then_some(for_charts), patches, site))
     }
 
     /// Renders for a cluster that serves `apis`, or returns the one of `earlier` that had the same inputs.
@@ -130,17 +135,22 @@ impl Job {
     ) -> Result<Arc<Rendering>, RenderError> {
         let name = self.input.declared.addon.name();
         let mut secrets = Secrets { workshop, values: BTreeSet::new() };
+        secrets.add(self.input.config.proxy.iter().flat_map(Proxy::secrets).collect());
+        values::check_unused(self, &mut secrets).await?;
         let from_cluster = values::from_cluster(self, target, &mut secrets).await?;
         let (inputs, apis_digest) = (self.inputs_digest(target, &from_cluster), self.apis_digest(apis));
         // A kustomization can read files beyond its folder, which its digest does not cover.
         let is_reusable = !matches!(self.fetched.content, Content::Kustomize { .. });
         for rendering in earlier.iter().filter(|it| is_reusable && it.inputs == inputs && it.apis == apis_digest) {
             if lookups::are_unchanged(target.cluster.as_ref(), name, &rendering.lookups).await? {
-                return Ok(rendering.clone());
+                return site::assign_role(self, workshop, target, rendering.clone(), earlier).await;
             }
         }
         let (placed, lookups) = self.render_anew(target, apis, from_cluster, &mut secrets).await?;
-        Ok(Arc::new(Rendering { inputs, apis: apis_digest, lookups, secrets: secrets.values, ..Rendering::of(placed) }))
+        let (placed, configured) = site::configure(self, workshop, placed).await;
+        let (apis, secrets) = (apis_digest, secrets.values);
+        let rendering = Rendering { inputs, apis, lookups, secrets, configured, ..Rendering::of(placed) };
+        site::assign_role(self, workshop, target, Arc::new(rendering), earlier).await
     }
 
     async fn render_anew(

@@ -6,6 +6,7 @@ mod hooks;
 mod judge;
 mod pruning;
 mod removing;
+mod role;
 mod sending;
 
 use std::collections::BTreeSet;
@@ -20,6 +21,7 @@ use fitout_core::report::Tally;
 pub(crate) use self::handover::identity;
 pub(crate) use self::judge::{Judge, Standard, latest_warning};
 pub(crate) use self::pruning::Pruner;
+pub(crate) use self::role::role_collection;
 pub(crate) use self::sending::request_body;
 use crate::cluster::ClusterError;
 use crate::event::{Activity, Event};

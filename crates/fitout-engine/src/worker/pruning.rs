@@ -47,8 +47,8 @@ pub(crate) struct Pruner<'a> {
 
 impl<'a> Pruner<'a> {
     pub(crate) fn new(worker: &'a Worker, purge: bool, claims: &Claims, inventory: &Inventory) -> Self {
-        let heirs =
-            inventory.0.keys().filter_map(|id| Some((id.clone(), claims.other_user(id, &worker.addon)?.clone())));
+        let heirs = inventory.0.iter();
+        let heirs = heirs.filter_map(|(id, it)| Some((id.clone(), claims.heir(id, it, &worker.addon)?.clone())));
         let purges_crds = purge && inventory.0.keys().any(|id| id.kind.is_crd());
         let in_use = if purges_crds { claims.kinds_of_others(&worker.addon) } else { BTreeMap::new() };
         Self { worker, purge, heirs: heirs.collect(), in_use }
@@ -103,11 +103,13 @@ impl<'a> Pruner<'a> {
     async fn fate(&self, id: &ObjectId, entry: &Entry) -> Result<Fate, Failure> {
         let (worker, heir) = (self.worker, self.heirs.get(id));
         let is_hidden = id.kind.is_namespace() && worker.session.has_namespace(&id.name).await?.is_none();
-        if is_hidden || (heir.is_some() && marks::is_shareable(&id.kind) && !(self.purge && id.kind.is_namespace())) {
+        let is_shared = marks::is_shareable(&id.kind) || entry.copy_of.is_some();
+        if is_hidden || (heir.is_some() && is_shared && !(self.purge && id.kind.is_namespace())) {
             return Ok(Fate::Forget);
         }
         let Some((resource, live)) = worker.find(id).await? else { return Ok(Fate::Forget) };
         let is_ours = worker.owns(id, &live)
+            || (entry.copy_of.is_some() && marks::is_copy(&live))
             || (!id.kind.is_namespace()
                 && entry.helm_release.as_ref().is_some_and(|release| is_only_helms(&live, release)));
         // A mark that somebody put on the live object counts too.

@@ -1,0 +1,68 @@
+//! Holding each add-on's `DeploymentConfig` against the cluster, before the run's first write.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use fitout_core::addon::AddonName;
+use fitout_core::config::{Proxy, PullSecret, images};
+use fitout_core::diagnostic::Diagnostic;
+use fitout_core::json::Lenient;
+
+use super::Set;
+use crate::apply::Copies;
+use crate::cluster::{Cluster, ClusterError, permitted};
+use crate::event::Events;
+use crate::load::Input;
+use crate::session::Session;
+
+/// Warns of a `noProxy` that sends the cluster's own traffic to the proxy.
+pub(super) async fn check_proxies(
+    inputs: &[Input],
+    cluster: Option<&Cluster>,
+    events: &Events,
+) -> Result<(), ClusterError> {
+    let proxies: Vec<&Proxy> = inputs.iter().filter_map(|input| input.config.active_proxy()).collect();
+    let service = match cluster.filter(|_| !proxies.is_empty()) {
+        Some(cluster) => permitted(cluster.get("/api/v1/namespaces/default/services/kubernetes".to_owned()).await)?,
+        None => None,
+    };
+    let api_server = service.flatten().and_then(|service| service["spec"]["clusterIP"].text().parse().ok());
+    for gap in proxies.iter().flat_map(|proxy| proxy.gaps(api_server)).collect::<BTreeSet<_>>() {
+        let what = if gap.starts_with('.') { "other Services" } else { "the API server" };
+        events.note(None, format!("`proxy.noProxy` does not cover {gap}, so pods would call {what} through the proxy"));
+    }
+    Ok(())
+}
+
+/// Pull secrets that hold no login, or are missing with no requirement to create them.
+pub(super) async fn check_pull_secrets(session: &Session, set: &Set) -> Result<Vec<Diagnostic>, ClusterError> {
+    let (mut sources, mut problems) = (BTreeMap::new(), BTreeMap::new());
+    for prepared in set.addons.values() {
+        let Some(id) = prepared.bundle.copies.first().map(|copy| &copy.source) else { continue };
+        if !sources.contains_key(id) {
+            sources.insert(id, Copies::source(session, set, id).await?);
+        }
+        let problem = match &sources[id] {
+            _ if problems.contains_key(id) => None,
+            Some(source) if PullSecret::is_usable(source) => None,
+            Some(_) => Some(
+                Diagnostic::new(format!("{id}: a pull secret must have the type kubernetes.io/dockerconfigjson"))
+                    .hint("make it with `kubectl create secret docker-registry`"),
+            ),
+            None if !prepared.candidate.snapshot.addon.spec.requires.is_empty() => None,
+            None => {
+                let lack = Copies::assess(session, set, prepared).await?.lack(session);
+                lack.map(|issue| Diagnostic { place: None, message: issue.message, hint: issue.hint })
+            }
+        };
+        problems.extend(problem.map(|problem| (id, problem.at(prepared.candidate.place.clone()))));
+    }
+    Ok(problems.into_values().collect())
+}
+
+impl Set {
+    /// The images of an add-on as its source names them, each with what it became if a rule matched it.
+    pub fn images(&self, addon: &AddonName) -> BTreeMap<String, Option<String>> {
+        let Some(prepared) = self.addons.get(addon) else { return BTreeMap::new() };
+        images::list(self.objects(addon), &prepared.candidate.snapshot.rendering.configured)
+    }
+}
