@@ -7,7 +7,11 @@ use fitout_core::yaml;
 use serde_json::{Value, json};
 
 pub(crate) fn addon(name: &str, spec: Value) -> Value {
-    json!({"apiVersion": "fitout.dev/v1alpha1", "kind": "Addon", "metadata": {"name": name}, "spec": spec})
+    document("Addon", name, spec)
+}
+
+pub(crate) fn document(kind: &str, name: &str, spec: Value) -> Value {
+    json!({"apiVersion": "fitout.dev/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec})
 }
 
 pub(crate) fn write(file: &Path, documents: impl IntoIterator<Item = Value>) -> Result<()> {

@@ -1,4 +1,4 @@
-//! Corpus runs and benchmarks. Both drive the built `fitout` binary, as a user would.
+//! Generators, corpus runs and benchmarks. The last two drive the built `fitout` binary, as a user would.
 
 #![allow(clippy::print_stdout, clippy::print_stderr, reason = "this is a command-line tool")]
 
@@ -6,6 +6,7 @@ mod bench;
 mod binary;
 mod corpus;
 mod documents;
+mod generate;
 mod measure;
 mod rig;
 mod table;
@@ -22,12 +23,15 @@ enum Task {
     Corpus(corpus::Corpus),
     /// Time a release build against the critical path and against Helmfile
     Bench(bench::Bench),
+    /// Write the files that follow from the Rust types
+    Generate,
 }
 
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Corpus(corpus) => corpus.run(),
         Task::Bench(bench) => bench.run(),
+        Task::Generate => generate::run(),
     };
     outcome.inspect_err(|error| eprintln!("error: {error:#}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }

@@ -97,42 +97,58 @@ pub struct Metadata {
 #[serde(rename_all = "camelCase")]
 pub struct Spec {
     pub source: Source,
-    /// The release name.
+    /// The release name. Defaults to `metadata.name`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
+    /// The install namespace, created if it is missing. Defaults to `metadata.name`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
+    /// Labels and annotations for that namespace, in place before any pod starts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub namespace_metadata: Option<NamespaceMetadata>,
+    /// What `requires` compares with. Defaults to the chart's or the catalog entry's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<Version>,
+    /// With `false`, the add-on counts as absent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub enabled: Option<bool>,
+    /// Files of chart values, merged first. They may be encrypted with SOPS.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub values_files: Vec<PathBuf>,
+    /// Values in Secrets and ConfigMaps, merged over the files.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub values_from: Vec<ValuesFrom>,
+    /// Chart values, merged last.
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub values: Map<String, Value>,
+    /// Strategic-merge or JSON patches for what the source renders.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub patches: Vec<Patch>,
+    /// Capabilities that others can require.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub provides: Vec<String>,
     /// Kinds that the add-on registers only once it runs. Each names a kind.
     #[serde(default, rename = "providesAPIs", skip_serializing_if = "Vec::is_empty")]
     pub provides_apis: Vec<ApiName>,
+    /// What must all hold before it starts.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub requires: Vec<Requirement>,
+    /// Rules for when an object is ready, in place of the built-in ones.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub health: Vec<HealthRule>,
+    /// Counted from the add-on's own start, like `90s` or `1h30m`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub timeout: Option<Timeout>,
+    /// What follows a failed upgrade.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub on_failure: Option<OnFailure>,
+    /// For fields that another manager has changed: one mode, or one each for create and update.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resolve_conflicts: Option<ResolveConflicts>,
+    /// Fields that are set on create and then left to others.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ignore_fields: Vec<IgnoreFields>,
+    /// What to do when a field cannot be changed in place.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub on_immutable_change: Option<OnImmutableChange>,
     /// Take over the Helm release of this name.
@@ -170,7 +186,8 @@ pub enum OnImmutableChange {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", default)]
+#[schemars(extend("type" = ["object", "string"]))]
 pub struct ResolveConflicts {
     pub on_create: Mode,
     pub on_update: Mode,
@@ -205,9 +222,10 @@ pub struct NamespaceMetadata {
 pub struct Requirement {
     #[serde(flatten)]
     pub target: Target,
-    /// The range that the matching add-on's version must be in. Never set for `Target::Cluster`.
+    /// The range that the matching add-on's version must be in. Not for `cluster`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<Range>,
+    /// Orders without insisting.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub optional: bool,
 }

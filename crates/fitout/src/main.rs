@@ -2,6 +2,7 @@
 
 mod app;
 mod commands;
+mod folder;
 mod options;
 mod output;
 

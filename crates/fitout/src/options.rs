@@ -1,6 +1,6 @@
 //! Options that several commands share.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
@@ -10,6 +10,8 @@ use fitout_core::conflict::Mode;
 use fitout_core::lock;
 use fitout_core::version::Version;
 use fitout_engine::{ApplyOptions, ResolveOptions};
+
+use crate::folder;
 
 #[derive(Args)]
 #[command(next_help_heading = "Cluster")]
@@ -60,16 +62,12 @@ pub(crate) struct Files {
 
 impl Files {
     pub(crate) fn resolve_options(&self) -> ResolveOptions {
-        let beside = |path: &PathBuf| match path.is_dir() {
-            true => Some(path.join(lock::FILE_NAME).components().collect()),
-            false => path.is_file().then(|| path.with_file_name(lock::FILE_NAME)),
-        };
         ResolveOptions {
             cluster: self.cluster.clone(),
-            lock_file: self.lock_file.clone().or_else(|| beside(self.paths.first()?)),
+            lock_file: self.lock_file.clone().or_else(|| lock_file_of(&self.paths)),
             update: self.update.clone(),
             locked: self.locked,
-            pruned_stack: None,
+            ..ResolveOptions::default()
         }
     }
 }
@@ -79,6 +77,37 @@ pub(crate) struct Catalogs {
     /// A catalog, ahead of those in the files: a folder, GIT-URL[#REF[:PATH]], oci://HOST/NAME:TAG or `starter`
     #[arg(long = "catalog", value_name = "LOCATION")]
     pub locations: Vec<Location>,
+}
+
+pub(crate) fn lock_file_of(paths: &[PathBuf]) -> Option<PathBuf> {
+    let first = paths.first()?;
+    let file = if first.is_dir() { first.join(lock::FILE_NAME) } else { first.with_file_name(lock::FILE_NAME) };
+    (first.is_dir() || first.is_file()).then(|| file.strip_prefix(".").unwrap_or(&file).to_owned())
+}
+
+/// Where to look an add-on up, and for which cluster.
+#[derive(Args)]
+pub(crate) struct Lookup {
+    /// Files or folders with catalogs or their entries; by default this folder, if it has a fitout.yaml
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// As PATH
+    #[arg(long, value_name = "FOLDER")]
+    dir: Option<PathBuf>,
+    /// The Cluster document to use
+    #[arg(long, value_name = "NAME")]
+    pub cluster: Option<String>,
+    #[command(flatten)]
+    pub catalogs: Catalogs,
+    #[command(flatten)]
+    pub described: Described,
+}
+
+impl Lookup {
+    pub(crate) fn paths(&self) -> Vec<PathBuf> {
+        let given: Vec<_> = self.paths.iter().chain(&self.dir).cloned().collect();
+        if given.is_empty() && Path::new(folder::MAIN_FILE).is_file() { vec![".".into()] } else { given }
+    }
 }
 
 /// A cluster that is described, in place of being asked.

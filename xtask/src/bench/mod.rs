@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: a release build against the critical path, against Helmfile, and on the corpus.
 
+mod catalog;
 mod figure;
 mod graph;
 mod trial;
@@ -9,7 +10,7 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use clap::Args;
+use clap::{Args, ValueEnum};
 
 use self::figure::Figure;
 use self::figure::Target::{AtLeast, AtMost, Under, Zero};
@@ -32,9 +33,9 @@ pub(crate) struct Bench {
     graph: PathBuf,
     /// A corpus folder to measure peak memory on [default: ../shared/corpus]
     corpus: Option<PathBuf>,
-    /// Leave out the corpus
-    #[arg(long, conflicts_with = "corpus")]
-    no_corpus: bool,
+    /// Measure these parts, and not all
+    #[arg(long, value_name = "PART", value_delimiter = ',')]
+    only: Vec<Part>,
     /// How often to measure everything
     #[arg(long, value_name = "N", default_value = "3")]
     runs: NonZeroUsize,
@@ -43,26 +44,35 @@ pub(crate) struct Bench {
     fitout: Option<PathBuf>,
 }
 
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Part {
+    Graph,
+    Corpus,
+    Catalog,
+}
+
 impl Bench {
     pub(crate) fn run(self) -> Result<()> {
-        ensure!(self.graph.exists(), "there is no graph at {}; give one as the first argument", self.graph.display());
-        let graph = Graph::read(&self.graph)?;
-        let entries = self.corpus_entries()?;
-        let sets = sets::split(&entries)?;
+        let wants = |part| self.only.is_empty() || self.only.contains(&part);
+        let has_graph = !wants(Part::Graph) || self.graph.exists();
+        ensure!(has_graph, "there is no graph at {}; give one as the first argument", self.graph.display());
         let binary = Binary::obtain(self.fitout.as_deref(), Profile::Release)?;
-
-        let (mut trials, mut peaks) = (Vec::new(), Vec::new());
-        for run in 1..=self.runs.get() {
-            eprintln!("Run {run} of {}", self.runs);
-            trials.push(Trial::run(&binary, &graph)?);
-            peaks.extend(peak_megabytes(&binary, &sets)?);
+        let mut figures = Vec::new();
+        if wants(Part::Graph) {
+            let graph = Graph::read(&self.graph)?;
+            println!("Add-ons: {}. Critical path: {:.1?}.", graph.nodes.len(), graph.critical_path);
+            figures.extend(graph_figures(&graph, &self.repeat("Graph", || Trial::run(&binary, &graph))?));
         }
-        let mut figures = figures(&graph, &trials);
-        figures.push(Figure::new("Corpus: peak memory", Megabytes, Some(Under(300.0)), peaks));
-
-        let (addons, path, runs) = (graph.nodes.len(), graph.critical_path, self.runs);
-        let cores = std::thread::available_parallelism()?;
-        println!("Add-ons: {addons}. Critical path: {path:.1?}. Runs: {runs}. Cores: {cores}.\n");
+        if wants(Part::Corpus) {
+            let entries = self.corpus_entries()?;
+            let sets = sets::split(&entries)?;
+            let peaks = self.repeat("Corpus", || peak_megabytes(&binary, &sets))?.into_iter().flatten().collect();
+            figures.push(Figure::new("Corpus: peak memory", Megabytes, Some(Under(300.0)), peaks));
+        }
+        if wants(Part::Catalog) {
+            figures.extend(catalog::figures(&self.repeat("Catalog", || catalog::Trial::run(&binary))?));
+        }
+        println!("Runs: {}. Cores: {}.\n", self.runs, std::thread::available_parallelism()?);
         let rows: Vec<_> = figures.iter().map(Figure::row).collect();
         table::print(["Figure", "Median", "Range", "Target", "Result"], &rows);
         let missed = figures.iter().filter(|figure| figure.is_missed()).count();
@@ -70,10 +80,13 @@ impl Bench {
         Ok(())
     }
 
+    fn repeat<T>(&self, part: &str, trial: impl Fn() -> Result<T>) -> Result<Vec<T>> {
+        (1..=self.runs.get()).inspect(|run| eprintln!("{part}: run {run} of {}", self.runs)).map(|_| trial()).collect()
+    }
+
     fn corpus_entries(&self) -> Result<Vec<Entry>> {
         match &self.corpus {
             Some(folder) => entries::read(folder, None),
-            None if self.no_corpus => Ok(Vec::new()),
             None if Path::new(DEFAULT_CORPUS).exists() => entries::read(Path::new(DEFAULT_CORPUS), None),
             None => {
                 eprintln!("There is no corpus at {DEFAULT_CORPUS}, so memory is not measured.");
@@ -96,7 +109,7 @@ fn peak_megabytes(binary: &Binary, sets: &[Vec<&Entry>]) -> Result<Option<f64>> 
     Ok(peaks.into_iter().reduce(f64::max))
 }
 
-fn figures(graph: &Graph, trials: &[Trial]) -> Vec<Figure> {
+fn graph_figures(graph: &Graph, trials: &[Trial]) -> Vec<Figure> {
     let of = |name, unit, target, sample: &dyn Fn(&Trial) -> f64| {
         Figure::new(name, unit, target, trials.iter().map(sample).collect())
     };

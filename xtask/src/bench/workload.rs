@@ -1,5 +1,7 @@
 //! The graph as charts, with the files that give them to Fitout and to Helmfile.
 
+use std::path::Path;
+
 use anyhow::Result;
 use serde_json::{Value, json};
 
@@ -9,7 +11,9 @@ use crate::rig::Rig;
 
 /// Writes `charts/`, `addons.yaml` and `helmfile.yaml`. The add-on `changed` gets another value in its ConfigMap.
 pub(super) fn write(rig: &Rig, graph: &Graph, changed: Option<&str>) -> Result<()> {
-    graph.nodes.iter().try_for_each(|node| write_chart(rig, node))?;
+    for node in &graph.nodes {
+        write_chart(&rig.path(&chart_path(node)), &node.name, &format!("{}ms", node.ready_after.as_millis()))?;
+    }
     let values = |node: &Node| json!({"setting": if changed == Some(&node.name) { "second" } else { "first" }});
     documents::write(&rig.path("addons.yaml"), graph.nodes.iter().map(|node| addon(node, values(node))))?;
     let releases: Vec<_> = graph.nodes.iter().map(|node| release(graph, node, values(node))).collect();
@@ -21,13 +25,11 @@ fn chart_path(node: &Node) -> String {
     format!("./charts/{}", node.name)
 }
 
-fn write_chart(rig: &Rig, node: &Node) -> Result<()> {
-    let folder = rig.path(&chart_path(node));
+pub(super) fn write_chart(folder: &Path, name: &str, ready_after: &str) -> Result<()> {
     fs_err::create_dir_all(folder.join("templates"))?;
     fs_err::write(folder.join("templates/all.yaml"), include_str!("template.yaml"))?;
-    let ready_after = format!("{}ms", node.ready_after.as_millis());
     documents::write(&folder.join("values.yaml"), [json!({"readyAfter": ready_after})])?;
-    documents::write(&folder.join("Chart.yaml"), [json!({"apiVersion": "v2", "name": node.name, "version": "1.0.0"})])
+    documents::write(&folder.join("Chart.yaml"), [json!({"apiVersion": "v2", "name": name, "version": "1.0.0"})])
 }
 
 fn addon(node: &Node, values: Value) -> Value {

@@ -1,5 +1,6 @@
 //! Catalogs: the known versions of add-ons, and which of them a cluster gets.
 
+mod additions;
 mod clash;
 mod entry;
 mod location;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::additions::Addition;
 pub use self::entry::{Architecture, Compatibility, Entry, Marketplace, Misfit, Origin, Platform, Publication};
 pub use self::location::Location;
 pub use self::solve::{Peer, Solution, Wish, solve};

@@ -18,6 +18,7 @@ use crate::object::ObjectId;
 use crate::redact::{Redactor, is_secret};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("enum" = ["NONE", "OVERWRITE", "PRESERVE", "none", "overwrite", "preserve"]))]
 pub enum Mode {
     /// Fail the add-on before it writes anything.
     #[default]

@@ -1,5 +1,7 @@
 //! The reader of `Addon`.
 
+use serde_json::{Map, Value};
+
 use super::field::{Field, boolean, list, parsed, text, values, word};
 use super::record::record;
 use super::{embedded, header, names, patches, requires, site, source};
@@ -32,7 +34,6 @@ fn spec(field: &Field) -> Option<Spec> {
         fields.exclude("values", "configurationValues");
         fields.exclude("serviceAccountRoleARN", "serviceAccountRoleRef");
         fields.exclude("clusterName", "clusters");
-        let packed_values = fields.optional("configurationValues", |field| embedded::read(field, values));
         Some(Spec {
             name: fields.optional("name", names::release_name),
             namespace: fields.optional("namespace", names::namespace),
@@ -41,7 +42,10 @@ fn spec(field: &Field) -> Option<Spec> {
             enabled: fields.optional("enabled", boolean),
             values_files: fields.optional("valuesFiles", list(parsed)).unwrap_or_default(),
             values_from: fields.optional("valuesFrom", list(values_from)).unwrap_or_default(),
-            values: fields.optional("values", values).or(packed_values).unwrap_or_default(),
+            values: fields
+                .optional("values", values)
+                .or(fields.optional("configurationValues", packed_values))
+                .unwrap_or_default(),
             patches: fields.optional("patches", list(patches::patch)).unwrap_or_default(),
             provides: fields.optional("provides", list(names::capability)).unwrap_or_default(),
             provides_apis: fields.optional("providesAPIs", list(provided_api)).unwrap_or_default(),
@@ -67,6 +71,10 @@ fn spec(field: &Field) -> Option<Spec> {
             source: fields.required("source", "{chart: {path: ./chart}}", source::source)?,
         })
     })
+}
+
+fn packed_values(field: &Field) -> Option<Map<String, Value>> {
+    embedded::read(field, values)
 }
 
 fn role_ref(field: &Field) -> Option<RoleRef> {

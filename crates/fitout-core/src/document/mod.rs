@@ -6,6 +6,7 @@ mod config;
 mod embedded;
 mod field;
 mod header;
+mod json_schema;
 mod lock;
 mod named;
 mod names;
@@ -24,6 +25,7 @@ use std::sync::Arc;
 
 pub(crate) use self::embedded::unpacked;
 use self::field::Field;
+pub use self::json_schema::json_schema;
 pub use self::lock::read_lock;
 pub use self::named::NamedPath;
 pub use self::template::{Absence, Binding, Bound, Declared, Template, Values};

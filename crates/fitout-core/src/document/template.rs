@@ -127,6 +127,10 @@ impl Template {
         Ok(Binding::Wanted(Box::new(bound)))
     }
 
+    pub fn uses_catalog(&self) -> bool {
+        self.written.get("spec.source.catalog").is_some()
+    }
+
     /// Each selector, with its place.
     pub fn selectors(&self) -> impl Iterator<Item = (Selector, Place)> {
         let overrides = (0..self.override_count()).map(|index| format!("spec.clusters.overrides.{index}.selector"));

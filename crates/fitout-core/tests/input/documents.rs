@@ -63,7 +63,7 @@ fn a_place_falls_back_to_the_nearest_ancestor() {
         ("spec.requires.2", "f:25:7"),
         ("spec.source.chart.version", "f:8:73"),
         ("spec.source.chart.path", "f:8:5"),
-        ("spec.values.replicas", "f:19:3"),
+        ("spec.values.other", "f:19:3"),
         ("", "f:1:1"),
     ] {
         assert_eq!(full.written.place(path).to_string(), place);
@@ -147,7 +147,7 @@ fn errors_in_a_requirement() {
 fn errors_in_a_source() {
     for (source, place, message, hint) in [
         ("", "4:1", "`spec` has no `source`", "add it"),
-        ("{}", "5:3", "has no `chart`, `kustomize` or `manifests`", "exactly one"),
+        ("{}", "5:3", "has no `chart`, `kustomize`, `manifests` or `catalog`", "exactly one"),
         ("{helm: {path: c}}", "5:12", "unknown field", "did you mean `chart`?"),
         ("{path: c}", "5:12", "unknown field", "under `spec.source.chart` or"),
         ("{chart: {path: c}, kustomize: {path: k}}", "5:3", "has both `chart` and `kustomize`", "exactly one"),
@@ -208,5 +208,5 @@ fn every_error_is_reported_and_what_is_known_is_kept() {
             .iter()
             .all(|path| contents.named_paths.contains(&NamedPath::Exact(PathBuf::from(path))))
     );
-    assert!(read("a: [").incomplete);
+    assert!(read("a: [").flaws.contains(&Flaw::Unknown));
 }

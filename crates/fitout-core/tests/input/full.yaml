@@ -37,6 +37,13 @@ spec:
     - {kind: Deployment, name: traefik, paths: [.spec.replicas]}
   onImmutableChange: Replace
   adopt: true
+  configRef: edge
+  serviceAccountRoleARN: arn:aws:iam::111122223333:role/traefik
+  tags: {team: platform}
+  clusters:
+    selector: {matchLabels: {env: prod}}
+    overrides:
+      - {selector: {}, version: latest, enabled: false, valuesFiles: [a.yaml], values: {a: 1}, patches: [{path: b.yaml}]}
   valuesFrom:
     - {kind: Secret, name: db, namespace: data, key: password, targetPath: "users[0].password", optional: true}
   patches:

@@ -2,11 +2,14 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod catalog;
 mod documents;
+mod kinds;
 mod manifests;
 mod patches;
 mod properties;
 mod readiness;
+mod schemas;
 mod secrets;
 mod versions;
 mod yaml;

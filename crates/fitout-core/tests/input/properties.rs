@@ -11,7 +11,7 @@ const PIECES: [&str; 48] = [
     ">", "<<", "%", "é😀", "\u{85}", "\u{2028}", "\u{feff}", "\u{1b}",
 ];
 
-struct Random(u64);
+pub(crate) struct Random(pub(crate) u64);
 
 impl Random {
     fn next(&mut self) -> u64 {
@@ -19,7 +19,7 @@ impl Random {
         self.0.rotate_right(32)
     }
 
-    fn below(&mut self, bound: usize) -> usize {
+    pub(crate) fn below(&mut self, bound: usize) -> usize {
         self.next() as usize % bound
     }
 

@@ -12,7 +12,9 @@ const DRAFTS: [&str; 5] = [
 /// `path problem (hint)` of each violation.
 fn found(schema: &Schema, values: Value) -> Vec<String> {
     let violations = schema.check(&values).unwrap().into_iter();
-    violations.map(|it| format!("{} {}{}", it.path, it.problem, it.hint.map_or(String::new(), |it| format!(" ({it})")))).collect()
+    violations
+        .map(|it| format!("{} {}{}", it.path, it.problem, it.hint.map_or(String::new(), |it| format!(" ({it})"))))
+        .collect()
 }
 
 fn flaw(schema: &Value, values: Value) -> String {
@@ -67,15 +69,34 @@ fn a_format_counts_up_to_draft_7() {
 fn alternatives_come_down_to_those_of_the_values_type_and_quote_no_value() {
     let map = |key: &str| json!({"type": "object", "required": [key]});
     for (rule, value, expected) in [
-        (json!({"anyOf": [{"type": "string"}, {"type": "null"}]}), json!(7654), "a must be a string or null, but is a number (put it in quotes)"),
+        (
+            json!({"anyOf": [{"type": "string"}, {"type": "null"}]}),
+            json!(7654),
+            "a must be a string or null, but is a number (put it in quotes)",
+        ),
         (json!({"oneOf": [{"type": "string"}, map("b")]}), json!({"c": "s3cret"}), "a.b is required"),
-        (json!({"anyOf": [map("b"), map("c")]}), json!({}), "a fits none of its allowed forms (either `a.b` is required; or `a.c` is required)"),
+        (
+            json!({"anyOf": [map("b"), map("c")]}),
+            json!({}),
+            "a fits none of its allowed forms (either `a.b` is required; or `a.c` is required)",
+        ),
         (json!({"not": {"type": "string"}}), json!("s3cret"), "a has a form that is ruled out"),
         (json!({"pattern": "^\\d+$"}), json!("s3cret"), "a must match `^\\d+$`"),
-        (json!({"propertyNames": {"maxLength": 1}}), json!({"bc": "s3cret"}), "a.bc has a name that must have at most 1 character"),
-        (json!({"allOf": [{"properties": {"name": {}}}], "unevaluatedProperties": false}), json!({"nmae": 1}), "a.nmae is not a known key (did you mean `name`?)"),
+        (
+            json!({"propertyNames": {"maxLength": 1}}),
+            json!({"bc": "s3cret"}),
+            "a.bc has a name that must have at most 1 character",
+        ),
+        (
+            json!({"allOf": [{"properties": {"name": {}}}], "unevaluatedProperties": false}),
+            json!({"nmae": 1}),
+            "a.nmae is not a known key (did you mean `name`?)",
+        ),
     ] {
-        assert_eq!(found(&Schema::of_chart(json!({"properties": {"a": rule}})).unwrap(), json!({"a": value})), [expected]);
+        assert_eq!(
+            found(&Schema::of_chart(json!({"properties": {"a": rule}})).unwrap(), json!({"a": value})),
+            [expected]
+        );
     }
     let conditional = json!({"if": {"required": ["b"]}, "else": {"properties": {"a": {"const": 1}}}});
     let violations = Schema::of_entry(&conditional).unwrap().check(&json!({"a": 2})).unwrap();
@@ -97,6 +118,14 @@ fn a_charts_patterns_are_gos() {
             assert_eq!(found(&schema, json!({"a": matching, other: null})), [""; 0], "{pattern}");
             assert_eq!(found(&schema, json!({"a": other, matching: 1})).len(), 2, "{pattern}");
         }
+    }
+}
+
+#[test]
+fn a_charts_schema_is_held_against_its_draft() {
+    for (rule, keyword) in [(json!({"pattern": "(?=a)"}), "pattern"), (json!({"minLength": -1}), "minLength")] {
+        let flaw = Schema::of_chart(json!({"$schema": DRAFTS[2], "items": rule})).err().unwrap();
+        assert_eq!(flaw.path.to_string(), format!("items.{keyword}"));
     }
 }
 
@@ -165,10 +194,12 @@ fn a_value_is_traced_to_the_last_layer_that_set_it() {
     let origin = |(at, values)| Origin { values: Value::as_object(values).unwrap(), is_single: at == 2 };
     let layers: Vec<_> = layers.iter().enumerate().map(origin).collect();
     let traced = |path: &str| {
-        let path: Path = path.split('.').map(|it| it.parse().map_or_else(|_| Step::Key(it.into()), Step::Index)).collect();
+        let path: Path =
+            path.split('.').map(|it| it.parse().map_or_else(|_| Step::Key(it.into()), Step::Index)).collect();
         trace(&layers, &path).map(|it| format!("{} {}", it.layer, it.path)).unwrap_or_default()
     };
     let paths = ["a.b", "a.c", "a.d", "list.0.x", "users.0", "users.1", "sub.global.g", "sub.global.h", "other"];
-    let expected = ["1 a.b", "0 a.c", "1 a", "1 list[0]", "0 users[0]", "2 users[1]", "0 global.g", "1 sub.global.h", ""];
+    let expected =
+        ["1 a.b", "0 a.c", "1 a", "1 list[0]", "0 users[0]", "2 users[1]", "0 global.g", "1 sub.global.h", ""];
     assert_eq!(paths.map(traced), expected);
 }

@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use fitout_core::catalog::{Entry, Location};
 use fitout_core::diagnostic::{Diagnostic, Place};
-use fitout_core::document::{Contents, Document, Flaw, Template};
+use fitout_core::document::{self, Contents, Document, Flaw, Template};
 use fitout_core::limits;
 use fitout_core::site::{Cluster, Configs, other_names};
 
@@ -129,6 +129,21 @@ impl Documents {
             place: None,
         };
         self.catalogs.splice(..0, locations.iter().map(named));
+    }
+
+    /// Puts the Addons in `text` in the place of those in the files.
+    pub fn replace_addons(&mut self, text: &str) {
+        let file = Arc::new(File { path: "-".into(), real: "-".into(), base: ".".into(), size: 0 });
+        self.addons.clear();
+        self.add(&file, document::read("<command line>", text.as_bytes()));
+    }
+
+    pub fn has_entries(&self) -> bool {
+        !self.entries.is_empty()
+    }
+
+    pub fn uses_catalog(&self) -> bool {
+        self.templates().any(Template::uses_catalog)
     }
 
     pub fn templates(&self) -> impl Iterator<Item = &Template> {

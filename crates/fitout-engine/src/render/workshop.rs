@@ -15,6 +15,7 @@ use tokio::sync::{OnceCell, Semaphore};
 
 use super::RenderError;
 use super::secrets::Decryption;
+use crate::error::Error;
 use crate::event::Events;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,8 +59,19 @@ impl Workshop {
     }
 
     pub(super) async fn command(&self, program: Program) -> Result<Command, RenderError> {
-        let path = self.paths[program as usize].get_or_init(|| self.programs.locate(program)).await;
-        Ok(Command::new(path.as_ref().map_err(|problem| RenderError::Unavailable(problem.clone()))?))
+        Ok(Command::new(self.locate(program).await.map_err(RenderError::Unavailable)?))
+    }
+
+    /// Makes sure that the programs are on this machine.
+    pub async fn fetch_programs(&self, programs: impl IntoIterator<Item = Program>) -> Result<(), Error> {
+        for program in programs {
+            self.locate(program).await.map_err(|problem| Error::Unavailable(vec![problem]))?;
+        }
+        Ok(())
+    }
+
+    async fn locate(&self, program: Program) -> Result<PathBuf, Diagnostic> {
+        self.paths[program as usize].get_or_init(|| self.programs.locate(program)).await.clone()
     }
 
     /// Runs a program. The inner error is what it printed on failing.

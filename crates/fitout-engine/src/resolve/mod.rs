@@ -39,6 +39,8 @@ pub struct ResolveOptions {
     pub update: Option<Vec<AddonName>>,
     /// Refuse what the lock file does not pin.
     pub locked: bool,
+    /// Only choose versions, and fetch no source.
+    pub pins_nothing: bool,
     /// The stack whose add-ons leave the cluster unless they are in the files.
     pub pruned_stack: Option<String>,
 }
@@ -74,7 +76,7 @@ pub async fn resolve(
     } else {
         pins.catalogs.clear();
     }
-    pins::settle(workshop, &mut loaded, &requests, &mut pins).await;
+    pins::settle(workshop, options, &mut loaded, &requests, &mut pins).await;
     loaded.inputs.retain(|input| !loaded.unreadable.contains(input.declared.addon.name().as_str()));
     for input in &mut loaded.inputs {
         loaded.notes.extend(input.enter_namespace().map(|note| (input.declared.addon.name().clone(), note)));

@@ -7,18 +7,17 @@ use fitout_core::diagnostic::Diagnostic;
 use fitout_core::lock::{FILE_NAME, Pin, Pins};
 use fitout_core::source::{Chart, Content};
 use fitout_sources::Fetched;
-use futures::{FutureExt, StreamExt};
 
 use super::{LockChange, ResolveOptions};
 use crate::load::{Input, Loaded};
+use crate::pull::fetch_each;
 use crate::render::Workshop;
-
-const CONCURRENT_FETCHES: usize = 8;
 
 /// Leaves every floating source exact, and its pin in `pins`. One that cannot be fetched stays as it is,
 /// and `prepare` says why if the run needs it.
 pub(super) async fn settle(
     workshop: &Workshop,
+    options: &ResolveOptions,
     loaded: &mut Loaded,
     requests: &BTreeMap<AddonName, String>,
     pins: &mut Pins,
@@ -45,8 +44,8 @@ pub(super) async fn settle(
             _ => unpinned.push((input, request)),
         }
     }
-    let fetches: Vec<_> = unpinned.iter().map(|(input, _)| input.fetch(workshop).boxed()).collect();
-    let results: Vec<_> = futures::stream::iter(fetches).buffered(CONCURRENT_FETCHES).collect().await;
+    unpinned.retain(|_| !options.pins_nothing);
+    let results = fetch_each(workshop, unpinned.iter().map(|(input, _)| &**input).collect::<Vec<_>>()).await;
     for ((input, request), fetched) in unpinned.into_iter().zip(results) {
         let name = input.declared.addon.name().to_string();
         pins.addons.remove(&name);

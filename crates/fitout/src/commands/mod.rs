@@ -1,16 +1,23 @@
 //! One file a command.
 
+mod add;
 mod apply;
 mod check;
 mod delete;
 mod graph;
 mod history;
+mod images;
+mod init;
+mod lock;
 mod plan;
+mod pull;
 mod render;
 mod rollback;
 mod sandbox;
+mod schema;
 mod status;
 mod tools;
+mod versions;
 mod why;
 
 use clap::Subcommand;
@@ -40,6 +47,20 @@ pub(crate) enum Command {
     Rollback(rollback::Rollback),
     /// Remove add-ons from a cluster, dependants first
     Delete(delete::Delete),
+    /// Start a folder of add-ons
+    Init(init::Init),
+    /// Write Addons for catalog entries, and for what they require
+    Add(add::Add),
+    /// List the versions in the catalog that fit a cluster
+    Versions(versions::Versions),
+    /// Print the JSON Schema of an add-on's values, or of Fitout's documents
+    Schema(schema::Schema),
+    /// Pin what floats in fitout.lock, or move the pins with --update
+    Lock(lock::Lock),
+    /// Download the sources and programs that --offline needs
+    Pull(pull::Pull),
+    /// List the images, and what a DeploymentConfig makes of them
+    Images(images::Images),
     /// Keep a throwaway cluster for further commands
     #[command(subcommand)]
     Sandbox(sandbox::Sandbox),
@@ -61,6 +82,13 @@ impl Command {
             Self::Status(command) => command.run(app).await,
             Self::Why(command) => app.stoppable(command.run(app)).await,
             Self::Delete(command) => command.run(app).await,
+            Self::Init(command) => app.stoppable(command.run(app)).await,
+            Self::Add(command) => app.stoppable(command.run(app)).await,
+            Self::Versions(command) => app.stoppable(command.run(app)).await,
+            Self::Schema(command) => app.stoppable(command.run(app)).await,
+            Self::Lock(command) => app.stoppable(command.run(app)).await,
+            Self::Pull(command) => app.stoppable(command.run(app)).await,
+            Self::Images(command) => command.run(app).await,
             Self::Sandbox(command) => app.stoppable(command.run(app)).await,
             Self::Tools(command) => app.stoppable(command.run(app)).await,
         }

@@ -4,6 +4,7 @@ use std::io::{ErrorKind, Write};
 use clap::Args;
 use console::Term;
 use fitout_core::addon::AddonName;
+use fitout_core::record::State;
 use fitout_core::removal::not_installed;
 use fitout_engine::{AddonStatus, Error, Session, StatusWatch};
 use serde_json::{Value, json};
@@ -18,6 +19,9 @@ pub(crate) struct Status {
     /// Only these add-ons
     #[arg(value_name = "NAME")]
     names: Vec<AddonName>,
+    /// Only add-ons with this tag; can be repeated, and all must match
+    #[arg(long, value_name = "KEY[=VALUE]")]
+    tag: Vec<String>,
     /// Go on, and print it again whenever it changes; JSON then takes one line each time
     #[arg(short, long)]
     watch: bool,
@@ -39,16 +43,23 @@ impl Status {
         let shown = self.shown(&all);
         match self.output.output {
             Format::Json => print_json(&as_json(&shown))?,
+            Format::Text if shown.is_empty() && !all.is_empty() => output::say("No add-on has these tags."),
             Format::Text if shown.is_empty() => {
                 output::say(&format!("No add-ons are installed on {}.", session.context()))
             }
-            Format::Text => print(&output::status::text(&shown))?,
+            Format::Text if self.names.is_empty() => print(&output::status::text(&shown))?,
+            Format::Text => print(&(output::status::text(&shown) + &output::status::particulars(&shown)))?,
         }
         Ok(Exit::Done)
     }
 
     fn shown<'a>(&self, all: &'a BTreeMap<AddonName, AddonStatus>) -> Vec<&'a AddonStatus> {
-        all.values().filter(|it| self.names.is_empty() || self.names.contains(it.state.name())).collect()
+        let is_named = |state: &State| self.names.is_empty() || self.names.contains(state.name());
+        // A key may itself hold `=`.
+        let has = |state: &State, tag: &String| {
+            state.tags.iter().any(|(key, value)| key == tag || format!("{key}={value}") == *tag)
+        };
+        all.values().filter(|it| is_named(&it.state) && self.tag.iter().all(|tag| has(&it.state, tag))).collect()
     }
 
     async fn follow(&self, session: &Session) -> anyhow::Result<Exit> {

@@ -1,6 +1,7 @@
 //! Add-ons' status, for people and for programs.
 
 use console::{StyledObject, style, truncate_str};
+use fitout_core::catalog::Origin;
 use fitout_core::conflict::Drift;
 use fitout_core::record::Status;
 use fitout_engine::AddonStatus;
@@ -13,6 +14,7 @@ pub(crate) fn json(AddonStatus { state, drift, unknown }: &AddonStatus) -> Value
     let drift = drift.iter().map(
         |(id, drift)| json!({"resource": id.to_string(), "field": drift.path.to_string(), "manager": drift.manager}),
     );
+    let publication = state.origin.as_ref().map(|origin| origin.publication.clone()).unwrap_or_default();
     json!({
         "name": state.name(),
         "namespace": state.namespace,
@@ -20,6 +22,11 @@ pub(crate) fn json(AddonStatus { state, drift, unknown }: &AddonStatus) -> Value
         "revision": state.revision().map_or(0, |revision| revision.number),
         "status": state.status,
         "stack": state.stack,
+        "tags": state.tags,
+        "catalog": state.origin.as_ref().map(|origin| json!({"name": origin.name, "version": origin.version})),
+        "owner": publication.owner,
+        "publisher": publication.publisher,
+        "marketplaceInformation": publication.marketplace_information,
         "createdAt": state.created_at,
         "modifiedAt": state.modified_at,
         "issues": state.issues,
@@ -50,11 +57,40 @@ pub(crate) fn text(addons: &[&AddonStatus]) -> String {
             ago(state.modified_at),
         ]
     }));
+    let publications = || addons.iter().map(|addon| addon.state.origin.as_ref().map(|origin| &origin.publication));
+    let owners: Vec<_> = publications().map(|it| it?.owner.as_deref()).collect();
+    let publishers: Vec<_> = publications().map(|it| it?.publisher.as_deref()).collect();
+    for (title, cells) in
+        [("OWNER", owners), ("PUBLISHER", publishers)].into_iter().filter(|(_, it)| it.iter().any(Option::is_some))
+    {
+        let cells = std::iter::once(title).chain(cells.into_iter().map(|cell| cell.unwrap_or("-")));
+        rows.iter_mut().zip(cells).for_each(|(row, cell)| row.push(printable(cell)));
+    }
     let mut text = table(&rows);
     for addon in addons.iter().filter(|addon| !addon.state.issues.is_empty() || !addon.drift.is_empty()) {
         text += &format!("\n{}\n{}", style(addon.state.name()).bold(), details(addon, "  ", true));
     }
     text
+}
+
+/// Where each add-on is from, and its tags.
+pub(crate) fn particulars(addons: &[&AddonStatus]) -> String {
+    let of_addon = |AddonStatus { state, .. }: &&AddonStatus| {
+        let mut facts = Vec::new();
+        if let Some(Origin { name, version, publication }) = &state.origin {
+            let market = publication.marketplace_information.clone().map(|it| [it.product_id, it.product_url]);
+            facts.push(("Catalog entry", Some(format!("{name} {version}"))));
+            facts.extend([("Owner", publication.owner.clone()), ("Publisher", publication.publisher.clone())]);
+            facts.push(("Marketplace", market.map(|parts| parts.into_iter().flatten().collect::<Vec<_>>().join(" "))));
+        }
+        facts.extend(state.tags.iter().map(|(key, value)| ("Tag", Some(format!("{key}={value}")))));
+        let rows: Vec<_> = facts
+            .into_iter()
+            .filter_map(|(label, text)| Some(vec![format!("  {label}:"), printable(&text?)]))
+            .collect();
+        (!rows.is_empty()).then(|| format!("\n{}\n{}", style(state.name()).bold(), table(&rows)))
+    };
+    addons.iter().filter_map(of_addon).collect()
 }
 
 /// As much as fits a terminal, those in trouble first.

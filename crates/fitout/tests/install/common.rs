@@ -1,8 +1,6 @@
 //! What these tests share. Order is read from the audit log, and a wait is shown by holding a pod back.
 
-use std::process::Command;
-
-use fitout_sandbox::{Tool, Toolbox};
+use fitout_sandbox::Tool;
 use serde_json::Value;
 
 use crate::support::yaml::{BROKEN, config_map, deployment, job};
@@ -34,17 +32,6 @@ pub(crate) fn release(scene: &Scene, selector: &str) {
 /// kubectl, where it may fail.
 pub(crate) fn try_kubectl(scene: &Scene, arguments: &str) -> Ran {
     Ran::of(&mut scene.program(tool(Tool::Kubectl), &format!("-n $ID {arguments}")))
-}
-
-/// Fitout with the usual tools, but a cache of the scene's own.
-pub(crate) fn with_own_cache(scene: &Scene, arguments: &str) -> Command {
-    let (mut command, cache) = (scene.command(arguments), scene.path().join(".cache"));
-    if std::fs::create_dir(&cache).is_ok() {
-        let tools = Toolbox::from_env().unwrap().cache_dir().join("tools");
-        std::os::unix::fs::symlink(tools, cache.join("tools")).unwrap();
-    }
-    command.env("FITOUT_CACHE_DIR", cache);
-    command
 }
 
 /// The accepted writes so far, Fitout's and kubectl's, as `verb plural/name`. Records are left out.

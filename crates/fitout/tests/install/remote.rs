@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::common::{marker, with_own_cache};
+use crate::common::marker;
 use crate::servers::{Guard, PASSWORD, Server, USER, auth, ca_bundle, git, package, sha256};
 use crate::support::{Ran, Scene};
 
@@ -34,7 +34,7 @@ fn every_remote_source_installs_with_the_users_logins() {
     for (name, source) in &sources {
         scene.document(name, &format!("{source}, caBundle: {}", json!(ca_bundle())), "");
     }
-    let apply = || Ran::of(&mut with_own_cache(&scene, "apply ."));
+    let apply = || Ran::of(&mut scene.with_own_cache("apply ."));
     apply().exits(1).says("helm registry login").says("3 errors");
 
     let repository = json!({"name": "private", "url": server.repository(), "username": USER, "password": PASSWORD});
@@ -50,5 +50,5 @@ fn every_remote_source_installs_with_the_users_logins() {
     public.take_requests();
     apply().ok().says("4 unchanged");
     let again: Vec<_> = server.take_requests().into_iter().chain(public.take_requests()).collect();
-    assert!(again.iter().all(|request| request.path.starts_with("/git/")), "not cached: {again:?}");
+    assert!(again.is_empty(), "not cached: {again:?}");
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::process::Signal;
 
-use crate::common::{stuck, with_own_cache};
+use crate::common::stuck;
 use crate::support::{Ran, Running, Scene, eventually};
 
 const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples");
@@ -31,7 +31,7 @@ fn the_upstream_example_is_well_formed() {
 #[test]
 fn a_kept_sandbox_serves_several_commands_until_it_is_taken_down() {
     let scene = Scene::offline();
-    let fitout = |arguments: &str| Ran::of(&mut with_own_cache(&scene, arguments));
+    let fitout = |arguments: &str| Ran::of(&mut scene.with_own_cache(arguments));
     fitout("sandbox env").exits(1).says("fitout sandbox up");
     fitout("sandbox up").ok().says("is up");
     fitout("sandbox up").ok().says("was running already");

@@ -127,6 +127,16 @@ impl Scene {
         self.program(env!("CARGO_BIN_EXE_fitout"), &format!("--state-namespace $ID-state {arguments}"))
     }
 
+    /// Fitout with the usual tools, but a cache of the scene's own.
+    pub(crate) fn with_own_cache(&self, arguments: &str) -> Command {
+        let (mut command, cache) = (self.command(arguments), self.path().join(".cache"));
+        if std::fs::create_dir(&cache).is_ok() {
+            std::os::unix::fs::symlink(TOOLBOX.cache_dir().join("tools"), cache.join("tools")).unwrap();
+        }
+        command.env("FITOUT_CACHE_DIR", cache);
+        command
+    }
+
     pub(crate) fn fitout(&self, arguments: &str) -> Ran {
         Ran::of(&mut self.command(arguments))
     }

@@ -1,0 +1,61 @@
+use clap::Args;
+use fitout_core::diagnostic::Diagnostic;
+use fitout_engine::load::Loaded;
+use fitout_engine::{Error, Fit, Pulled, pull};
+use serde_json::json;
+
+use crate::Exit;
+use crate::app::App;
+use crate::options::{Format, Offline, Output};
+use crate::output::{print, print_json, printable, say, table};
+
+#[derive(Args)]
+pub(crate) struct Lock {
+    #[command(flatten)]
+    input: Offline,
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Lock {
+    pub(super) async fn run(self, app: &App) -> anyhow::Result<Exit> {
+        let (loaded, _) = fetch_everything(app, &self.input).await?;
+        let Some(change) = &loaded.lock_change else {
+            let problem = Diagnostic::new("there is no lock file to write");
+            return Err(
+                Error::from(problem.hint("leave out --locked, and with standard input give --lock-file")).into()
+            );
+        };
+        let is_written = change.replace()?;
+        if self.output.output == Format::Json {
+            print_json(&json!(change.pins))?;
+        } else if !change.pins.addons.is_empty() {
+            let head = ["NAME", "ASKS FOR", "PINNED TO"].map(str::to_owned).to_vec();
+            let rows =
+                change.pins.addons.iter().map(|(name, pin)| vec![name.clone(), printable(&pin.request), pin.summary()]);
+            print(&table(&std::iter::once(head).chain(rows).collect::<Vec<_>>()))?;
+        }
+        say(&match (is_written, change.pins.addons.is_empty()) {
+            (true, _) => format!("Wrote {}.", change.file.display()),
+            (false, false) => format!("{} is as it was; --update moves its pins.", change.file.display()),
+            (false, true) => "Nothing floats, so there is nothing to pin.".to_owned(),
+        });
+        Ok(Exit::Done)
+    }
+}
+
+/// Chooses the versions for the cluster at hand, or the one described, and downloads them.
+pub(super) async fn fetch_everything(
+    app: &App,
+    Offline { files, described }: &Offline,
+) -> anyhow::Result<(Loaded, Vec<Pulled>)> {
+    let (documents, platform) = (app.load(files).await?, described.platform());
+    let session = match documents.uses_catalog() && documents.problems.is_empty() {
+        true => app.consult(&documents, files.cluster.as_deref(), described).await?,
+        false => None,
+    };
+    let fit = session.as_deref().map_or(Fit::Described(&platform), Fit::Live);
+    let loaded = app.resolve(&documents, &files.resolve_options(), fit).await?;
+    let pulled = app.stoppable(pull(&app.workshop, &loaded)).await?;
+    Ok((loaded, pulled))
+}

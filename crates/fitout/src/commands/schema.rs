@@ -1,0 +1,75 @@
+use clap::Args;
+use fitout_core::addon::AddonName;
+use fitout_core::catalog::{Addition, Request};
+use fitout_core::diagnostic::{Diagnostic, did_you_mean};
+use fitout_core::document::{self, Kind};
+use fitout_engine::{Error, Fit, ResolveOptions, load};
+use fitout_sources::Content;
+use serde_json::Value;
+
+use crate::Exit;
+use crate::app::App;
+use crate::options::{Lookup, Output, lock_file_of};
+use crate::output::{print_json, say};
+
+#[derive(Args)]
+pub(crate) struct Schema {
+    /// An add-on in the files or in the catalog, or a kind such as Addon; without it, all kinds in one schema
+    name: Option<String>,
+    #[command(flatten)]
+    lookup: Lookup,
+    /// This version in the catalog, whatever the files say
+    #[arg(long, value_name = "VERSION", requires = "name")]
+    version: Option<Request>,
+    /// A schema is JSON either way.
+    #[command(flatten)]
+    _output: Output,
+}
+
+impl Schema {
+    pub(super) async fn run(self, app: &App) -> anyhow::Result<Exit> {
+        let Some(name) = &self.name else { return Ok(print_json(&document::json_schema()).map(|()| Exit::Done)?) };
+        let schema = match (Kind::ALL.into_iter().find(|kind| kind.name() == name), name.parse()) {
+            (Some(kind), _) => kind.json_schema(),
+            (None, Ok(name)) => self.of_values(app, name).await?,
+            (None, Err(rule)) => {
+                let hint = did_you_mean(name, Kind::ALL.map(Kind::name)).unwrap_or_else(|| rule.to_string());
+                return Err(Error::from(
+                    Diagnostic::new(format!("`{name}` is neither a kind nor an add-on")).hint(hint),
+                )
+                .into());
+            }
+        };
+        print_json(&schema)?;
+        Ok(Exit::Done)
+    }
+
+    async fn of_values(&self, app: &App, name: AddonName) -> anyhow::Result<Value> {
+        let (Lookup { cluster, catalogs, described, .. }, paths) = (&self.lookup, self.lookup.paths());
+        let mut documents = app.read(load::read, &paths, catalogs).await?;
+        let mut options =
+            ResolveOptions { cluster: cluster.clone(), lock_file: lock_file_of(&paths), ..ResolveOptions::default() };
+        if self.version.is_some() || documents.templates().all(|template| template.name != name) {
+            documents.replace_addons(&Addition::asked(name.clone(), self.version.clone()).text());
+            options.lock_file = None;
+        }
+        options.pins_nothing = true;
+        let loaded = app.resolve(&documents, &options, Fit::Described(&described.platform())).await?;
+        let Some(input) = loaded.inputs.iter().find(|input| *input.declared.addon.name() == name) else {
+            let absent = Diagnostic::new(format!("{name} is not enabled here"))
+                .hint("name a version in the catalog with --version");
+            return Err(Error::Invalid(if loaded.problems.is_empty() { vec![absent] } else { loaded.problems }).into());
+        };
+        if let Some(schema) = &input.schema {
+            return Ok(schema.values.clone().into());
+        }
+        let schema = match input.fetch(&app.workshop).await?.content {
+            Content::Chart(chart) => chart.schema().map_err(Error::from)?,
+            _ => None,
+        };
+        Ok(schema.unwrap_or_else(|| {
+            say(&format!("{name} has no schema for its values, so any are taken."));
+            serde_json::json!({"type": "object"})
+        }))
+    }
+}
