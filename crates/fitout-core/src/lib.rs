@@ -34,6 +34,7 @@ pub mod removal;
 pub mod removed_apis;
 pub mod report;
 pub mod schedule;
+pub mod schema;
 pub mod selector;
 pub mod site;
 pub mod sops;

@@ -22,6 +22,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use fitout_core::diagnostic::Diagnostic;
+use fitout_core::schema;
 use fitout_core::source::{self, Manifests, Source};
 
 use crate::cache::Cache;
@@ -87,6 +89,8 @@ pub struct Chart {
     /// Whether the chart or one of its subcharts may call `lookup`.
     pub calls_lookup: bool,
     pub named_apis: NamedApis,
+    /// What its values are checked with, if it or a subchart has a `values.schema.json`.
+    pub schemas: Option<Arc<schema::Chart>>,
 }
 
 /// Which of the cluster's APIs can change what a chart renders.
@@ -104,6 +108,13 @@ pub enum NamedApis {
 enum Network {
     Online,
     Offline,
+}
+
+impl Chart {
+    /// Its own `values.schema.json`.
+    pub fn schema(&self) -> Result<Option<serde_json::Value>, Diagnostic> {
+        self.schemas.as_ref().map_or(Ok(None), |chart| chart.parsed_schema())
+    }
 }
 
 impl Fetched {

@@ -256,6 +256,7 @@ spec:
     chart: {repo: "https://metallb.github.io/metallb", name: metallb, version: 0.16.1}
   # It hands out addresses once there is an IPAddressPool.
   provides: [loadbalancer]
+  architectures: [amd64, arm, arm64, ppc64le, s390x]
   compatibilities: [{clusterVersion: ">=1.19", default: true}]
 ---
 apiVersion: fitout.dev/v1alpha1

@@ -8,36 +8,41 @@ use fitout_core::diagnostic::{Diagnostic, Place};
 use fitout_core::digest::Digest;
 use fitout_core::manifest;
 use fitout_core::object::ApiName;
+use fitout_core::schema::Helm;
 use fitout_sources::{Chart, NamedApis};
-use serde_json::{Map, Value};
 use tokio::process::Command;
 
 use super::proxy::Proxy;
+use super::values::Layers;
 use super::workshop::last_error;
-use super::{Inputs, Job, Placed, Program, RenderError, Target, Workshop, lookups};
+use super::{Inputs, Job, Placed, Program, RenderError, Target, Workshop, lookups, schemas};
 
 /// Keeps each argument well under the system's limit.
 const APIS_PER_ARGUMENT: usize = 500;
-const SCHEMA_ERROR: &str = "specifications of the schema";
 
 pub(super) async fn render(
     workshop: &Workshop,
     job: &Job,
     chart: &Chart,
-    values: Map<String, Value>,
+    layers: Layers,
     inputs: Inputs,
     target: &Target,
     apis: &Apis,
 ) -> Result<(Placed, BTreeMap<String, Option<Digest>>), RenderError> {
-    let values = fitout_core::yaml::to_string(&values.into());
+    let own = match &chart.schemas {
+        Some(own) => Some((own.clone(), if is_helm_3(workshop).await { Helm::Three } else { Helm::Four })),
+        None => None,
+    };
+    let values = fitout_core::yaml::to_string(&schemas::check(workshop, job, layers, own, inputs).await?.into());
     let mut apis = apis.clone();
+    let cluster = target.cluster.as_ref();
+    let mut needs_proxy = chart.calls_lookup && cluster.is_some() || would_be_misled(chart, &apis);
     let (result, looked_up) = loop {
         let mut command = template(workshop, job, chart).await?;
-        let Some(cluster) = target.cluster.as_ref().filter(|_| chart.calls_lookup || would_be_misled(chart, &apis))
-        else {
+        if !needs_proxy {
             offline(&mut command, chart, target, &apis);
             break (workshop.run(command, &values).await?, BTreeMap::new());
-        };
+        }
         let name = job.input.declared.addon.name();
         let proxy =
             Proxy::start(cluster, name, &target.kubernetes, &apis, &workshop.events).await.map_err(|error| {
@@ -55,16 +60,20 @@ pub(super) async fn render(
         let result = workshop.run(command, &values).await?;
         // Helm maps each object to an API, and cannot know of CRDs that it has only just rendered.
         let unmapped: Vec<_> = result.as_ref().err().into_iter().flat_map(|stderr| unmapped_kinds(stderr)).collect();
-        if unmapped.iter().all(|resource| apis.serves(&resource.api())) {
+        if !unmapped.iter().all(|resource| apis.serves(&resource.api())) {
+            apis.extend(unmapped);
+        } else if result.is_err() && chart.calls_lookup && cluster.is_none() {
+            // It may have looked up a kind that only a real cluster has.
+            needs_proxy = false;
+        } else {
             break (result, proxy.finish()?);
         }
-        apis.extend(unmapped);
     };
     let output = result.map_err(|mut stderr| {
         let lacks_object = chart.calls_lookup && lookups::found_nothing(target, &looked_up);
         let is_early = match inputs {
             Inputs::Whole => lacks_object && stderr.contains("execut"),
-            Inputs::Missing | Inputs::Unknown => stderr.contains("execut") || stderr.contains(SCHEMA_ERROR),
+            Inputs::Missing | Inputs::Unknown => stderr.contains("execut"),
         };
         // Before the message is reflowed, while secrets are still whole.
         workshop.events.redactor().mask(&mut stderr);
@@ -94,6 +103,8 @@ async fn template(workshop: &Workshop, job: &Job, chart: &Chart) -> Result<Comma
     command.args(["template", addon.release_name()]).arg(path);
     // Values go through stdin, since arguments are visible to every user of the machine.
     command.args(["--namespace", addon.namespace(), "--include-crds", "--values", "-"]);
+    // The values have been checked, and Helm would read whatever file or URL a `$ref` names.
+    command.args(chart.schemas.is_some().then_some("--skip-schema-validation"));
     command.args(job.is_upgrade.then_some("--is-upgrade"));
     Ok(command)
 }
@@ -148,16 +159,10 @@ fn explain(job: &Job, chart: &Chart, stderr: &str) -> Diagnostic {
         let mut number = || parts.next().and_then(|number| number.parse().ok());
         on_disk(job, Place { file, line: number(), column: number() })
     });
-    let (field, hint) = match error.contains(SCHEMA_ERROR) {
-        true => ("spec.values", "correct the values; the chart's values.schema.json says what it takes".to_owned()),
-        false => (
-            "spec.source.chart",
-            format!("correct the template, or the values at {}", job.input.declared.place("spec.values")),
-        ),
-    };
+    let hint = format!("correct the template, or the values at {}", job.input.declared.place("spec.values"));
     let message =
         format!("the chart {} of {} does not render: {}", chart.name, job.input.declared.addon.name(), words.join(" "));
-    Diagnostic::new(message).at(place.unwrap_or_else(|| job.input.declared.place(field))).hint(hint)
+    Diagnostic::new(message).at(place.unwrap_or_else(|| job.input.declared.place("spec.source.chart"))).hint(hint)
 }
 
 /// Turns Helm's `chart/templates/x.yaml` into the user's path, for a chart in a local folder.

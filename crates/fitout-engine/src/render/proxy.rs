@@ -27,7 +27,8 @@ pub(super) struct Proxy {
 }
 
 struct Shared {
-    cluster: Cluster,
+    /// Without one, nothing that is looked up exists.
+    cluster: Option<Cluster>,
     events: Events,
     addon: AddonName,
     kubernetes: Kubernetes,
@@ -38,14 +39,14 @@ struct Shared {
 
 impl Proxy {
     pub(super) async fn start(
-        cluster: &Cluster,
+        cluster: Option<&Cluster>,
         addon: &AddonName,
         kubernetes: &Kubernetes,
         apis: &Apis,
         events: &Events,
     ) -> std::io::Result<Self> {
         let shared = Arc::new(Shared {
-            cluster: cluster.clone(),
+            cluster: cluster.cloned(),
             events: events.clone(),
             addon: addon.clone(),
             kubernetes: kubernetes.clone(),
@@ -151,7 +152,8 @@ impl Shared {
     }
 
     async fn look_up(&self, path: &str) -> Response {
-        let result = self.cluster.get(path.to_owned()).await;
+        let Some(cluster) = &self.cluster else { return refusal(StatusCode::NOT_FOUND, "NotFound", "not found") };
+        let result = cluster.get(path.to_owned()).await;
         let mut lookups = self.lookups.lock().unwrap_or_else(PoisonError::into_inner);
         let answer = match result {
             Ok(answer) => answer,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use fitout_core::diagnostic::{Diagnostic, did_you_mean};
+use fitout_core::diagnostic::{Diagnostic, Place, did_you_mean};
 use fitout_core::object::ObjectId;
 use fitout_core::values_from::{Holder, Layer, ValuesFrom};
 use fitout_core::{redact, values};
@@ -10,9 +10,9 @@ use futures::future::try_join_all;
 use serde_json::{Map, Value};
 
 use super::secrets::Secrets;
-use super::{Job, RenderError, Target};
+use super::{Job, RenderError, Target, schemas};
 use crate::cluster::call;
-use crate::load::ValuesLayer;
+use crate::load::{Stored, ValuesLayer};
 
 /// Reads `valuesFrom`, or notes that there is no cluster to read it from.
 pub(super) async fn from_cluster(
@@ -71,20 +71,95 @@ fn missing(from: &ValuesFrom, id: &ObjectId, live: Option<&Value>) -> Diagnostic
         .hint(did_you_mean(from.key(), keys.iter().copied()).unwrap_or_else(listing))
 }
 
+/// The layers of an add-on's values, in the order in which they are merged.
+pub(super) struct Layers {
+    pub(super) all: Vec<Given>,
+}
+
+pub(super) struct Given {
+    pub(super) layer: Layer,
+    pub(super) from: Source,
+    /// Whether it wins over `valuesFrom`.
+    pub(super) is_after_cluster: bool,
+}
+
+pub(super) enum Source {
+    /// The defaults of the catalog entry.
+    Entry(values::Layer),
+    /// Only its places are read, so for an encrypted file it is the ciphertext.
+    User(values::Layer),
+    /// A `valuesFrom` entry.
+    Cluster(Place),
+}
+
+impl Layers {
+    /// What the user gave.
+    pub(super) fn given(&self) -> Map<String, Value> {
+        self.merge(Map::new(), false)
+    }
+
+    /// What Helm is given: the entry's defaults, then `globals`, then the user's values.
+    pub(super) fn with_globals(&self, globals: &Map<String, Value>) -> Map<String, Value> {
+        let mut beneath = self.merge(Map::new(), true);
+        if !globals.is_empty() {
+            values::merge(&mut beneath, Map::from_iter([("global".to_owned(), globals.clone().into())]));
+        }
+        self.merge(beneath, false)
+    }
+
+    fn merge(&self, mut merged: Map<String, Value>, of_entry: bool) -> Map<String, Value> {
+        let chosen = self.all.iter().filter(|given| matches!(given.from, Source::Entry(_)) == of_entry);
+        chosen.for_each(|given| given.layer.clone().add_to(&mut merged));
+        merged
+    }
+}
+
 pub(super) async fn merged(
     job: &Job,
     mut from_cluster: Vec<Layer>,
     secrets: &mut Secrets<'_>,
-) -> Result<Map<String, Value>, RenderError> {
-    let mut merged = Map::new();
+) -> Result<Layers, RenderError> {
+    let declared = &job.input.declared;
+    // Once an optional one is missing, the others' positions are not known.
+    let is_whole = from_cluster.len() == declared.addon.spec.values_from.len();
+    let place = |at| declared.place(&if is_whole { format!("spec.valuesFrom.{at}") } else { "spec.valuesFrom".into() });
+    let (mut all, mut is_after_cluster) = (Vec::new(), false);
     for layer in &job.input.values {
         match layer {
-            ValuesLayer::Entry(defaults) => values::merge(&mut merged, defaults.values.clone()),
-            ValuesLayer::User(stored) => {
-                values::merge(&mut merged, secrets.open(stored, values::Layer::read).await?.values)
+            ValuesLayer::Entry(defaults) => {
+                all.push(Given {
+                    layer: Layer::Merge(defaults.values.clone()),
+                    from: Source::Entry(defaults.clone()),
+                    is_after_cluster,
+                });
             }
-            ValuesLayer::FromCluster => from_cluster.drain(..).for_each(|layer| layer.add_to(&mut merged)),
+            ValuesLayer::User(stored) => {
+                let mut written = secrets.open(stored, values::Layer::read).await?;
+                let layer = Layer::Merge(std::mem::take(&mut written.values));
+                if let Stored::Encrypted(file) = stored {
+                    written = values::Layer::read(&file.file, file.text.as_bytes())?;
+                }
+                all.push(Given { layer, from: Source::User(written), is_after_cluster });
+            }
+            ValuesLayer::FromCluster => {
+                let layers = from_cluster.drain(..).enumerate();
+                all.extend(layers.map(|(at, layer)| Given {
+                    layer,
+                    from: Source::Cluster(place(at)),
+                    is_after_cluster,
+                }));
+                is_after_cluster = true;
+            }
         }
     }
-    Ok(merged)
+    Ok(Layers { all })
+}
+
+/// Only charts use values, but those of any source must meet its catalog entry's schema.
+pub(super) async fn check_unused(job: &Job, secrets: &mut Secrets<'_>) -> Result<(), RenderError> {
+    if !job.is_chart() && job.input.schema.is_some() {
+        let layers = merged(job, Vec::new(), secrets).await?;
+        schemas::check_unused(secrets.workshop, job, layers).await?;
+    }
+    Ok(())
 }

@@ -25,7 +25,7 @@ pub(super) enum Origin {
 }
 
 pub(super) fn needed(files: &Files) -> Result<Vec<Needed>> {
-    let declared = files.declared_dependencies()?;
+    let declared: Vec<Dependency> = files.declared_dependencies()?;
     if declared.is_empty() {
         return Ok(Vec::new());
     }

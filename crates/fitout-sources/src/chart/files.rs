@@ -126,15 +126,35 @@ impl Files {
         Ok(names)
     }
 
+    /// The charts directly in `charts/`, packed or not.
+    pub(super) fn subcharts(&self, room: &mut u64) -> Result<Vec<Self>> {
+        let (mut packed, mut folders) = (Vec::new(), BTreeMap::<_, BTreeMap<_, _>>::new());
+        for (path, bytes) in &self.files {
+            if is_packed_subchart(path) {
+                packed.push(Self::unpack_within(bytes, &format!("{}/{path}", self.name), room)?);
+            } else if let Some((folder, inside)) = in_charts(path).and_then(|rest| rest.split_once('/')) {
+                folders.entry(folder).or_default().insert(inside.to_owned(), bytes.clone());
+            }
+        }
+        let folders = folders.into_iter().filter(|(_, files)| files.contains_key("Chart.yaml"));
+        packed.extend(folders.map(|(folder, files)| Self { name: format!("{}/charts/{folder}", self.name), files }));
+        Ok(packed)
+    }
+
+    pub(super) fn check_depth(&self, depth: usize) -> Result<()> {
+        if depth > limits::SUBCHART_DEPTH {
+            return Err(self.invalid(format!("subcharts nest more than {} deep", limits::SUBCHART_DEPTH)));
+        }
+        Ok(())
+    }
+
     /// Every packed subchart, at any depth.
     pub(super) fn packed_subcharts(&self) -> Result<Vec<Self>> {
         self.packed_below(0, &mut { limits::CHART })
     }
 
     fn packed_below(&self, depth: usize, room: &mut u64) -> Result<Vec<Self>> {
-        if depth > limits::SUBCHART_DEPTH {
-            return Err(self.invalid(format!("subcharts nest more than {} deep", limits::SUBCHART_DEPTH)));
-        }
+        self.check_depth(depth)?;
         let mut found = Vec::new();
         for (path, bytes) in self.by_chart().filter(|(path, _)| is_packed_subchart(path)) {
             let subchart = Self::unpack_within(bytes, &format!("{}/{path}", self.name), room)?;

@@ -14,8 +14,8 @@ pub(crate) struct Metadata {
 }
 
 #[derive(Deserialize)]
-struct Dependencies {
-    dependencies: Option<Vec<Dependency>>,
+struct Dependencies<T> {
+    dependencies: Option<Vec<T>>,
 }
 
 #[derive(Deserialize)]
@@ -40,7 +40,7 @@ impl Files {
         self.parse("Chart.yaml")?.ok_or_else(|| Problem::NotAChart { path: self.name().to_owned() }.into())
     }
 
-    pub(super) fn declared_dependencies(&self) -> Result<Vec<Dependency>> {
+    pub(super) fn declared_dependencies<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
         Ok(self.dependencies(["requirements.yaml", "Chart.yaml"])?.unwrap_or_default())
     }
 
@@ -49,7 +49,7 @@ impl Files {
     }
 
     /// The `requirements` files are those of `apiVersion: v1` charts. Helm lets them win.
-    fn dependencies(&self, files: [&str; 2]) -> Result<Option<Vec<Dependency>>> {
+    fn dependencies<T: DeserializeOwned>(&self, files: [&str; 2]) -> Result<Option<Vec<T>>> {
         for file in files {
             if let Some(Some(Dependencies { dependencies: Some(found) })) = self.parse(file)? {
                 return Ok(Some(found));

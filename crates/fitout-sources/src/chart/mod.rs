@@ -5,8 +5,10 @@ mod files;
 mod ignore;
 mod metadata;
 mod scan;
+mod schemas;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use futures::future::{BoxFuture, FutureExt, join_all};
 
@@ -115,6 +117,7 @@ fn describe(files: &Files, path: PathBuf) -> Result<Fetched> {
     let metadata = files.metadata()?;
     let packed = files.packed_subcharts()?;
     let (calls_lookup, named_apis) = scan::scan(packed.iter().chain([files]).flat_map(Files::by_chart));
-    let chart = Chart { path, name: metadata.name, version: metadata.version, calls_lookup, named_apis };
+    let schemas = files.schemas(&packed)?.map(Arc::new);
+    let chart = Chart { path, name: metadata.name, version: metadata.version, calls_lookup, named_apis, schemas };
     Ok(Fetched::new(files.digest(), Content::Chart(chart)))
 }

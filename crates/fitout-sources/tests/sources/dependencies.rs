@@ -2,6 +2,7 @@
 
 use std::io::Read;
 
+use fitout_core::schema::{ChartSchemas, Helm};
 use fitout_sources::Chart;
 use serde_json::json;
 
@@ -136,4 +137,21 @@ async fn a_downloaded_chart_cannot_name_a_local_folder() {
     let dependencies = depending_on(&[("db", "1.0.0", &format!("file://{}", user.path("db").display()))]);
     server.add_chart("web", "1.0.0", &package("web", "1.0.0", &[("requirements.yaml", dependencies.as_bytes())]));
     user.assert_invalid(&remote_chart(&server.repository(), "web", "1.0.0"), "must include its file://").await;
+}
+
+#[tokio::test]
+async fn schemas_are_found_in_packed_and_downloaded_subcharts() {
+    let (user, server) = (User::new(), Server::start(Guard::Open));
+    user.write_chart("web", "1.0.0", "");
+    assert_eq!(user.chart(&local_chart("web")).await.schemas, None);
+
+    let requiring = |name| package(name, "1.0.0", &[("values.schema.json", br#"{"required": ["size"]}"#)]);
+    server.add_chart("db", "1.0.0", &requiring("db"));
+    user.write_chart("web", "1.0.0", &depending_on(&[("db", "1.0.0", &server.repository())]));
+    user.write("web/charts/queue.tgz", requiring("queue"));
+    let chart = user.chart(&local_chart("web")).await;
+    assert_eq!(chart.schema(), Ok(None));
+    let schemas = chart.schemas.unwrap();
+    let violations = ChartSchemas::new(&schemas, Helm::Four).unwrap().check(&Default::default()).unwrap();
+    assert_eq!(violations.iter().map(|it| it.path.to_string()).collect::<Vec<_>>(), ["db.size", "queue.size"]);
 }

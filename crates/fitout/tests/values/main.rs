@@ -5,6 +5,7 @@
 mod compared;
 mod health;
 mod patches;
+mod schema;
 mod sops;
 #[path = "../support/mod.rs"]
 mod support;
