@@ -67,7 +67,7 @@ impl Search {
         let text = object.to_string().replace("\\n", " ");
         let words = text.split(|c: char| !c.is_ascii_alphanumeric() && !"._-/:@".contains(c));
         let mut is_announced = false;
-        for word in words.map(|word| word.trim_matches(':')).filter(|word| !word.is_empty()) {
+        for word in words.map(|word| word.trim_matches(':')).filter(|word| word.contains(char::is_alphanumeric)) {
             match word.strip_prefix(MIRROR) {
                 Some(path) => self.moved.extend([path.trim_start_matches('/').to_owned()]),
                 None if word.contains(['/', ':']) && !word.contains("://") => {
@@ -103,7 +103,7 @@ mod tests {
         let object = json!({
             "image": format!("{MIRROR}/quay.io/a/b:1"),
             "args": ["--helper-image", "busybox:1", "--x=team/tool:v2", "apps/v1", "https://quay.io/a:1"],
-            "data": "hub: quay.io/a\n",
+            "data": "hub: quay.io/a\nsum(x) by (image) / 2",
         });
         let mut search = Search::default();
         search.read(&object, &json!(0));
