@@ -14,12 +14,13 @@ use serde_json::{Map, Value};
 use crate::catalog::Origin;
 use crate::conflict::{FieldPattern, Mode};
 use crate::identity::{RoleArn, RoleRef};
+use crate::lock::AddonPins;
 use crate::object::{ApiName, ObjectId};
 use crate::patch::Patch;
 pub use crate::readiness::HealthRule;
 use crate::selector::{Labels, Selector};
-use crate::site::Clusters;
-use crate::source::Source;
+use crate::site::{ClusterRef, Clusters};
+use crate::source::{Files, Source};
 use crate::values_from::ValuesFrom;
 use crate::version::{Range, Version};
 
@@ -82,6 +83,12 @@ pub struct Addon {
     /// The catalog entry that has taken the place of its `source.catalog`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum DeletionPolicy {
+    Delete,
+    Retain,
 }
 
 pub type Tags = BTreeMap<String, String>;
@@ -171,6 +178,24 @@ pub struct Spec {
     pub cluster_name: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub clusters: Option<Clusters>,
+    /// As `clusterName`, in the form of ACK.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster_ref: Option<ClusterRef>,
+    /// On a hub: nothing is applied, repaired or removed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub suspend: bool,
+    /// On a hub: whether the add-on leaves its clusters with this object.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deletion_policy: Option<DeletionPolicy>,
+    /// On a hub: it may take the add-on from the command line, once on each cluster.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub take_over: bool,
+    /// Written by `fitout push`: the digest of each local file or folder that it names.
+    #[serde(default, skip_serializing_if = "Files::is_empty")]
+    pub files: Files,
+    /// Written by `fitout push`: what the lock file pins.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pins: Option<AddonPins>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+use crate::addon::AddonName;
+
 /// A position in an input file. Lines and columns count from 1.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub struct Place {
@@ -37,11 +39,37 @@ pub struct Diagnostic {
     pub place: Option<Place>,
     pub message: String,
     pub hint: Option<String>,
+    /// The add-on without which the run would not have this problem, where that is known.
+    pub addon: Option<AddonName>,
+    pub cause: Cause,
+}
+
+/// What would mend a problem, for a hub to act on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Cause {
+    #[default]
+    Input,
+    /// Another add-on's arrival, change or removal.
+    Dependency,
+    /// More time to fetch or render.
+    Slowness,
+    /// A take-over.
+    Owner,
 }
 
 impl Diagnostic {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { place: None, message: message.into(), hint: None }
+        Self { place: None, message: message.into(), hint: None, addon: None, cause: Cause::Input }
+    }
+
+    #[must_use]
+    pub fn about(self, addon: &AddonName) -> Self {
+        Self { addon: Some(addon.clone()), ..self }
+    }
+
+    #[must_use]
+    pub fn because(self, cause: Cause) -> Self {
+        Self { cause, ..self }
     }
 
     #[must_use]

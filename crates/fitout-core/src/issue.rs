@@ -2,12 +2,13 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::object::ObjectId;
 
 /// The first seven are those of Amazon EKS.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum IssueCode {
     AccessDenied,
     AdmissionRequestDenied,
@@ -18,9 +19,11 @@ pub enum IssueCode {
     UnsupportedAddonModification,
     DependencyNotReady,
     DeletionStuck,
+    FieldContested,
     HookFailed,
     Interrupted,
     InternalFailure,
+    InvalidInput,
     InvalidObject,
     RenderFailed,
     ResourceNotReady,
@@ -42,10 +45,11 @@ impl IssueCode {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Issue {
     pub code: IssueCode,
     pub message: String,
+    #[serde(default)]
     pub resources: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hint: Option<String>,

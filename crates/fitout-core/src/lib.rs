@@ -15,6 +15,7 @@ pub mod diff;
 pub mod digest;
 pub mod document;
 pub mod fields;
+pub mod fleet;
 pub mod graph;
 pub mod health;
 pub mod identity;

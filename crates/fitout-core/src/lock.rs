@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use crate::source::{Chart, Content, Source, shown};
 use crate::version::{Range, Version};
@@ -36,7 +37,7 @@ pub struct CatalogPin {
     pub revision: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Pin {
     /// What the files asked for. The pin holds only while they still do.
@@ -53,6 +54,17 @@ pub struct Pin {
     pub commit: Option<String>,
     /// Of what was fetched.
     pub digest: String,
+}
+
+/// An Addon's part of the lock file, as `fitout push` sends it to a hub.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct AddonPins {
+    /// For the clusters that have none of their own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub default: Option<Pin>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub clusters: BTreeMap<String, Pin>,
 }
 
 impl Lock {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::addon::AddonName;
-use crate::diagnostic::{Diagnostic, did_you_mean};
+use crate::diagnostic::{Cause, Diagnostic, did_you_mean};
 use crate::graph::{Graph, Need, Strength, Tie, ties};
 use crate::record::State;
 
@@ -41,6 +41,8 @@ pub fn order(
                 let why = if tie.strength.is_inferred() { format!(", since it {}", tie.reason) } else { String::new() };
                 Diagnostic::new(format!("{needed} cannot be removed: {name} needs it{why}"))
                     .hint(format!("remove {name} as well or pass --cascade; --force leaves it without"))
+                    .because(Cause::Dependency)
+                    .about(needed)
             };
             return Err(stranded.into_iter().map(refuse).collect());
         }

@@ -11,6 +11,7 @@ use crate::catalog::Request;
 use crate::config::Config;
 use crate::diagnostic::did_you_mean;
 use crate::document::Document;
+use crate::fleet::Rollout;
 use crate::patch::Patch;
 use crate::selector::{Labels, Selector};
 use crate::version::Version;
@@ -36,6 +37,31 @@ pub struct Cluster {
     /// A DeploymentConfig for all its add-ons, above `default` and beneath their own.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub config_ref: Option<String>,
+    /// On a hub: the Secret beside it that holds its kubeconfig. Defaults to `NAME-kubeconfig`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kubeconfig_secret_ref: Option<KubeconfigRef>,
+    /// On a hub: nothing is applied, repaired or removed there.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub suspend: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct KubeconfigRef {
+    pub name: String,
+    /// Defaults to `value`, `kubeconfig` or the only key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ClusterRef {
+    pub from: ClusterName,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ClusterName {
+    /// A Cluster beside the Addon.
+    pub name: String,
 }
 
 /// Which clusters get the add-on, and how it differs between them.
@@ -48,6 +74,11 @@ pub struct Clusters {
     /// Each that matches a cluster is applied, in this order.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub overrides: Vec<Override>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rollout: Option<Rollout>,
+    /// On a hub: remove the add-on from a cluster that stops matching.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub prune: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -1,5 +1,6 @@
 //! Where an add-on's objects come from.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 
@@ -8,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::addon::AddonName;
 use crate::catalog::Request;
+use crate::digest::Digest;
 
 /// Where the objects come from.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -21,7 +23,18 @@ pub struct Source {
     /// PEM certificates to trust, beside the system's, when downloading.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ca_bundle: Option<String>,
+    /// On a hub: the Secret beside the Addon that holds the login.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub secret_ref: Option<SecretRef>,
 }
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct SecretRef {
+    pub name: String,
+}
+
+/// Local paths, each with the digest of the archive in which it was sent to a hub.
+pub type Files = BTreeMap<String, Digest>;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

@@ -51,6 +51,10 @@ impl Layer {
         Ok(layer)
     }
 
+    pub fn of(values: Map<String, Value>) -> Self {
+        Self { values, written: Vec::new() }
+    }
+
     pub(crate) fn written(written: Written) -> Self {
         Self { values: written.node.to_map().unwrap_or_default(), written: vec![written] }
     }

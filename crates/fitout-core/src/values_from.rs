@@ -34,6 +34,16 @@ pub struct ValuesFrom {
     pub target_path: Option<ValuePath>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub optional: bool,
+    /// Where the object is: on the target `cluster`, or on the `hub`, beside the Addon.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub from: Option<Whence>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Whence {
+    Cluster,
+    Hub,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -55,6 +65,15 @@ impl ValuesFrom {
         let namespace = Some(self.namespace.as_deref().unwrap_or(namespace).to_owned());
         let kind = if self.kind == Holder::Secret { "Secret" } else { "ConfigMap" };
         ObjectId { kind: GroupKind::new("", kind), namespace, name: self.name.clone() }
+    }
+
+    pub fn is_on_hub(&self) -> bool {
+        self.from == Some(Whence::Hub)
+    }
+
+    /// What tells its object from the others on the hub.
+    pub fn hub_key(&self) -> String {
+        format!("{:?}/{}", self.kind, self.name)
     }
 
     pub fn key(&self) -> &str {

@@ -41,7 +41,7 @@ pub enum Part {
 
 impl Error {
     pub(crate) fn of_fetch(error: &FetchError, subject: impl Display, place: Option<Place>) -> Self {
-        let problems = vec![Diagnostic { place, message: format!("{subject}: {error}"), hint: error.hint() }];
+        let problems = vec![Diagnostic { place, hint: error.hint(), ..Diagnostic::new(format!("{subject}: {error}")) }];
         if error.is_invalid_input() { Self::Invalid(problems) } else { Self::Unavailable(problems) }
     }
 

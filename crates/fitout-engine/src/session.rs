@@ -13,18 +13,17 @@ use serde_json::Value;
 use tokio::sync::{Mutex, OnceCell};
 use tokio_util::sync::CancellationToken;
 
-use crate::cluster::{Access, Call, Cluster, ClusterError, Discovery, Live, Stores, View, call, decode, permitted};
+use crate::cluster::{Call, Cluster, ClusterError, Discovery, Live, Stores, View, call, decode, permitted};
 use crate::error::Error;
 use crate::event::Events;
+use crate::link::Link;
 use crate::record::Records;
-use crate::record::lock::Lock;
 
 /// A sandbox announces itself with this ConfigMap.
 const SANDBOX_MARK: &str = "/api/v1/namespaces/kube-public/configmaps/fitout-sandbox";
 
 #[derive(Clone, Debug)]
 pub struct SessionOptions {
-    pub access: Access,
     /// Where records and the lock are kept.
     pub state_namespace: String,
     pub lock_timeout: Duration,
@@ -33,6 +32,7 @@ pub struct SessionOptions {
 }
 
 pub struct Session {
+    link: Arc<Link>,
     pub(crate) cluster: Cluster,
     pub(crate) kubernetes: Kubernetes,
     pub(crate) discovery: Discovery,
@@ -53,8 +53,8 @@ pub(crate) struct Kubernetes {
 }
 
 impl Session {
-    pub async fn open(options: SessionOptions, events: Events) -> Result<Arc<Self>, Error> {
-        let cluster = Cluster::new(&options.access).await?;
+    pub async fn open(link: &Arc<Link>, options: SessionOptions, events: Events) -> Result<Arc<Self>, Error> {
+        let cluster = link.cluster.clone();
         // The first request is not retried: a wrong address should be reported at once.
         let answer = match cluster.send_once(&Call::get("/version")).await {
             Err(ClusterError::Server { .. }) => cluster.send(Call::get("/version")).await,
@@ -75,6 +75,7 @@ impl Session {
             stores: Stores::new(&cluster),
             records: Records::new(&cluster, &options.state_namespace),
             namespaces: Mutex::default(),
+            link: link.clone(),
             cluster,
             discovery,
             events,
@@ -99,13 +100,19 @@ impl Session {
     /// Does `work` while holding the cluster's lock.
     pub(crate) async fn exclusively<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
         let SessionOptions { state_namespace, lock_timeout, .. } = &self.options;
-        let mut lock = Lock::new(&self.cluster, state_namespace);
+        let mut joined = false;
         let guarded = async {
-            lock.acquire(*lock_timeout, &self.events).await?;
-            lock.guard(work).await
+            self.link.enter(state_namespace, *lock_timeout, &self.events, &mut joined).await?;
+            tokio::select! {
+                biased;
+                result = work => result,
+                () = self.cluster.fence_closed() => Err(ClusterError::LockLost.into()),
+            }
         };
         let result = self.stoppable(guarded).await;
-        lock.release().await;
+        if joined {
+            self.link.leave().await;
+        }
         result
     }
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use fitout_core::addon::AddonName;
 use fitout_core::conflict::{self, Policy};
+use fitout_core::digest::Digest;
 use fitout_core::health::Health;
 use fitout_core::issue::{Issue, IssueCode};
 use fitout_core::object::{GroupKind, ObjectId};
@@ -30,6 +31,8 @@ pub struct AddonStatus {
     pub drift: Vec<(ObjectId, conflict::Drift)>,
     /// Objects that this user may not read, or whose API is down.
     pub unknown: Vec<ObjectId>,
+    /// Set while an object has drifted or gone, and another with each further edit of such an object.
+    pub damage: Option<Digest>,
 }
 
 type Statuses = BTreeMap<AddonName, AddonStatus>;
@@ -50,27 +53,27 @@ pub struct StatusWatch<'a> {
     records: Arc<Store>,
     watched: Watched,
     is_in_progress: bool,
+    gathering: Duration,
 }
 
 /// Stores by address, each with the means to hear of its next change.
 type Watched = BTreeMap<usize, (Arc<Store>, BoxFuture<'static, ()>)>;
 
 impl<'a> StatusWatch<'a> {
-    pub async fn new(session: &'a Session) -> Result<Self, Error> {
+    /// One change seldom comes alone, so it waits for `gathering` after each.
+    pub async fn new(session: &'a Session, gathering: Duration) -> Result<Self, Error> {
         let records = Store::open(&session.cluster, session.records.query()).await?;
-        Ok(Self { session, records, watched: Watched::new(), is_in_progress: false })
+        Ok(Self { session, records, watched: Watched::new(), is_in_progress: false, gathering })
     }
 
     /// The status now, the first time, and afterwards once something has changed.
     pub async fn next(&mut self) -> Result<Statuses, Error> {
-        /// One change seldom comes alone.
-        const GATHERING: Duration = Duration::from_millis(200);
         /// A dead run's lock expires with no event.
         const LOCK_CHECK: Duration = Duration::from_secs(15);
         if !self.watched.is_empty() {
             let changed = select_all(self.watched.values_mut().map(|(_, changed)| changed));
             let _ = tokio::time::timeout(if self.is_in_progress { LOCK_CHECK } else { Duration::MAX }, changed).await;
-            tokio::time::sleep(GATHERING).await;
+            tokio::time::sleep(self.gathering).await;
             self.records.check()?;
         }
         let inspector = Inspector { session: self.session, watched: Some(Mutex::default()) };
@@ -100,7 +103,8 @@ struct Inspector<'a> {
 enum Finding {
     Unknown,
     Missing,
-    Present(Option<Issue>, Vec<conflict::Drift>),
+    /// With what tells this edit of it from the next.
+    Present(Option<Issue>, Vec<conflict::Drift>, String),
 }
 
 impl Inspector<'_> {
@@ -123,16 +127,18 @@ impl Inspector<'_> {
 
     async fn inspect(&self, mut state: State, is_running: bool) -> Result<AddonStatus, ClusterError> {
         let (mut found, mut drift, mut unknown) = (Vec::new(), Vec::new(), Vec::new());
-        let (is_complete, mut healthy) = (state.is_complete(), Vec::new());
+        let (is_complete, mut healthy, mut damage) = (state.is_complete(), Vec::new(), Vec::new());
         for (id, entry) in state.inventory.with_role(Role::Current) {
             match self.examine(&state, id, entry).await? {
                 Finding::Unknown => unknown.push(id.clone()),
                 Finding::Missing if is_complete && !entry.transient && !entry.fields.is_empty() => {
+                    damage.push((id.clone(), String::new()));
                     let hint = "`fitout apply` brings it back".to_owned();
                     found.push(Issue::about(id, IssueCode::K8sResourceNotFound, "it has been deleted").hint(hint));
                 }
                 Finding::Missing => {}
-                Finding::Present(issue, fields) => {
+                Finding::Present(issue, fields, edit) => {
+                    damage.extend((!fields.is_empty()).then(|| (id.clone(), edit)));
                     healthy.extend(issue.is_none().then(|| id.to_string()));
                     found.extend(issue);
                     drift.extend(fields.into_iter().map(|field| (id.clone(), field)));
@@ -183,7 +189,7 @@ impl Inspector<'_> {
             }
             Status::Waiting | Status::DeleteFailed => {}
         }
-        Ok(AddonStatus { state, drift, unknown })
+        Ok(AddonStatus { state, drift, unknown, damage: (!damage.is_empty()).then(|| Digest::of(&damage)) })
     }
 
     async fn examine(&self, state: &State, id: &ObjectId, entry: &Entry) -> Result<Finding, ClusterError> {
@@ -200,10 +206,13 @@ impl Inspector<'_> {
             return Ok(Finding::Missing);
         };
         let drift = session.drift(Policy::default(), id, &entry.fields, &live).await?;
+        let metadata = &live["metadata"];
+        let edit =
+            format!("{} {}", metadata["uid"], metadata.get("generation").unwrap_or(&metadata["resourceVersion"]));
         let standard = if entry.transient { Standard::Finished } else { Standard::Healthy };
         let health = Judge { session, rules: &state.health }.judge(id, &live, standard).await;
         let Some(Health::Progressing(mut reason) | Health::Failed(mut reason)) = health else {
-            return Ok(Finding::Present(None, drift));
+            return Ok(Finding::Present(None, drift, edit));
         };
         let mut culprit = id.clone();
         let mut pods = None;
@@ -220,6 +229,6 @@ impl Inspector<'_> {
         if let Some(warning) = latest_warning(session, &culprit).await.filter(|warning| !reason.contains(warning)) {
             reason = format!("{reason}; last event: {warning}");
         }
-        Ok(Finding::Present(Some(Issue::unhealthy(id, reason)), drift))
+        Ok(Finding::Present(Some(Issue::unhealthy(id, reason)), drift, edit))
     }
 }

@@ -9,7 +9,7 @@ use fitout_core::catalog::Platform;
 use fitout_core::diagnostic::Diagnostic;
 use fitout_engine::load::{self, Documents, Loaded};
 use fitout_engine::{
-    Access, ClusterError, Error, Events, Fit, Program, Programs, ResolveOptions, Session, SessionOptions, Set,
+    Access, ClusterError, Error, Events, Fit, Link, Program, Programs, ResolveOptions, Session, SessionOptions, Set,
     Workshop, assumed_kubernetes, prepare_offline, resolve,
 };
 use fitout_sandbox::{Sandbox, Tool, Toolbox};
@@ -206,15 +206,20 @@ impl App {
         })
     }
 
+    /// The cluster that the global flags name.
+    pub(crate) fn access(&self) -> Access {
+        let ClusterOptions { kubeconfig, context, as_user, as_group, .. } = self.cluster.clone();
+        Access { kubeconfig, context, as_user, as_groups: as_group, untrusted: None }
+    }
+
     async fn open(&self, kubeconfig: Option<PathBuf>, context: Option<String>) -> Result<Arc<Session>> {
-        let ClusterOptions { as_user, as_group, state_namespace, lock_timeout, .. } = &self.cluster;
-        let options = SessionOptions {
-            access: Access { kubeconfig, context, as_user: as_user.clone(), as_groups: as_group.clone() },
-            state_namespace: state_namespace.clone(),
-            lock_timeout: *lock_timeout,
-            stop: self.stop.clone(),
-        };
-        self.stoppable(Session::open(options, self.events.clone())).await
+        self.open_by(&Access { kubeconfig, context, ..self.access() }).await
+    }
+
+    pub(crate) async fn open_by(&self, access: &Access) -> Result<Arc<Session>> {
+        let ClusterOptions { state_namespace, lock_timeout, .. } = self.cluster.clone();
+        let options = SessionOptions { state_namespace, lock_timeout, stop: self.stop.clone() };
+        self.stoppable(async { Session::open(&Link::new(access).await?, options, self.events.clone()).await }).await
     }
 }
 

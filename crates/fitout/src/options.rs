@@ -13,7 +13,7 @@ use fitout_engine::{ApplyOptions, ResolveOptions};
 
 use crate::folder;
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Cluster")]
 pub(crate) struct ClusterOptions {
     /// The kubeconfig file, in place of $KUBECONFIG or ~/.kube/config
@@ -154,12 +154,15 @@ pub(crate) struct Change {
     /// Let a CRD drop fields that its objects use
     #[arg(long)]
     accept_data_loss: bool,
+    /// Take add-ons from another stack, or from a hub
+    #[arg(long)]
+    take_over: bool,
 }
 
 impl Change {
     pub(crate) fn options(&self) -> ApplyOptions {
-        let &Self { timeout: Timeout(timeout), resolve_conflicts, purge, accept_data_loss } = self;
-        ApplyOptions { timeout, resolve_conflicts, purge, accept_data_loss, ..ApplyOptions::default() }
+        let &Self { timeout: Timeout(timeout), resolve_conflicts, purge, accept_data_loss, take_over } = self;
+        ApplyOptions { timeout, resolve_conflicts, purge, accept_data_loss, take_over, ..ApplyOptions::default() }
     }
 }
 

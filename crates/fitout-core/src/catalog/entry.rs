@@ -12,7 +12,7 @@ use crate::addon::{AddonName, Requirement, Target};
 use crate::digest::Digest;
 use crate::document::{Declared, Document, unpacked};
 use crate::object::ApiName;
-use crate::source::Source;
+use crate::source::{Files, Source};
 use crate::values::Layer;
 use crate::version::{Range, Version};
 
@@ -54,6 +54,9 @@ pub struct Entry {
     pub architectures: BTreeSet<Architecture>,
     #[serde(flatten)]
     pub publication: Publication,
+    /// Written by `fitout push`: the digest of the local file or folder that it names.
+    #[serde(default, skip_serializing_if = "Files::is_empty")]
+    pub files: Files,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -89,7 +92,7 @@ pub struct Marketplace {
 }
 
 /// The entry that an add-on came from.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Origin {
     pub name: AddonName,
     pub version: Version,
@@ -196,7 +199,12 @@ impl Document<Entry> {
             declared.move_field(format!("spec.requires.{}", own + index), place);
         }
         let spec = &mut declared.addon.spec;
-        spec.source = Source { ca_bundle: spec.source.ca_bundle.take().or(entry.source.ca_bundle), ..entry.source };
+        spec.source = Source {
+            ca_bundle: spec.source.ca_bundle.take().or(entry.source.ca_bundle),
+            secret_ref: spec.source.secret_ref.take().or(entry.source.secret_ref),
+            ..entry.source
+        };
+        spec.files = entry.files;
         spec.version = spec.version.take().or(Some(entry.version.clone()));
         spec.namespace = spec.namespace.take().or(entry.namespace);
         spec.provides.extend(entry.provides);

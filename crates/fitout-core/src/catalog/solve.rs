@@ -35,6 +35,8 @@ pub struct Solution {
     /// For each wish, the index of its offer, unless it is part of a problem.
     pub chosen: Vec<Option<usize>>,
     pub problems: Vec<Diagnostic>,
+    /// For each wish that is part of a problem, the index of that.
+    pub blamed: BTreeMap<usize, usize>,
 }
 
 /// A requirement that holds whichever versions are chosen, and so narrows one wish from the start.
@@ -82,6 +84,7 @@ pub fn solve(wishes: &[Wish], peers: &[Peer], platform: &Platform) -> Solution {
     const EXPLAINED: usize = 20;
     let mut puzzle = Puzzle::new(wishes, peers, platform);
     let hopeless = (0..wishes.len()).filter(|&wish| puzzle.domains[wish].is_empty());
+    let mut blamed: BTreeMap<_, _> = hopeless.clone().zip(0..).collect();
     let mut problems: Vec<_> = hopeless.map(|wish| clash::alone(&puzzle, wish)).collect();
     let mut chosen = vec![None; wishes.len()];
     for _ in 0..EXPLAINED {
@@ -96,7 +99,8 @@ pub fn solve(wishes: &[Wish], peers: &[Peer], platform: &Platform) -> Solution {
             }
             Err(PubGrubError::NoSolution(proof)) => {
                 let (involved, problem) = clash::between(&puzzle, &proof);
-                involved.into_iter().for_each(|wish| puzzle.domains[wish].clear());
+                involved.iter().for_each(|&wish| puzzle.domains[wish].clear());
+                blamed.extend(involved.into_iter().map(|wish| (wish, problems.len())));
                 problems.push(problem);
             }
             Err(_) => {
@@ -106,7 +110,7 @@ pub fn solve(wishes: &[Wish], peers: &[Peer], platform: &Platform) -> Solution {
             }
         }
     }
-    Solution { chosen, problems }
+    Solution { chosen, problems, blamed }
 }
 
 impl Wish<'_> {

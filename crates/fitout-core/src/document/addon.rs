@@ -4,14 +4,15 @@ use serde_json::{Map, Value};
 
 use super::field::{Field, boolean, list, parsed, text, values, word};
 use super::record::record;
-use super::{embedded, header, names, patches, requires, site, source};
+use super::{embedded, header, lock, names, patches, requires, site, source};
 use crate::addon::{
-    Addon, HealthRule, IgnoreFields, Metadata, NamespaceMetadata, OnFailure, OnImmutableChange, ResolveConflicts, Spec,
+    Addon, DeletionPolicy, HealthRule, IgnoreFields, Metadata, NamespaceMetadata, OnFailure, OnImmutableChange,
+    ResolveConflicts, Spec,
 };
 use crate::identity::{RoleName, RoleRef};
 use crate::object::ApiName;
 use crate::source::Content;
-use crate::values_from::{Holder, ValuesFrom};
+use crate::values_from::{Holder, ValuesFrom, Whence};
 
 /// Helm's limit, which leaves room for the suffixes that charts add.
 const LONGEST_RELEASE_NAME: usize = 53;
@@ -34,6 +35,8 @@ fn spec(field: &Field) -> Option<Spec> {
         fields.exclude("values", "configurationValues");
         fields.exclude("serviceAccountRoleARN", "serviceAccountRoleRef");
         fields.exclude("clusterName", "clusters");
+        fields.exclude("clusterRef", "clusters");
+        fields.exclude("clusterName", "clusterRef");
         Some(Spec {
             name: fields.optional("name", names::release_name),
             namespace: fields.optional("namespace", names::namespace),
@@ -67,6 +70,14 @@ fn spec(field: &Field) -> Option<Spec> {
             tags: fields.optional("tags", names::tags).unwrap_or_default(),
             cluster_name: fields.optional("clusterName", names::object_name),
             clusters: fields.optional("clusters", site::clusters),
+            cluster_ref: fields.optional("clusterRef", site::cluster_ref),
+            suspend: fields.optional("suspend", boolean).unwrap_or_default(),
+            deletion_policy: fields.optional("deletionPolicy", |field| {
+                word(field, &[("Delete", DeletionPolicy::Delete), ("Retain", DeletionPolicy::Retain)])
+            }),
+            take_over: fields.optional("takeOver", boolean).unwrap_or_default(),
+            files: fields.optional("files", source::files).unwrap_or_default(),
+            pins: fields.optional("pins", lock::addon_pins),
             // Last, because of its `?`.
             source: fields.required("source", "{chart: {path: ./chart}}", source::source)?,
         })
@@ -103,8 +114,15 @@ fn values_from(field: &Field) -> Option<ValuesFrom> {
     record(field, "{kind: Secret, name: database, key: password, targetPath: auth.password}", |fields| {
         let kind = fields.required("kind", "Secret", |field| word(field, &HOLDERS));
         let name = fields.required("name", "database", names::object_name);
+        let from = fields.optional("from", |field| word(field, &[("cluster", Whence::Cluster), ("hub", Whence::Hub)]));
         Some(ValuesFrom {
-            namespace: fields.optional("namespace", names::namespace),
+            from,
+            namespace: fields.optional("namespace", |field| match from {
+                Some(Whence::Hub) => {
+                    field.fail("cannot go with `from: hub`", "a hub reads only what is beside the Addon")
+                }
+                _ => names::namespace(field),
+            }),
             key: fields.optional("key", text),
             target_path: fields.optional("targetPath", parsed),
             optional: fields.optional("optional", boolean).unwrap_or_default(),

@@ -34,6 +34,7 @@ pub(super) fn entry(field: &Field) -> Option<Entry> {
                 publisher: fields.optional("publisher", text),
                 marketplace_information: fields.optional("marketplaceInformation", marketplace),
             },
+            files: fields.optional("files", source::files).unwrap_or_default(),
             name: name?,
             version: version?,
             source: source?,

@@ -28,7 +28,7 @@ pub(super) fn unpack(node: &Node) -> Result<Node, Diagnostic> {
 pub(super) fn read<T>(field: &Field, reader: impl FnOnce(&Field) -> Option<T>) -> Option<T> {
     match unpack(field.node) {
         Ok(node) => reader(&Field { notes: field.notes, node: &node, path: field.path.clone(), at: field.at }),
-        Err(Diagnostic { place, message, hint }) => {
+        Err(Diagnostic { place, message, hint, .. }) => {
             let line = place.and_then(|place| place.line).map(|line| format!(" (its line {line})"));
             field.fail(format!("is not valid: {message}{}", line.unwrap_or_default()), hint.unwrap_or_default())
         }

@@ -23,6 +23,7 @@ pub(super) fn document<N, S>(
             true => fields.optional("spec", spec).or_else(|| spec(&field.empty())),
             false => fields.required("spec", example, spec),
         };
+        fields.ignore("status");
         metadata.zip(spec)
     })
 }

@@ -6,7 +6,7 @@ use super::field::{self, Field, parsed, text};
 use super::names;
 use super::record::{Record, record};
 use crate::diagnostic::Diagnostic;
-use crate::lock::{CatalogPin, FORMAT, Lock, Pin, Pins};
+use crate::lock::{AddonPins, CatalogPin, FORMAT, Lock, Pin, Pins};
 use crate::yaml::{Node, Stream};
 
 /// An empty file pins nothing.
@@ -37,6 +37,13 @@ fn pins(fields: &mut Record) -> Option<Pins> {
     Some(Pins {
         catalogs: fields.optional("catalogs", |field| by_name(field, catalog)).unwrap_or_default(),
         addons: fields.optional("addons", |field| by_name(field, pin)).unwrap_or_default(),
+    })
+}
+
+pub(super) fn addon_pins(field: &Field) -> Option<AddonPins> {
+    record(field, "{default: {request: ..., digest: ...}}", |fields| {
+        let clusters = fields.optional("clusters", |field| by_name(field, pin)).unwrap_or_default();
+        Some(AddonPins { default: fields.optional("default", pin), clusters })
     })
 }
 

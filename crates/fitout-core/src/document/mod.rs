@@ -28,7 +28,7 @@ use self::field::Field;
 pub use self::json_schema::json_schema;
 pub use self::lock::read_lock;
 pub use self::named::NamedPath;
-pub use self::template::{Absence, Binding, Bound, Declared, Template, Values};
+pub use self::template::{Absence, Binding, Bound, Controls, Declared, Placement, Template, Values};
 pub use self::variables::outline;
 pub use self::written::Written;
 use crate::addon::API_VERSION;

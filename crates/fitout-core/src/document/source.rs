@@ -3,9 +3,10 @@
 use std::path::{Component, Path};
 
 use super::field::{Field, checked, parsed, text};
+use super::names;
 use super::record::record;
 use super::suggest::either;
-use crate::source::{Chart, Content, Git, Manifests, Source};
+use crate::source::{Chart, Content, Files, Git, Manifests, SecretRef, Source};
 use crate::version::Range;
 
 pub(super) const OCI_SCHEMES: [&str; 2] = ["oci://", "oci+http://"];
@@ -15,6 +16,11 @@ pub(super) fn source(field: &Field) -> Option<Source> {
         Some(Source {
             git: fields.optional("git", git),
             ca_bundle: fields.optional("caBundle", certificates),
+            secret_ref: fields.optional("secretRef", |field| {
+                record(field, "{name: registry-login}", |fields| {
+                    Some(SecretRef { name: fields.required("name", "registry-login", names::object_name)? })
+                })
+            }),
             content: fields.one_of(
                 "give exactly one source, like `chart: {path: ./chart}`; `git` goes beside it",
                 &[
@@ -38,6 +44,12 @@ pub(super) fn source(field: &Field) -> Option<Source> {
 pub(super) fn check_inside(field: &Field, path: &Path) -> Option<()> {
     let hint = "write it from the repository's root, like `charts/app`";
     if stays_inside(path) { Some(()) } else { field.fail("has a `path` outside its `git` repository", hint) }
+}
+
+pub(super) fn files(field: &Field) -> Option<Files> {
+    let is_plain =
+        |path: &str| !path.is_empty() && Path::new(path).components().all(|it| matches!(it, Component::Normal(_)));
+    names::keyed(field, "{chart: DIGEST}", (is_plain, "leave this field to `fitout push`"), parsed)
 }
 
 fn catalog(field: &Field) -> Option<Content> {

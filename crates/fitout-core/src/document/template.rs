@@ -9,12 +9,14 @@ use crate::addon::{Addon, AddonName};
 use crate::catalog::Request;
 use crate::config::Config;
 use crate::diagnostic::{Diagnostic, Place};
+use crate::fleet::Rollout;
 use crate::limits;
+use crate::lock::AddonPins;
 use crate::selector::Selector;
 use crate::site::{Override, Site, Vars, other_names};
 use crate::source::{Chart, Content};
 use crate::values::{self, Layer};
-use crate::yaml::{Entry, Node, Shape};
+use crate::yaml::{Entry, Node, Position, Shape};
 
 /// An Addon with no error but those that its variables may bring.
 #[derive(Clone, Debug)]
@@ -33,6 +35,24 @@ pub struct Declared {
     written: Written,
     /// Fields that came from an override or a catalog entry.
     moved: BTreeMap<String, Place>,
+}
+
+/// How an Addon says which clusters it is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Placement {
+    None,
+    Name,
+    Selector,
+}
+
+/// What an Addon tells a hub, whatever its variables are.
+#[derive(Clone, Debug, Default)]
+pub struct Controls {
+    pub rollout: Option<Rollout>,
+    pub prunes: bool,
+    pub is_suspended: bool,
+    pub takes_over: bool,
+    pub pins: AddonPins,
 }
 
 pub enum Binding {
@@ -63,6 +83,16 @@ pub enum Values {
 }
 
 impl Declared {
+    /// For an add-on that is in no file. Every place is just `title`.
+    pub fn unplaced(addon: Addon, title: &str) -> Self {
+        let written = Written::new(&title.into(), &Node { at: Position::START, shape: Shape::Map([].into()) });
+        Self {
+            addon,
+            written,
+            moved: ["", "metadata", "spec"].map(|path| (path.to_owned(), Place::file(title))).into(),
+        }
+    }
+
     /// Where a field such as `spec.requires.2` is, or else its nearest ancestor. `""` is the document.
     pub fn place(&self, path: &str) -> Place {
         let mut ancestors = std::iter::successors(Some(path), |path| Some(path.rsplit_once('.')?.0));
@@ -127,6 +157,29 @@ impl Template {
         Ok(Binding::Wanted(Box::new(bound)))
     }
 
+    pub fn controls(&self) -> Controls {
+        fn read<T>(template: &Template, path: &str, reader: fn(&field::Field) -> Option<T>) -> Option<T> {
+            field::read(&template.written.file, &template.written.get(path)?.node, reader).ok()
+        }
+        let is_set = |path| read(self, path, field::boolean) == Some(true);
+        Controls {
+            rollout: read(self, "spec.clusters.rollout", readers::rollout),
+            prunes: is_set("spec.clusters.prune"),
+            is_suspended: is_set("spec.suspend"),
+            takes_over: is_set("spec.takeOver"),
+            pins: read(self, "spec.pins", super::lock::addon_pins).unwrap_or_default(),
+        }
+    }
+
+    pub fn placement(&self) -> Placement {
+        let has = |path| self.written.get(path).is_some();
+        match () {
+            () if has("spec.clusters") => Placement::Selector,
+            () if has("spec.clusterName") || has("spec.clusterRef") => Placement::Name,
+            () => Placement::None,
+        }
+    }
+
     pub fn uses_catalog(&self) -> bool {
         self.written.get("spec.source.catalog").is_some()
     }
@@ -147,7 +200,7 @@ impl Template {
     }
 
     fn is_for(&self, site: Site) -> Result<bool, Diagnostic> {
-        let named = self.written.get("spec.clusterName");
+        let named = self.written.get("spec.clusterName").or_else(|| self.written.get("spec.clusterRef.from.name"));
         let Some(cluster) = site.cluster else {
             let is_off = self.written.get("spec.enabled").is_some_and(|it| it.node.to_value() == false);
             let place = self.selectors().next().map(|(_, place)| place).or(named.map(|it| it.here()));
@@ -163,7 +216,7 @@ impl Template {
         match named.as_ref().and_then(|it| it.node.text()) {
             Some(name) if site.clusters.contains_key(name) => Ok(name == cluster.name),
             Some(name) => Err(Diagnostic::new(format!("there is no Cluster named `{name}`"))
-                .at(self.written.place("spec.clusterName"))
+                .at(named.as_ref().map(Written::here))
                 .hint(other_names(name, site.clusters.keys(), ""))),
             None => Ok(self.selector("spec.clusters.selector").is_none_or(|it| cluster.is_selected_by(&it))),
         }
@@ -235,7 +288,9 @@ fn without_other_overrides(node: &Node, path: &[&str], kept: &[usize]) -> Node {
 impl Bound {
     fn new(mut declared: Declared, config: Config) -> Self {
         // What has picked the add-on for this site must not make a revision of it when it changes.
-        (declared.addon.spec.cluster_name, declared.addon.spec.enabled) = (None, None);
+        let spec = &mut declared.addon.spec;
+        (spec.cluster_name, spec.cluster_ref, spec.enabled, spec.deletion_policy, spec.pins) = Default::default();
+        (spec.suspend, spec.take_over) = (false, false);
         let files = declared.addon.spec.values_files.clone();
         let mut bound = Self { declared, config, values: Vec::new() };
         bound.add_files(&files, "spec");

@@ -19,9 +19,9 @@ fn is_verbatim(path: &[&str]) -> bool {
         path,
         ["apiVersion" | "kind" | "status"]
             | ["metadata", "name" | "namespace" | "annotations" | "managedFields"]
-            | ["spec", "clusterName" | "clusterRef"]
+            | ["spec", "clusterName" | "clusterRef" | "files" | "pins"]
             | ["spec", "source", "manifests", "inline"]
-            | ["spec", "clusters", "selector"]
+            | ["spec", "clusters", "selector" | "rollout"]
             | ["spec", "clusters", "overrides", _, "selector"]
     )
 }

@@ -1,15 +1,18 @@
 //! What Fitout stores in a cluster about each add-on. docs/record.md describes the format.
 
 mod inventory;
+mod owner;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::inventory::{Entry, Inventory, Role, removal_batches};
+pub use self::owner::Owner;
 use crate::addon::{Addon, AddonName, HealthRule, Tags};
 use crate::catalog::Origin;
 use crate::config::Configured;
@@ -26,7 +29,7 @@ use crate::version::Version;
 pub const FORMAT: u32 = 1;
 pub const KEPT_REVISIONS: usize = 10;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Status {
     Waiting,
     Creating,
@@ -61,6 +64,8 @@ pub struct State {
     /// The release name, if its source is a chart.
     pub release: Option<String>,
     pub stack: Option<String>,
+    #[serde(default)]
+    pub owner: Owner,
     #[serde(default)]
     pub tags: Tags,
     #[serde(default)]
@@ -120,6 +125,7 @@ impl State {
             profile,
             namespace: namespace.to_owned(),
             stack: None,
+            owner: Owner::CommandLine,
             tags: Tags::new(),
             origin: None,
             status: Status::Waiting,

@@ -171,6 +171,7 @@ impl Intent {
             stack: run.options.stack.clone(),
             tags: snapshot.addon.spec.tags.clone(),
             origin: snapshot.addon.origin.clone(),
+            owner: run.options.owner.clone(),
             status: Status::Active,
             issues: Vec::new(),
             waiting_for: Vec::new(),

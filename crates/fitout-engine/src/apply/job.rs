@@ -55,7 +55,20 @@ impl Job {
         }
     }
 
-    pub(super) async fn run(mut self, mut gate: Gate, verdicts: Verdicts) -> AddonReport {
+    /// What it leaves is what a killed run would have.
+    pub(super) async fn run_unless_withdrawn(self, gate: Gate, verdicts: Verdicts) -> AddonReport {
+        let (run, name) = (self.run.clone(), self.worker.addon.clone());
+        let withdrawal = run.options.withdrawals.get(&name).cloned().unwrap_or_default();
+        withdrawal.run_until_cancelled(self.run(gate, verdicts.clone())).await.unwrap_or_else(|| {
+            for id in run.awaited.get(&name).into_iter().flatten() {
+                let _ = verdicts.send((Fact::Defined(id.clone()), false));
+            }
+            let issues = vec![Issue::new(IssueCode::Interrupted, "something else is wanted of it now")];
+            AddonReport { issues, ..AddonReport::new(name, Ending::Blocked) }
+        })
+    }
+
+    async fn run(mut self, mut gate: Gate, verdicts: Verdicts) -> AddonReport {
         let (worker, timeout) = (self.worker.clone(), self.run.timeout_of(&self.prepared));
         let definitions = self.run.awaited.get(&worker.addon).cloned().unwrap_or_default();
         let ahead = self.run.define_ahead(&worker, &self.prepared, &mut self.ledger, &definitions);

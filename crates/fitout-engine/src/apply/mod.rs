@@ -24,9 +24,10 @@ use fitout_core::conflict::Mode;
 use fitout_core::digest::Digest;
 use fitout_core::graph::{Fact, Graph, Need};
 use fitout_core::object::ObjectId;
-use fitout_core::record::{State, Status};
+use fitout_core::record::{Owner, State, Status};
 use fitout_core::report::{AddonReport, Ending, Report};
 use futures::future::join_all;
+use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::copies::Copies;
 use self::intent::Intent;
@@ -67,8 +68,12 @@ pub struct ApplyOptions {
     pub stack: Option<String>,
     /// Remove the stack's add-ons that have left the files.
     pub prune: bool,
-    /// Move add-ons from other stacks into this one.
+    /// Take add-ons from other stacks and owners.
     pub take_over: bool,
+    pub owner: Owner,
+    /// Cancelling one ends that add-on's part in the run, wherever it is.
+    #[serde(skip)]
+    pub withdrawals: BTreeMap<AddonName, CancellationToken>,
 }
 
 /// Everything that the add-ons of one run share.
@@ -148,7 +153,13 @@ impl Run {
         mut states: States,
     ) -> Result<Self, Error> {
         let leaving = stack::take_leaving(&mut states, loaded, options);
-        let choice = Choice { only: options.only.clone(), refresh: options.refresh, adopt: options.adopt, leaving };
+        let choice = Choice {
+            only: options.only.clone(),
+            refresh: options.refresh,
+            adopt: options.adopt,
+            leaving,
+            owner: options.owner.clone(),
+        };
         let mut set = prepare(session, workshop, loaded, &states, &choice).await?;
         if set.admission.selects_namespaces()
             && let Some(store) = session.stores.all("/api/v1/namespaces".to_owned(), View::Metadata).await?
@@ -193,6 +204,7 @@ impl Run {
         let snapshot = &prepared.candidate.snapshot;
         let fresh = || State {
             stack: self.options.stack.clone(),
+            owner: self.options.owner.clone(),
             tags: snapshot.addon.spec.tags.clone(),
             origin: snapshot.addon.origin.clone(),
             ..State::new(snapshot.profile.clone(), snapshot.addon.namespace(), now())
@@ -275,7 +287,7 @@ impl Run {
         };
         self.session.events.send(Event::Began(graph.clone()));
         let run = Arc::new(self);
-        let start = |name: &AddonName, gate| Job::new(&run, name).run(gate, verdicts.clone());
+        let start = |name: &AddonName, gate| Job::new(&run, name).run_unless_withdrawn(gate, verdicts.clone());
         let mut report = coordinator.run(Arc::new(graph), outset, start).await;
         run.probes.clear(&run.session).await;
         run.prune(&mut report).await?;

@@ -60,6 +60,7 @@ impl Run {
         states: States,
     ) -> Result<Self, Error> {
         let state = states.get(name).ok_or_else(|| not_installed(name, states.keys()))?;
+        state.owner.refuse(name, &options.owner).filter(|_| !options.take_over).map_or(Ok(()), Err)?;
         let revision = choose(state, number)?;
         let snapshot =
             session.records.snapshot(name, revision).await?.ok_or_else(|| Error::NoRevision(name.clone()))?;

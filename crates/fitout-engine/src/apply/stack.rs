@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use fitout_core::diagnostic::Diagnostic;
+use fitout_core::diagnostic::{Cause, Diagnostic};
 use fitout_core::graph::Graph;
 use fitout_core::record::State;
 use fitout_core::removal::{self, Reach};
@@ -25,11 +25,13 @@ impl Run {
     /// An add-on in no stack may join one, but leaves its own only by `--take-over`.
     pub(super) fn check_stacks(&self) -> Result<(), Error> {
         let foreign = self.set.addons.iter().filter_map(|(name, prepared)| {
-            let stack =
-                self.states.get(name)?.stack.as_ref().filter(|stack| self.options.stack.as_ref() != Some(stack))?;
-            let problem =
-                Diagnostic::new(format!("{name} belongs to the stack {stack}")).at(prepared.candidate.place.clone());
-            Some(problem.hint(format!("pass `--stack {stack}`, or --take-over to move it")))
+            let state = self.states.get(name)?;
+            let in_stack =
+                state.stack.as_ref().filter(|stack| self.options.stack.as_ref() != Some(stack)).map(|stack| {
+                    let problem = Diagnostic::new(format!("{name} belongs to the stack {stack}")).because(Cause::Owner);
+                    problem.about(name).hint(format!("pass `--stack {stack}`, or --take-over to move it"))
+                });
+            Some(state.owner.refuse(name, &self.options.owner).or(in_stack)?.at(prepared.candidate.place.clone()))
         });
         let foreign: Vec<_> = foreign.filter(|_| !self.options.take_over).collect();
         if foreign.is_empty() { Ok(()) } else { Err(Error::Invalid(foreign)) }
@@ -39,7 +41,10 @@ impl Run {
     pub(super) fn after(&self) -> States {
         let applied = self.set.addons.iter().map(|(name, prepared)| {
             let (profile, inventory) = (prepared.candidate.snapshot.profile.clone(), prepared.inventory.clone());
-            (name.clone(), State { profile, inventory, ..self.state_of(prepared) })
+            (
+                name.clone(),
+                State { profile, inventory, footprint: prepared.footprint.clone(), ..self.state_of(prepared) },
+            )
         });
         self.states.clone().into_iter().chain(self.leaving.clone()).chain(applied).collect()
     }
@@ -57,7 +62,13 @@ impl Run {
 
     pub(super) fn delete_options(&self) -> DeleteOptions {
         let ApplyOptions { purge, timeout, .. } = self.options;
-        DeleteOptions { reach: Reach::default(), purge, manner: Manner::WithHooks, timeout }
+        DeleteOptions {
+            reach: Reach::default(),
+            purge,
+            manner: Manner::WithHooks,
+            timeout,
+            owner: Some(self.options.owner.clone()),
+        }
     }
 
     /// Removes the leaving add-ons, unless what replaces them has failed.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use jiff::{SignedDuration, Timestamp};
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 
-use super::{ClusterError, plugin};
+use super::{ClusterError, Untrusted, plugin};
 
 /// kubectl's flags of the same names.
 #[derive(Clone, Debug, Default)]
@@ -14,12 +14,23 @@ pub struct Access {
     pub context: Option<String>,
     pub as_user: Option<String>,
     pub as_groups: Vec<String>,
+    /// A kubeconfig that a hub's tenant has given, in place of any file.
+    pub untrusted: Option<Untrusted>,
 }
 
 impl Access {
+    pub async fn config(&self) -> Result<kube::Config, ClusterError> {
+        let (mut config, _) = self.load().await?;
+        config.default_retry = true;
+        Ok(config)
+    }
+
     /// The configuration, and the name of its context.
     pub(super) async fn load(&self) -> Result<(kube::Config, String), ClusterError> {
-        let file = self.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from);
+        let file = match &self.untrusted {
+            Some(untrusted) => Ok(untrusted.kubeconfig()?),
+            None => self.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from),
+        };
         let (mut config, context) = match file {
             Ok(file) => {
                 let context = self.context.clone().or_else(|| file.current_context.clone()).unwrap_or_default();
@@ -48,7 +59,7 @@ impl Access {
     }
 }
 
-fn unusable(error: KubeconfigError) -> ClusterError {
+pub(super) fn unusable(error: KubeconfigError) -> ClusterError {
     ClusterError::Config(match error {
         // The parser's message quotes the file, credentials and all.
         KubeconfigError::Parse(error) => {

@@ -10,6 +10,7 @@ mod plugin;
 mod retry;
 mod store;
 mod stores;
+mod untrusted;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -35,6 +36,7 @@ pub(crate) use self::retry::Backoff;
 use self::retry::PATIENCE;
 pub(crate) use self::store::{Query, Store};
 pub(crate) use self::stores::Stores;
+pub use self::untrusted::Untrusted;
 
 const CONCURRENT_REQUESTS: usize = 24;
 const LARGE_BYTES: usize = 100 << 10;

@@ -10,7 +10,7 @@ use fitout_core::addon::AddonName;
 use fitout_core::claims::Claims;
 use fitout_core::graph::{Graph, Need};
 use fitout_core::plan::{AddonPlan, Plan};
-use fitout_core::record::{Inventory, Role};
+use fitout_core::record::{Inventory, Owner, Role, State};
 use fitout_core::removal::{self, Reach};
 use fitout_core::report::Report;
 use fitout_core::workload;
@@ -45,6 +45,8 @@ pub struct DeleteOptions {
     pub manner: Manner,
     /// For add-ons that state none.
     pub timeout: Duration,
+    /// Whose add-ons may go. With none, anybody's.
+    pub owner: Option<Owner>,
 }
 
 fn order(states: &States, selection: &Selection, options: &DeleteOptions) -> Result<Graph, Error> {
@@ -52,7 +54,23 @@ fn order(states: &States, selection: &Selection, options: &DeleteOptions) -> Res
         Selection::All => &states.keys().cloned().collect(),
         Selection::Named(names) => names,
     };
-    removal::order(states, named, options.reach).map_err(Error::Invalid)
+    let graph = removal::order(states, named, options.reach).map_err(Error::Invalid)?;
+    let foreign: Vec<_> =
+        graph.needs.keys().filter_map(|name| states[name].owner.refuse(name, options.owner.as_ref()?)).collect();
+    if foreign.is_empty() { Ok(graph) } else { Err(Error::Invalid(foreign)) }
+}
+
+/// Gives those of the add-ons that are `owner`'s to the command line. Only their records change.
+pub async fn disown(session: &Arc<Session>, names: &BTreeSet<AddonName>, owner: &Owner) -> Result<(), Error> {
+    let write = async {
+        for state in
+            session.records.states().await?.into_values().filter(|it| it.owner == *owner && names.contains(it.name()))
+        {
+            session.records.save(&State { owner: Owner::CommandLine, ..state }).await?;
+        }
+        Ok(())
+    };
+    session.exclusively(write).await
 }
 
 /// What `delete` would do.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use fitout_core::addon::AddonName;
 use fitout_core::diagnostic::{Diagnostic, Place};
-use fitout_core::document::{Absence, Binding, Document, Flaw};
+use fitout_core::document::{Absence, Binding, Document, Flaw, Placement, Template};
 use fitout_core::site::{Cluster, Site, other_names};
 use fitout_core::version::Version;
 
@@ -22,6 +22,8 @@ pub struct Loaded {
     pub problems: Vec<Diagnostic>,
     /// The add-ons that are not in `inputs` because of a problem.
     pub unreadable: BTreeSet<String>,
+    /// Those of `problems` that are about one add-on.
+    pub failures: BTreeMap<AddonName, Vec<Diagnostic>>,
     /// Something could not be read far enough to tell its name, so any requirement might be on it.
     pub incomplete: bool,
     /// These add-ons' pins, for the lock file.
@@ -43,11 +45,14 @@ impl Documents {
             incomplete: self.flaws.contains(&Flaw::Unknown),
             ..Loaded::default()
         };
-        loaded.problems.extend(self.check_clusters(site).filter(|_| self.has_sound_settings()));
+        if !self.is_on_hub {
+            loaded.problems.extend(self.check_clusters(site).filter(|_| self.has_sound_settings()));
+            loaded.notes = self.idle_selectors();
+        }
         let (mut first_places, mut values_files) = (BTreeMap::<&AddonName, Place>::new(), ValuesFiles::new());
         for (template, file) in &self.addons {
             let (name, place) = (&template.name, template.written.place("metadata.name"));
-            let prepared = match (template.bind(site), first_places.get(name)) {
+            let prepared = match (self.bind_one(template, site), first_places.get(name)) {
                 (Ok(Binding::Absent(absence)), _) => {
                     loaded.absent.insert(name.clone(), absence);
                     continue;
@@ -67,11 +72,21 @@ impl Documents {
             first_places.entry(name).or_insert(place);
         }
         loaded.absent.retain(|name, _| !first_places.contains_key(name));
-        loaded.notes = self.idle_selectors();
         // A values file that several add-ons share has its error once.
         let mut seen = BTreeSet::new();
         loaded.problems.retain(|problem| seen.insert(problem.clone()));
         loaded
+    }
+
+    /// On a hub, an Addon that names no cluster is for the hub's own, which no selector matches.
+    fn bind_one(&self, template: &Template, site: Site) -> Result<Binding, Vec<Diagnostic>> {
+        let is_own = site.cluster.map(|cluster| &cluster.name) == self.own_cluster.as_ref();
+        match (template.placement(), is_own) {
+            (Placement::None, false) | (Placement::Selector, true) if self.is_on_hub => {
+                Ok(Binding::Absent(Absence::Unselected))
+            }
+            _ => template.bind(site),
+        }
     }
 
     fn check_clusters(&self, site: Site) -> impl Iterator<Item = Diagnostic> {
@@ -103,6 +118,10 @@ impl Documents {
 }
 
 impl Loaded {
+    pub fn of(inputs: Vec<Input>) -> Self {
+        Self { inputs, ..Self::default() }
+    }
+
     /// Puts new pins in the lock file. A folder that cannot be written to does not stop the run.
     pub(crate) fn save_pins(&self, events: &Events) {
         let Some(change) = &self.lock_change else { return };
@@ -116,7 +135,9 @@ impl Loaded {
     }
 
     pub(crate) fn give_up(&mut self, name: &AddonName, problems: impl IntoIterator<Item = Diagnostic>) {
-        self.problems.extend(problems);
+        let problems = Vec::from_iter(problems);
+        self.problems.extend(problems.clone());
+        self.failures.insert(name.clone(), problems);
         self.unreadable.insert(name.to_string());
     }
 }

@@ -1,7 +1,7 @@
 //! An add-on together with the values and patch files that it names.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
@@ -10,7 +10,6 @@ use fitout_core::config::Config;
 use fitout_core::diagnostic::{Diagnostic, Place};
 use fitout_core::digest::Digest;
 use fitout_core::document::{Bound, Declared, Values};
-use fitout_core::lock::FILE_NAME;
 use fitout_core::patch::{self, Body, Edit, Patch};
 use fitout_core::sops::Encrypted;
 use fitout_core::source::{Content, Source};
@@ -21,9 +20,8 @@ use serde::Serialize;
 use serde_json::Map;
 
 use super::disk::{ACCESS_HINT, label, read_file, real, similar};
+use super::fetch::Sealed;
 use super::search::File;
-use crate::error::Error;
-use crate::render::Workshop;
 
 /// An enabled add-on, ready to render.
 #[derive(Clone, Debug)]
@@ -46,6 +44,8 @@ pub struct Input {
     pub(crate) pinned_digest: Option<String>,
     /// Its source, if pinning has fetched that already.
     pub(crate) fetched: Option<Fetched>,
+    /// Set for every add-on on a hub.
+    pub sealed: Option<Sealed>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -58,28 +58,6 @@ pub enum ValuesLayer {
 }
 
 impl Input {
-    /// Fetches its source, which must be what the lock file says.
-    pub async fn fetch(&self, workshop: &Workshop) -> Result<Fetched, Error> {
-        let (name, source) = (self.declared.addon.name(), &self.declared.addon.spec.source);
-        let place = self.declared.place("spec.source");
-        let fetched = match (&self.fetched, self.entry.as_ref().and_then(|(_, shelf)| shelf.root.as_ref())) {
-            (Some(fetched), _) => Ok(fetched.clone()),
-            (None, Some(root)) => workshop.fetcher.fetch_within(source, &self.base, root).await,
-            (None, None) => workshop.fetcher.fetch(source, &self.base).await,
-        };
-        let fetched = fetched.map_err(|error| Error::of_fetch(&error, name, Some(place.clone())))?;
-        let found = format!("sha256:{}", fetched.digest);
-        match self.pinned_digest.as_ref().filter(|pinned| **pinned != found) {
-            None => Ok(fetched),
-            Some(pinned) => Err(Diagnostic::new(format!(
-                "{name}: its source has the digest {found}, but {FILE_NAME} pins {pinned}"
-            ))
-            .at(place)
-            .hint(format!("it has changed under the same version; if that is expected, accept it with --update={name}"))
-            .into()),
-        }
-    }
-
     /// Covers the values that are written in files. How they are spread over plain ones makes no difference.
     pub(crate) fn values_digest(&self) -> Digest {
         let (mut merged, mut rest) = (Map::new(), Vec::new());
@@ -134,9 +112,21 @@ pub(super) fn prepare(bound: Bound, file: &File, cache: &mut ValuesFiles) -> Res
         patches.map(|(index, it)| read_patch(it, file, declared.place(&format!("spec.patches.{index}.path"))));
     let patches = patches.filter_map(|read| read.map_err(|problem| problems.push(problem)).ok()).collect();
     if problems.is_empty() {
-        let (schema, entry, newer_version, pinned_digest, fetched) = Default::default();
+        let (schema, entry, newer_version, pinned_digest, fetched, sealed) = Default::default();
         let base = file.base.clone();
-        Ok(Input { declared, base, values, patches, config, schema, entry, newer_version, pinned_digest, fetched })
+        Ok(Input {
+            declared,
+            base,
+            values,
+            patches,
+            config,
+            schema,
+            entry,
+            newer_version,
+            pinned_digest,
+            fetched,
+            sealed,
+        })
     } else {
         Err(problems)
     }
@@ -169,6 +159,15 @@ fn check_source(source: &Source, declared: &Declared, file: &File) -> Result<(),
 /// The path that `file` means by `written`, if there is something there.
 fn locate(file: &File, written: &Path, place: Place) -> Result<PathBuf, Diagnostic> {
     let joined = file.base.join(written);
+    let is_plain = || written.components().all(|step| matches!(step, Component::Normal(_) | Component::CurDir));
+    if file.is_on_hub && !(is_plain() && joined.exists()) {
+        return Err(Diagnostic::new(format!(
+            "`{}` was not sent with the Addon, and the hub's disk is not read",
+            written.display()
+        ))
+        .at(place)
+        .hint("send local files with `fitout push`"));
+    }
     let path: PathBuf = joined.strip_prefix(".").unwrap_or(&joined).components().collect();
     match fs::metadata(&joined) {
         Ok(_) if path.as_os_str().is_empty() => Ok(joined),

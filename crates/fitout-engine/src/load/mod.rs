@@ -2,6 +2,7 @@
 
 mod bind;
 mod disk;
+mod fetch;
 mod input;
 mod search;
 #[cfg(test)]
@@ -21,6 +22,7 @@ use fitout_core::site::{Cluster, Configs, other_names};
 
 pub use self::bind::Loaded;
 pub(crate) use self::disk::{folder_of, label, read_file};
+pub use self::fetch::{Sealed, SecretData};
 pub use self::input::{Input, Stored, ValuesLayer};
 use self::search::{File, Search, read_unnamed};
 use crate::error::Error;
@@ -39,6 +41,9 @@ pub struct Documents {
     pub catalogs: Vec<NamedCatalog>,
     pub problems: Vec<Diagnostic>,
     pub(crate) flaws: BTreeSet<Flaw>,
+    /// On a hub, the Cluster that stands for its own, if this namespace may use that.
+    pub own_cluster: Option<String>,
+    pub(crate) is_on_hub: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -133,9 +138,19 @@ impl Documents {
 
     /// Puts the Addons in `text` in the place of those in the files.
     pub fn replace_addons(&mut self, text: &str) {
-        let file = Arc::new(File { path: "-".into(), real: "-".into(), base: ".".into(), size: 0 });
+        let file = Arc::new(File { path: "-".into(), real: "-".into(), base: ".".into(), size: 0, is_on_hub: false });
         self.addons.clear();
         self.add(&file, document::read("<command line>", text.as_bytes()));
+    }
+
+    /// Adds an object of a hub, whose files are in `base`. Its problems are its own, and are only returned.
+    pub fn add_object(&mut self, title: &str, json: &[u8], base: PathBuf) -> Vec<Diagnostic> {
+        let mut contents = document::read(title, json);
+        contents.flaws.retain(|flaw| matches!(flaw, Flaw::Entry(_)));
+        let problems = std::mem::take(&mut contents.problems);
+        self.is_on_hub = true;
+        self.add(&Arc::new(File { path: title.into(), real: title.into(), base, size: 0, is_on_hub: true }), contents);
+        problems
     }
 
     pub fn has_entries(&self) -> bool {

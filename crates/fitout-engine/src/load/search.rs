@@ -24,6 +24,8 @@ pub(super) struct File {
     pub real: PathBuf,
     pub base: PathBuf,
     pub size: u64,
+    /// Whether it is an object on a hub, which may name only what is in `base`.
+    pub is_on_hub: bool,
 }
 
 #[derive(Default)]
@@ -80,7 +82,13 @@ impl Search {
             // A link's paths are relative to the file that holds them. A pipe has no folder.
             let holder = if path.is_symlink() { &real } else { path };
             let base = if !is_stdin(path) && holder.is_file() { folder_of(holder) } else { Path::new(".") };
-            self.files.push(Arc::new(File { path: path.to_owned(), base: base.to_owned(), real, size }));
+            self.files.push(Arc::new(File {
+                path: path.to_owned(),
+                base: base.to_owned(),
+                real,
+                size,
+                is_on_hub: false,
+            }));
         }
     }
 }

@@ -15,7 +15,7 @@ pub(super) struct Installed {
     pub is_cut_short: bool,
     pub release: Option<State>,
     pub is_running: bool,
-    /// Whether the snapshot's generated values are to be kept: those of a release that is being taken over.
+    /// Whether the snapshot's generated values are to be kept: those of a release or an add-on that is being taken over.
     pub keeps_generated: bool,
 }
 
@@ -80,7 +80,9 @@ impl Installed {
         };
         // What was secret in the last revision shows in a diff against it.
         snapshot.iter().for_each(|snapshot| session.events.conceal(|redactor| snapshot.rendering.teach(redactor)));
-        let keeps_generated = is_adopting || snapshot.as_ref().is_some_and(|snapshot| snapshot.rendering.is_imported());
+        let keeps_generated = is_adopting
+            || state.owner != choice.owner
+            || snapshot.as_ref().is_some_and(|snapshot| snapshot.rendering.is_imported());
         Ok(Self {
             snapshot,
             is_cut_short,

@@ -13,11 +13,11 @@ use std::sync::Arc;
 
 use fitout_core::addon::{AddonName, Target as Required};
 use fitout_core::apis::Apis;
-use fitout_core::diagnostic::Diagnostic;
+use fitout_core::diagnostic::{Cause, Diagnostic};
 use fitout_core::digest::Digest;
 use fitout_core::document::Absence;
 use fitout_core::graph::{self, Graph, Profile};
-use fitout_core::record::{Rendering, Snapshot};
+use fitout_core::record::{Owner, Rendering, Snapshot};
 use fitout_core::removed_apis;
 use fitout_core::version::Version;
 use fitout_sources::{Content, Fetched};
@@ -44,6 +44,7 @@ pub(crate) struct Choice {
     pub adopt: bool,
     /// The records of add-ons that the run prunes, one of which a new add-on may be under another name.
     pub leaving: States,
+    pub owner: Owner,
 }
 
 /// Prepares `loaded` for an empty cluster of the given version.
@@ -164,11 +165,11 @@ impl Site<'_> {
         // What could not be read or rendered may hold the missing CRD.
         for unknown in findings.unknown_kinds.into_iter().filter(|_| is_whole) {
             match self.session.is_some() && !may_bring_kinds {
-                true => problems.invalid.push(unknown),
+                true => problems.invalid.push(unknown.because(Cause::Dependency)),
                 false => workshop.events.note(None, Diagnostic { hint: None, ..unknown }.to_string()),
             }
         }
-        problems.into_result(workshop)?;
+        problems.into_result(workshop, &choice.owner)?;
         for (name, prepared) in &set.addons {
             if let Some(reason) = &prepared.candidate.deferred {
                 workshop.events.note(
@@ -246,11 +247,19 @@ impl Site<'_> {
                 unmet.problem.hint = hint.or(unmet.problem.hint);
             }
             if !may_be_met {
-                problems.invalid.push(unmet.problem.at(declared.place(&format!("spec.requires.{}", unmet.entry))));
+                let can_come = !unmet.is_cycle && !matches!(requirement.target, Required::Cluster { .. });
+                let problem =
+                    unmet.problem.about(&unmet.addon).because(if can_come { Cause::Dependency } else { Cause::Input });
+                problems.invalid.push(problem.at(declared.place(&format!("spec.requires.{}", unmet.entry))));
             }
         }
         for (culprit, problem) in graph::broken_by(wanted, &installed).into_iter().filter(|_| is_whole) {
-            problems.invalid.push(problem.at(declared_names.get(&culprit).map(|declared| declared.place("spec"))));
+            problems.invalid.push(
+                problem
+                    .about(&culprit)
+                    .because(Cause::Dependency)
+                    .at(declared_names.get(&culprit).map(|declared| declared.place("spec"))),
+            );
         }
         graph
     }
@@ -258,12 +267,15 @@ impl Site<'_> {
 
 async fn fetch_all(workshop: &Workshop, inputs: &[Input], problems: &mut Problems) -> Vec<Option<Fetched>> {
     let results = crate::pull::fetch_each(workshop, inputs).await;
-    let mut keep = |error| match error {
-        Error::Invalid(found) => problems.invalid.extend(found),
-        Error::Unavailable(found) => problems.unavailable.extend(found),
-        other => problems.unavailable.push(Diagnostic::new(other.to_string())),
+    let mut keep = |input: &Input, error| {
+        let (list, found) = match error {
+            Error::Invalid(found) => (&mut problems.invalid, found),
+            Error::Unavailable(found) => (&mut problems.unavailable, found),
+            other => (&mut problems.unavailable, vec![Diagnostic::new(other.to_string())]),
+        };
+        list.extend(found.into_iter().map(|problem| problem.about(input.declared.addon.name())));
     };
-    results.into_iter().map(|result| result.map_err(&mut keep).ok()).collect()
+    inputs.iter().zip(results).map(|(input, result)| result.map_err(|error| keep(input, error)).ok()).collect()
 }
 
 fn candidate(
@@ -280,9 +292,13 @@ fn candidate(
         Err(RenderError::Premature(problem)) if waits => (Arc::new(Rendering::of(Vec::new())), Some(problem)),
         Err(error) => {
             match error {
-                RenderError::Premature(problem) => problems.invalid.push(problem),
-                RenderError::Invalid(found) => problems.invalid.extend(found),
-                RenderError::Unavailable(problem) => problems.unavailable.push(problem),
+                RenderError::Premature(problem) => {
+                    problems.invalid.push(problem.about(&profile.name).because(Cause::Dependency))
+                }
+                RenderError::Invalid(found) => {
+                    problems.invalid.extend(found.into_iter().map(|it| it.about(&profile.name)))
+                }
+                RenderError::Unavailable(problem) => problems.unavailable.push(problem.about(&profile.name)),
                 RenderError::Cluster(error) => return Err(error.into()),
             }
             return Ok(None);
@@ -303,11 +319,14 @@ fn candidate(
 }
 
 impl Problems {
-    fn into_result(self, workshop: &Workshop) -> Result<(), Error> {
+    fn into_result(self, workshop: &Workshop, owner: &Owner) -> Result<(), Error> {
         let wrap = if self.invalid.is_empty() { Error::Unavailable } else { Error::Invalid };
         let mut all: Vec<_> = self.invalid.into_iter().chain(self.unavailable).collect();
         all.sort();
-        all.dedup();
+        // A hub tells each add-on of its problems, where a person wants to read each once.
+        all.dedup_by(|a, b| {
+            (&a.place, &a.message) == (&b.place, &b.message) && (a.addon == b.addon || *owner == Owner::CommandLine)
+        });
         all.iter_mut().for_each(|problem| workshop.events.redactor().mask(&mut problem.message));
         if all.is_empty() { Ok(()) } else { Err(wrap(all)) }
     }

@@ -119,12 +119,16 @@ impl Set {
         let mut claimed = Vec::new();
         let bundles = join_all(candidates.iter().map(|candidate| set.bundle(workshop, candidate))).await;
         for (candidate, bundle) in candidates.into_iter().zip(bundles) {
+            let (name, before) = (candidate.name().clone(), (findings.problems.len(), findings.unknown_kinds.len()));
             match bundle {
                 Ok(bundle) => {
                     set.claim(&candidate, &bundle, states.get(candidate.name()), &mut findings);
                     claimed.push((candidate, bundle));
                 }
                 Err(problems) => findings.problems.extend(problems),
+            }
+            for problem in findings.problems[before.0..].iter_mut().chain(&mut findings.unknown_kinds[before.1..]) {
+                problem.addon = Some(name.clone());
             }
         }
         for (candidate, bundle) in claimed {

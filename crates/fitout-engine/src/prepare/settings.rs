@@ -35,14 +35,13 @@ pub(super) async fn check_proxies(
 
 /// Pull secrets that hold no login, or are missing with no requirement to create them.
 pub(super) async fn check_pull_secrets(session: &Session, set: &Set) -> Result<Vec<Diagnostic>, ClusterError> {
-    let (mut sources, mut problems) = (BTreeMap::new(), BTreeMap::new());
+    let (mut sources, mut places, mut problems) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
     for prepared in set.addons.values() {
         let Some(id) = prepared.bundle.copies.first().map(|copy| &copy.source) else { continue };
         if !sources.contains_key(id) {
             sources.insert(id, Copies::source(session, set, id).await?);
         }
         let problem = match &sources[id] {
-            _ if problems.contains_key(id) => None,
             Some(source) if PullSecret::is_usable(source) => None,
             Some(_) => Some(
                 Diagnostic::new(format!("{id}: a pull secret must have the type kubernetes.io/dockerconfigjson"))
@@ -51,12 +50,14 @@ pub(super) async fn check_pull_secrets(session: &Session, set: &Set) -> Result<V
             None if !prepared.candidate.snapshot.addon.spec.requires.is_empty() => None,
             None => {
                 let lack = Copies::assess(session, set, prepared).await?.lack(session);
-                lack.map(|issue| Diagnostic { place: None, message: issue.message, hint: issue.hint })
+                lack.map(|issue| Diagnostic { hint: issue.hint, ..Diagnostic::new(issue.message) })
             }
         };
-        problems.extend(problem.map(|problem| (id, problem.at(prepared.candidate.place.clone()))));
+        // One place for all, so that the command line says it once.
+        let place = places.entry(id).or_insert_with(|| prepared.candidate.place.clone());
+        problems.extend(problem.map(|problem| problem.at(place.clone()).about(prepared.candidate.name())));
     }
-    Ok(problems.into_values().collect())
+    Ok(problems)
 }
 
 impl Set {

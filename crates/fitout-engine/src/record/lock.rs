@@ -82,13 +82,9 @@ impl Lock {
         Ok(())
     }
 
-    /// Does `work`, unless another run takes the lock meanwhile.
-    pub(crate) async fn guard<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
-        tokio::select! {
-            biased;
-            result = work => result,
-            () = self.lease.cluster.fence_closed() => Err(ClusterError::LockLost.into()),
-        }
+    /// It may have been lost since.
+    pub(crate) fn was_acquired(&self) -> bool {
+        self.renewer.is_some()
     }
 
     /// Also for an `acquire` that was cut short, whose write may have landed. If this fails, the Lease

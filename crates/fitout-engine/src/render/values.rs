@@ -22,6 +22,15 @@ pub(super) async fn from_cluster(
 ) -> Result<Vec<Layer>, RenderError> {
     let (declared, addon) = (&job.input.declared, &job.input.declared.addon);
     let wanted: Vec<_> = job.values_from().iter().map(|from| (from, from.id(addon.namespace()))).collect();
+    let sealed = job.input.sealed.as_ref();
+    secrets.add(sealed.map(|sealed| sealed.secrets.clone()).unwrap_or_default());
+    if let Some(index) =
+        wanted.iter().position(|(from, _)| from.is_on_hub()).filter(|_| sealed.is_none() && target.cluster.is_some())
+    {
+        let problem =
+            Diagnostic::new("only a hub can read values `from: hub`").hint("send the Addon there with `fitout push`");
+        return Err(problem.at(declared.place(&format!("spec.valuesFrom.{index}"))).into());
+    }
     let Some(cluster) = &target.cluster else {
         for (_, id) in wanted {
             let note = format!("goes without the values in {id}, as there is no cluster to read them from");
@@ -29,7 +38,13 @@ pub(super) async fn from_cluster(
         }
         return Ok(Vec::new());
     };
-    let holders = try_join_all(wanted.iter().map(|(from, id)| cluster.get(path(from, id)))).await?;
+    let holders = wanted.iter().map(|(from, id)| async move {
+        match sealed.filter(|_| from.is_on_hub()) {
+            Some(sealed) => Ok(sealed.hub_values.get(&from.hub_key()).cloned()),
+            None => cluster.get(path(from, id)).await,
+        }
+    });
+    let holders = try_join_all(holders.collect::<Vec<_>>()).await?;
     let mut layers = Vec::new();
     for (index, ((from, id), live)) in wanted.iter().zip(&holders).enumerate() {
         let place = declared.place(&format!("spec.valuesFrom.{index}"));

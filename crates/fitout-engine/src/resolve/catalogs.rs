@@ -21,6 +21,7 @@ pub(super) struct Stock {
     own_flaws: BTreeSet<Flaw>,
     /// What could not be read of downloaded catalogs. It matters only to the add-ons that it is about.
     foreign: Vec<(BTreeSet<Flaw>, Vec<Diagnostic>)>,
+    is_on_hub: bool,
 }
 
 #[derive(Default)]
@@ -46,7 +47,12 @@ pub(super) async fn open(
     documents: &Documents,
     pins: &mut BTreeMap<String, CatalogPin>,
 ) -> Result<Stock, Error> {
-    let mut stock = Stock { catalog: Catalog::default(), own_flaws: documents.flaws.clone(), foreign: Vec::new() };
+    let mut stock = Stock {
+        catalog: Catalog::default(),
+        own_flaws: documents.flaws.clone(),
+        foreign: Vec::new(),
+        is_on_hub: documents.is_on_hub,
+    };
     let has_own = !documents.entries.is_empty() || documents.flaws.iter().any(|flaw| matches!(flaw, Flaw::Entry(_)));
     let mut all = Vec::new();
     if has_own {
@@ -65,7 +71,7 @@ pub(super) async fn open(
         .collect();
     let mut invalid = Vec::new();
     for Found { shelf, entries, mut problems, mut flaws, .. } in all.into_iter().chain(found) {
-        let (title, is_own) = (shelf.title.clone(), shelf.is_own);
+        let (title, is_own) = (shelf.title.clone(), shelf.is_own && !documents.is_on_hub);
         for (name, problem) in stock.catalog.add(shelf, entries) {
             flaws.insert(Flaw::Entry(name.to_string()));
             problems.push(problem);
@@ -95,7 +101,9 @@ impl Stock {
             return Err(Vec::new());
         }
         match self.foreign.iter().find(|(flaws, _)| is_affected(flaws)) {
-            Some((_, problems)) if !offers.as_ref().is_ok_and(|offers| offers[0].shelf.is_own) => Err(problems.clone()),
+            Some((_, problems)) if self.is_on_hub || !offers.as_ref().is_ok_and(|offers| offers[0].shelf.is_own) => {
+                Err(problems.clone())
+            }
             _ => offers.map_err(|problem| vec![problem.at(asked_at)]),
         }
     }

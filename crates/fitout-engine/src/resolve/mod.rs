@@ -35,6 +35,8 @@ pub struct ResolveOptions {
     /// The name of a `Cluster` document.
     pub cluster: Option<String>,
     pub lock_file: Option<PathBuf>,
+    /// In place of a lock file's.
+    pub pins: Option<Pins>,
     /// Whose pins may move. An empty list means everybody's.
     pub update: Option<Vec<AddonName>>,
     /// Refuse what the lock file does not pin.
@@ -61,7 +63,10 @@ pub async fn resolve(
 ) -> Result<Loaded, Error> {
     let cluster = options.cluster.as_deref().map(|name| documents.cluster(name)).transpose()?;
     let mut loaded = documents.bind(cluster, &fit.kubernetes().unwrap_or_else(assumed_kubernetes));
-    let recorded = lock_file::read(options.lock_file.as_deref())?.pins(options.cluster.as_deref());
+    let recorded = match &options.pins {
+        Some(pins) => pins.clone(),
+        None => lock_file::read(options.lock_file.as_deref())?.pins(options.cluster.as_deref()),
+    };
     options.check_update(&loaded)?;
     let floating = loaded.inputs.iter().map(|it| &it.declared.addon);
     let requests: BTreeMap<_, _> =
@@ -81,6 +86,8 @@ pub async fn resolve(
     for input in &mut loaded.inputs {
         loaded.notes.extend(input.enter_namespace().map(|note| (input.declared.addon.name().clone(), note)));
     }
+    let mut seen = BTreeSet::new();
+    loaded.problems.retain(|problem| seen.insert(problem.clone()));
     pins::compare(&mut loaded, options, &recorded, pins);
     std::mem::take(&mut loaded.notes).into_iter().for_each(|(name, note)| workshop.events.note(Some(&name), note));
     Ok(loaded)
@@ -139,11 +146,15 @@ async fn choose_entries(
     }
     let solution = catalog::solve(&wishes, &peers, &platform);
     let mut chosen = BTreeMap::new();
-    for (wish, offer) in wishes.iter().zip(solution.chosen) {
+    for (at, (wish, offer)) in wishes.iter().zip(solution.chosen).enumerate() {
         let name = wish.declared.addon.name().clone();
         match offer {
             Some(index) => drop(chosen.insert(name, (stock.catalog.versions(&wish.offers[0].entry().name)?, index))),
-            None => failures.push((name, Vec::new())),
+            None => {
+                let problem =
+                    solution.blamed.get(&at).map_or(solution.problems.last(), |&it| solution.problems.get(it));
+                failures.push((name, Vec::from_iter(problem.cloned())));
+            }
         }
     }
     for input in &mut wanting {
@@ -153,7 +164,6 @@ async fn choose_entries(
             input.newer_version = newer.map(|it| it.version.clone()).find(|version| !version.is_pre_release());
         }
     }
-    loaded.problems.extend(solution.problems);
     failures.into_iter().for_each(|(name, problems)| loaded.give_up(&name, problems));
     Ok(())
 }

@@ -9,6 +9,7 @@ use fitout_core::source::{Chart, Content};
 use fitout_sources::Fetched;
 
 use super::{LockChange, ResolveOptions};
+use crate::error::Error;
 use crate::load::{Input, Loaded};
 use crate::pull::fetch_each;
 use crate::render::Workshop;
@@ -30,10 +31,7 @@ pub(super) async fn settle(
         };
         let entry = input.entry.as_ref().map(|(digest, shelf)| (digest.as_str(), shelf.is_own));
         match pins.addons.get(name.as_str()) {
-            Some(pin) if pin.entry.as_deref() == entry.map(|(digest, _)| digest) => {
-                pin.fix(&mut input.declared.addon.spec.source);
-                input.pinned_digest = Some(pin.digest.clone());
-            }
+            Some(pin) if pin.entry.as_deref() == entry.map(|(digest, _)| digest) => input.hold_to(pin),
             // An edit of the user's own entry is a request.
             Some(pin) if entry.is_some_and(|(_, is_own)| !is_own) => {
                 let message =
@@ -56,6 +54,18 @@ pub(super) async fn settle(
         input.fetched = Some(fetched);
     }
     changed.into_iter().for_each(|(name, problem)| loaded.give_up(&name, [problem]));
+}
+
+impl Input {
+    pub fn hold_to(&mut self, pin: &Pin) {
+        pin.fix(&mut self.declared.addon.spec.source);
+        self.pinned_digest = Some(pin.digest.clone());
+    }
+
+    /// Finds what its source comes to now.
+    pub async fn pin(&self, workshop: &Workshop, request: &str) -> Result<Pin, Error> {
+        Ok(pin(self, request, &self.fetch(workshop).await?))
+    }
 }
 
 fn pin(input: &Input, request: &str, fetched: &Fetched) -> Pin {

@@ -32,9 +32,6 @@ pub(super) struct Request {
     /// Remove the stack's add-ons that have left the files
     #[arg(long, requires = "stack", conflicts_with = "only")]
     prune: bool,
-    /// Move add-ons here from another stack
-    #[arg(long)]
-    take_over: bool,
     /// Take over the Helm releases of the add-ons' names
     #[arg(long)]
     adopt: bool,
@@ -55,12 +52,11 @@ impl Request {
     }
 
     pub(super) fn options(&self) -> ApplyOptions {
-        let &Self { prune, take_over, adopt, refresh, .. } = self;
+        let &Self { prune, adopt, refresh, .. } = self;
         ApplyOptions {
             only: self.files.only.clone(),
             stack: self.stack.clone(),
             prune,
-            take_over,
             adopt,
             refresh,
             ..self.change.options()

@@ -5,6 +5,7 @@ use fitout_core::addon::{AddonName, Timeout};
 use fitout_core::diagnostic::Diagnostic;
 use fitout_core::object::ObjectId;
 use fitout_core::plan::{ObjectAction, Plan};
+use fitout_core::record::Owner;
 use fitout_core::removal::Reach;
 use fitout_engine::{DeleteOptions, Error, Manner, Selection};
 
@@ -39,6 +40,9 @@ pub(crate) struct Delete {
     /// Skip pre-delete and post-delete hooks
     #[arg(long)]
     no_hooks: bool,
+    /// Remove add-ons that belong to a hub, too
+    #[arg(long)]
+    take_over: bool,
     /// Do not ask
     #[arg(short, long)]
     yes: bool,
@@ -60,7 +64,8 @@ impl Delete {
             (false, true) => Manner::WithoutHooks,
             (false, false) => Manner::WithHooks,
         };
-        let mut options = DeleteOptions { reach, purge: self.purge, manner, timeout: self.timeout.0 };
+        let owner = (!self.take_over).then_some(Owner::CommandLine);
+        let mut options = DeleteOptions { reach, purge: self.purge, manner, timeout: self.timeout.0, owner };
         if self.dry_run || !self.yes {
             let plan = app.stoppable(fitout_engine::plan_deletion(&session, &selection, &options)).await?;
             match self.output.output {

@@ -63,7 +63,8 @@ impl Status {
     }
 
     async fn follow(&self, session: &Session) -> anyhow::Result<Exit> {
-        let (mut watch, mut last, mut screen) = (StatusWatch::new(session).await?, Value::Null, Term::stdout());
+        let (mut watch, mut last, mut screen) =
+            (StatusWatch::new(session, std::time::Duration::from_millis(200)).await?, Value::Null, Term::stdout());
         loop {
             let all = watch.next().await?;
             let shown = self.shown(&all);

@@ -21,7 +21,7 @@ pub(crate) fn report(error: &anyhow::Error) -> Exit {
             Exit::Failed
         }
         Some(error) => {
-            show(&Diagnostic { place: None, message: error.to_string(), hint: error.hint().map(str::to_owned) });
+            show(&Diagnostic { hint: error.hint().map(str::to_owned), ..Diagnostic::new(error.to_string()) });
             Exit::Failed
         }
         None => {

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::{counted, issues, printable, table};
 
-pub(crate) fn json(AddonStatus { state, drift, unknown }: &AddonStatus) -> Value {
+pub(crate) fn json(AddonStatus { state, drift, unknown, .. }: &AddonStatus) -> Value {
     let drift = drift.iter().map(
         |(id, drift)| json!({"resource": id.to_string(), "field": drift.path.to_string(), "manager": drift.manager}),
     );
@@ -22,6 +22,7 @@ pub(crate) fn json(AddonStatus { state, drift, unknown }: &AddonStatus) -> Value
         "revision": state.revision().map_or(0, |revision| revision.number),
         "status": state.status,
         "stack": state.stack,
+        "managedBy": state.owner,
         "tags": state.tags,
         "catalog": state.origin.as_ref().map(|origin| json!({"name": origin.name, "version": origin.version})),
         "owner": publication.owner,

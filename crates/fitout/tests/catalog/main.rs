@@ -7,7 +7,6 @@ mod common;
 mod folders;
 mod lock;
 mod remote;
-#[allow(dead_code)]
 #[path = "../../../fitout-sources/tests/sources/servers.rs"]
 mod servers;
 #[path = "../support/mod.rs"]

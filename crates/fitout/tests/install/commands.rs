@@ -39,8 +39,11 @@ fn render_prints_objects_and_hooks_in_order() {
 fn graph_shows_declared_and_inferred_edges() {
     let scene = Scene::offline();
     let edges = site(&scene).fitout("graph . -o json").ok().json()["edges"].clone();
-    let edge = |reason: &str| json!({"from": "app", "to": "operator", "reason": scene.expand(reason)});
-    assert_eq!(edges, json!([edge("requires capability widgets"), edge("uses the CRD widgets.$ID.example.com")]));
+    let edge = |reason: &str, inferred: bool| json!({"from": "app", "to": "operator", "reason": scene.expand(reason), "inferred": inferred, "critical": !inferred});
+    assert_eq!(
+        edges,
+        json!([edge("requires capability widgets", false), edge("uses the CRD widgets.$ID.example.com", true)])
+    );
     let tree = scene.fitout("graph .").ok().stdout;
     assert!(tree.starts_with("operator\n└─ app") && tree.contains("capability widgets (operator)"), "{tree}");
 }

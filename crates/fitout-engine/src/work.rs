@@ -1,0 +1,132 @@
+//! One add-on on one cluster with nothing left open: what a hub stores as a revision.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use fitout_core::addon::{API_VERSION, Addon};
+use fitout_core::config::Config;
+use fitout_core::diagnostic::Diagnostic;
+use fitout_core::digest::Digest;
+use fitout_core::document::{self, Declared};
+use fitout_core::patch::{self, Body};
+use fitout_core::values::Layer;
+use fitout_core::values_from::ValuesFrom;
+use fitout_core::yaml;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use crate::load::{Input, Sealed, SecretData, Stored, ValuesLayer, label, read_file};
+
+const FORMAT: u32 = 1;
+
+/// It holds secret values.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Work {
+    format: u32,
+    pub addon: Addon,
+    values: Vec<Values>,
+    config: Config,
+    schema: Option<Map<String, Value>>,
+    /// Of its source, if that was pinned.
+    digest: Option<String>,
+    /// The objects that `valuesFrom` names on the hub, by [`ValuesFrom::hub_key`], cut down to its keys.
+    pub hub_values: BTreeMap<String, Value>,
+    /// Values that `fitout push` decrypted.
+    pub secrets: BTreeSet<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+enum Values {
+    Entry(Map<String, Value>),
+    User(Map<String, Value>),
+    FromCluster,
+}
+
+impl Work {
+    /// `base` is the folder that the Addon's own files are in.
+    pub fn of(input: &Input, base: &Path) -> Result<Self, Diagnostic> {
+        let encrypted =
+            || Diagnostic::new("a hub does not decrypt files").hint("send the Addon with `fitout push`, which does");
+        let layer = |layer: &ValuesLayer| match layer {
+            ValuesLayer::Entry(plain) => Ok(Values::Entry(plain.values.clone())),
+            ValuesLayer::User(Stored::Plain(plain)) => Ok(Values::User(plain.values.clone())),
+            ValuesLayer::User(Stored::Encrypted(_)) => Err(encrypted()),
+            ValuesLayer::FromCluster => Ok(Values::FromCluster),
+        };
+        let mut addon = input.declared.addon.clone();
+        let spec = &mut addon.spec;
+        for (written, stored) in spec.patches.iter_mut().zip(&input.patches) {
+            match (&written.body, stored) {
+                (_, Stored::Encrypted(_)) => return Err(encrypted()),
+                (Body::Path(path), _) => written.body = Body::Patch(as_text(&base.join(path))?.into()),
+                (Body::Patch(_), _) => {}
+            }
+        }
+        let source = spec.source.path().filter(|_| spec.source.git.is_none()).cloned();
+        spec.files.retain(|path, _| source.as_deref() == Some(Path::new(path)));
+        (spec.values_files, spec.values) = Default::default();
+        Ok(Self {
+            format: FORMAT,
+            addon,
+            values: input.values.iter().map(layer).collect::<Result<_, _>>()?,
+            config: input.config.clone(),
+            schema: input.schema.as_ref().map(|schema| schema.values.clone()),
+            digest: input.pinned_digest.clone(),
+            hub_values: BTreeMap::new(),
+            secrets: BTreeSet::new(),
+        })
+    }
+
+    pub fn wanted_from_hub(&self) -> impl Iterator<Item = &ValuesFrom> {
+        self.addon.spec.values_from.iter().filter(|from| from.is_on_hub())
+    }
+
+    /// The archive that holds its source, if that is a local one.
+    pub fn archive(&self) -> Option<(&str, &Digest)> {
+        self.addon.spec.files.first_key_value().map(|(path, digest)| (path.as_str(), digest))
+    }
+
+    /// Checks it as strictly as a file, since a tenant can write one by hand. Its archive lies in `root`.
+    pub fn open(self, root: PathBuf, login: Option<SecretData>) -> Result<Input, Vec<Diagnostic>> {
+        if self.format > FORMAT {
+            return Err(vec![Diagnostic::new("a newer hub wrote this revision").hint("upgrade this one")]);
+        }
+        let title = format!("Addon {}", self.addon.name());
+        let written = json!({"apiVersion": API_VERSION, "kind": "Addon", "metadata": self.addon.metadata, "spec": self.addon.spec});
+        let mut contents = document::read(&title, written.to_string().as_bytes());
+        let Some(checked) = contents.addons.pop().and_then(|template| template.literal) else {
+            contents.problems.push(Diagnostic::new("the revision is not valid"));
+            return Err(contents.problems);
+        };
+        let read = |patch: &patch::Patch| match &patch.body {
+            Body::Patch(inline) => patch::read_inline(inline, patch.target.as_ref()).map(Stored::Plain),
+            Body::Path(_) => Err(Diagnostic::new("a revision names no patch file")),
+        };
+        let patches =
+            checked.spec.patches.iter().map(read).collect::<Result<_, _>>().map_err(|problem| vec![problem])?;
+        let layer = |values| match values {
+            Values::Entry(values) => ValuesLayer::Entry(Layer::of(values)),
+            Values::User(values) => ValuesLayer::User(Stored::Plain(Layer::of(values))),
+            Values::FromCluster => ValuesLayer::FromCluster,
+        };
+        Ok(Input {
+            declared: Declared::unplaced(Addon { origin: self.addon.origin, ..checked }, &title),
+            base: root.clone(),
+            values: self.values.into_iter().map(layer).collect(),
+            patches,
+            config: self.config,
+            schema: self.schema.map(Layer::of),
+            entry: None,
+            newer_version: None,
+            pinned_digest: self.digest,
+            fetched: None,
+            sealed: Some(Sealed { root, login, hub_values: self.hub_values, secrets: self.secrets }),
+        })
+    }
+}
+
+fn as_text(path: &Path) -> Result<String, Diagnostic> {
+    let bytes = read_file(path)?;
+    yaml::read(&label(path), &bytes).map(|document| Ok(format!("---\n{}\n", document?.value))).collect()
+}

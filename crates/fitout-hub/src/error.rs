@@ -1,0 +1,41 @@
+//! What can go wrong between Fitout and its hub.
+
+use fitout_core::diagnostic::Diagnostic;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the hub's API server: {0}")]
+    Api(Box<kube::Error>),
+    #[error(transparent)]
+    Engine(#[from] fitout_engine::Error),
+    #[error(transparent)]
+    Disk(#[from] std::io::Error),
+}
+
+impl Error {
+    /// The HTTP status with which the API server refused.
+    pub fn code(&self) -> Option<u16> {
+        match self {
+            Self::Api(error) if let kube::Error::Api(status) = &**error => Some(status.code),
+            _ => None,
+        }
+    }
+}
+
+impl From<kube::Error> for Error {
+    fn from(error: kube::Error) -> Self {
+        Self::Api(Box::new(error))
+    }
+}
+
+impl From<Diagnostic> for Error {
+    fn from(problem: Diagnostic) -> Self {
+        Self::Engine(problem.into())
+    }
+}
+
+impl From<fitout_engine::ClusterError> for Error {
+    fn from(error: fitout_engine::ClusterError) -> Self {
+        Self::Engine(error.into())
+    }
+}
