@@ -4,6 +4,7 @@
 //! worker for each cluster carries those out with the engine, and reports in their status.
 
 pub mod api;
+pub mod archive;
 pub mod blobs;
 mod error;
 
