@@ -7,7 +7,10 @@ use fitout_core::document;
 
 fn files() -> Vec<(PathBuf, String)> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-    vec![(root.join("schemas/fitout.schema.json"), format!("{:#}\n", document::json_schema()))]
+    vec![
+        (root.join("schemas/fitout.schema.json"), format!("{:#}\n", document::json_schema())),
+        (root.join("deploy/crds.yaml"), fitout_hub::crds::as_yaml()),
+    ]
 }
 
 pub(crate) fn run() -> Result<()> {

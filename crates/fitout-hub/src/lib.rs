@@ -6,6 +6,10 @@
 pub mod api;
 pub mod archive;
 pub mod blobs;
+pub mod probes;
+pub mod metrics;
+pub mod leader;
+pub mod crds;
 mod error;
 
 pub use error::Error;

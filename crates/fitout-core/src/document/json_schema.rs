@@ -1,5 +1,6 @@
 //! JSON Schemas of Fitout's own kinds, generated from their types.
 
+use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
@@ -15,21 +16,17 @@ const DRAFT: &str = "http://json-schema.org/draft-07/schema#";
 impl Kind {
     /// The schema of its `spec`, with the fields of all alternatives side by side.
     pub fn spec_schema(self) -> Value {
-        let generator =
-            SchemaSettings::draft07().with(|it| (it.inline_subschemas, it.meta_schema) = (true, None)).into_generator();
         let mut schema = match self {
-            Self::Addon => generator.into_root_schema_for::<Spec>(),
-            Self::AddonVersion => generator.into_root_schema_for::<Entry>(),
-            Self::Catalog => generator.into_root_schema_for::<Location>(),
-            Self::Cluster => generator.into_root_schema_for::<Cluster>(),
-            Self::DeploymentConfig => generator.into_root_schema_for::<Config>(),
-        }
-        .to_value();
+            Self::Addon => schema_of::<Spec>(),
+            Self::AddonVersion => schema_of::<Entry>(),
+            Self::Catalog => schema_of::<Location>(),
+            Self::Cluster => schema_of::<Cluster>(),
+            Self::DeploymentConfig => schema_of::<Config>(),
+        };
         if self == Self::Addon {
             schema["properties"]["configurationValues"] =
                 json!({"description": "`values`, as a JSON or YAML string.", "type": ["object", "string"]});
         }
-        each_schema(&mut schema, &flatten);
         schema
     }
 
@@ -54,6 +51,14 @@ impl Kind {
         each_schema(&mut schema, &as_the_readers_see_it);
         schema
     }
+}
+
+/// A type's schema with no references, and with the fields of all alternatives side by side.
+pub fn schema_of<T: JsonSchema>() -> Value {
+    let settings = SchemaSettings::draft07().with(|it| (it.inline_subschemas, it.meta_schema) = (true, None));
+    let mut schema = settings.into_generator().into_root_schema_for::<T>().to_value();
+    each_schema(&mut schema, &flatten);
+    schema
 }
 
 /// For editors: a document of any kind.
@@ -98,6 +103,10 @@ fn flatten(schema: &mut Map<String, Value>) {
                 let known = schema.entry("enum").or_insert(json!([]));
                 *known = known.items().iter().cloned().chain(words).collect();
             }
+            let mut types = [schema.remove("type"), variant.remove("type")].map(listed).concat();
+            types.sort_by(|a, b| a.text().cmp(b.text()));
+            types.dedup();
+            schema.extend((!types.is_empty()).then(|| ("type".to_owned(), types.into())));
             let description = variant.remove("description");
             let first = variant.remove("required").and_then(|required| Some(required[0].as_str()?.to_owned()));
             if let Some(Value::Object(mut fields)) = variant.remove("properties") {
@@ -113,7 +122,7 @@ fn flatten(schema: &mut Map<String, Value>) {
                     .into_iter()
                     .for_each(|all| all.append(&mut fields));
             }
-            for (key, value) in variant.into_iter().filter(|(_, value)| value != "null") {
+            for (key, value) in variant {
                 schema.entry(key).or_insert(value);
             }
         }
@@ -131,6 +140,13 @@ fn flatten(schema: &mut Map<String, Value>) {
     });
 }
 
+fn listed(one_or_more: Option<Value>) -> Vec<Value> {
+    match one_or_more {
+        Some(Value::Array(list)) => list,
+        one => Vec::from_iter(one),
+    }
+}
+
 /// They refuse unknown fields, take a string as it is written, and count an empty field as absent.
 fn as_the_readers_see_it(schema: &mut Map<String, Value>) {
     if schema.contains_key("properties") {
@@ -142,6 +158,9 @@ fn as_the_readers_see_it(schema: &mut Map<String, Value>) {
             drop(schema.insert("type".to_owned(), json!(["string", "number", "boolean", "null"])))
         }
         Some(Value::String(kind)) => drop(schema.insert("type".to_owned(), json!([kind, "null"]))),
+        Some(Value::Array(kinds)) => {
+            drop(schema.insert("type".to_owned(), kinds.into_iter().chain(["null".into()]).collect()))
+        }
         _ => {}
     }
 }

@@ -25,7 +25,7 @@ use std::sync::Arc;
 
 pub(crate) use self::embedded::unpacked;
 use self::field::Field;
-pub use self::json_schema::json_schema;
+pub use self::json_schema::{json_schema, schema_of};
 pub use self::lock::read_lock;
 pub use self::named::NamedPath;
 pub use self::template::{Absence, Binding, Bound, Controls, Declared, Placement, Template, Values};

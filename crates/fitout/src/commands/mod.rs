@@ -6,6 +6,7 @@ mod check;
 mod delete;
 mod graph;
 mod history;
+mod hub;
 mod images;
 mod init;
 mod lock;
@@ -61,6 +62,9 @@ pub(crate) enum Command {
     Pull(pull::Pull),
     /// List the images, and what a DeploymentConfig makes of them
     Images(images::Images),
+    /// Run a controller that keeps add-ons healthy on many clusters
+    #[command(subcommand)]
+    Hub(hub::Hub),
     /// Keep a throwaway cluster for further commands
     #[command(subcommand)]
     Sandbox(sandbox::Sandbox),
@@ -89,6 +93,7 @@ impl Command {
             Self::Lock(command) => app.stoppable(command.run(app)).await,
             Self::Pull(command) => app.stoppable(command.run(app)).await,
             Self::Images(command) => command.run(app).await,
+            Self::Hub(command) => command.run(app).await,
             Self::Sandbox(command) => app.stoppable(command.run(app)).await,
             Self::Tools(command) => app.stoppable(command.run(app)).await,
         }
