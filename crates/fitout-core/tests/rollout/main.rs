@@ -1,0 +1,8 @@
+//! The steps of a rollout, on a simulated fleet.
+
+#![allow(clippy::unwrap_used)]
+
+mod examples;
+mod fleet;
+mod properties;
+mod undoing;
