@@ -6,6 +6,7 @@ use serde_json::json;
 
 use crate::addon::{AddonName, NamespaceMetadata};
 use crate::bundle::{Bundle, Item};
+use crate::config::origin_of;
 use crate::diagnostic::Diagnostic;
 use crate::digest::Digest;
 use crate::json::Lenient;
@@ -19,6 +20,8 @@ pub struct Claims {
     namespaces: BTreeMap<String, NamespaceClaim>,
     /// The users of each copy of a pull secret, with the source that they name.
     copies: BTreeMap<ObjectId, BTreeMap<AddonName, String>>,
+    /// Each pull secret, as `namespace/name`, with a user. It may have begun as a copy of another.
+    originals: BTreeMap<String, AddonName>,
 }
 
 struct Claim {
@@ -65,6 +68,7 @@ impl Claims {
         for (id, entry) in state.inventory.0.iter().filter(|(_, entry)| entry.is_wanted()) {
             if let Some(origin) = &entry.copy_of {
                 self.copies.entry(id.clone()).or_default().insert(state.name().clone(), origin.clone());
+                self.originals.insert(origin.clone(), state.name().clone());
                 continue;
             }
             let claim = Claim { addons: Vec::new(), definition: entry.definition.clone() };
@@ -102,6 +106,7 @@ impl Claims {
         for namespace in bundle.namespaces() {
             self.note(&ObjectId::of_namespace(namespace), addon, None);
         }
+        self.originals.extend(bundle.pull_secret.iter().map(|id| (origin_of(id), addon.clone())));
         for copy in &bundle.copies {
             let (users, origin) = (self.copies.entry(copy.id.clone()).or_default(), copy.origin());
             if let Some((other, theirs)) = users.iter().next().filter(|(_, theirs)| **theirs != origin) {
@@ -151,7 +156,10 @@ impl Claims {
 
     /// Another add-on that wants the object as what `entry` says it is: a copy, or one of its own.
     pub fn heir(&self, id: &ObjectId, entry: &Entry, addon: &AddonName) -> Option<&AddonName> {
-        if entry.copy_of.is_some() { self.other_puller(id, addon) } else { self.other_holder(id, addon) }
+        match entry.copy_of {
+            Some(_) => self.other_puller(id, addon).or_else(|| self.originals.get(&origin_of(id))),
+            None => self.other_holder(id, addon),
+        }
     }
 
     fn other_holder(&self, id: &ObjectId, addon: &AddonName) -> Option<&AddonName> {

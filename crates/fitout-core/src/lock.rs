@@ -45,7 +45,7 @@ pub struct Pin {
     /// Of the catalog entry.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<Version>,
-    /// Covers the entry's source and values.
+    /// Covers the entry's source, values, schema and requirements.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub entry: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -117,7 +117,7 @@ impl fmt::Display for Remote {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Git { git, path } => write!(f, "git {git} {}", path.display()),
-            Self::Oci { oci } => f.write_str(oci),
+            Self::Oci { oci } => f.write_str(&shown(oci)),
         }
     }
 }

@@ -29,6 +29,8 @@ pub struct Bundle {
     pub hooks: Vec<Hook>,
     /// The copies of the pull secret that its pods need.
     pub copies: Vec<SecretCopy>,
+    /// What they are copies of.
+    pub pull_secret: Option<ObjectId>,
 }
 
 /// One object as it is sent, with what its annotations ask for.
@@ -135,6 +137,7 @@ impl Bundle {
         let own: BTreeSet<_> = self.all_items().map(Item::id).collect();
         let copies = namespaces.into_iter().filter_map(|namespace| secret.copy_in(namespace));
         self.copies = copies.filter(|copy| !own.contains(&copy.id)).collect();
+        self.pull_secret = Some(secret.id());
         self
     }
 

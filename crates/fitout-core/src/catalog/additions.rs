@@ -68,6 +68,7 @@ impl Catalog {
         });
         let peers: Vec<_> = profiles.collect();
         loop {
+            self.add_inevitable(&mut asked, present);
             self.choose(&mut asked, &peers, platform)?;
             let mut names: BTreeSet<_> =
                 asked.iter().map(|it| &it.name).chain(present.iter().map(|it| &it.name)).collect();
@@ -104,6 +105,27 @@ impl Catalog {
                 return Ok(asked);
             }
             asked.extend(more);
+        }
+    }
+
+    /// Follows what every version of an add-on requires, which takes no solving.
+    fn add_inevitable(&self, asked: &mut Vec<Addition>, present: &[&Template]) {
+        fn named(offer: &Offer) -> impl Iterator<Item = &AddonName> {
+            offer.entry().requires.iter().filter(|it| !it.optional).filter_map(|it| match &it.target {
+                Target::Name { name } => Some(name),
+                _ => None,
+            })
+        }
+        let known = asked.iter().map(|it| &it.name).chain(present.iter().map(|it| &it.name));
+        let (mut names, mut next): (BTreeSet<_>, _) = (known.cloned().collect(), 0);
+        while let Some(asker) = asked.get(next).map(|it| it.name.clone()) {
+            let offers = self.offers.get(&asker).map_or(&[][..], Vec::as_slice);
+            for name in offers.first().into_iter().flat_map(named) {
+                if offers.iter().all(|offer| named(offer).any(|it| it == name)) && names.insert(name.clone()) {
+                    asked.push(Addition { required_by: Some(asker.clone()), ..Addition::asked(name.clone(), None) });
+                }
+            }
+            next += 1;
         }
     }
 

@@ -92,7 +92,9 @@ pub(super) fn between(
     }
     reasons.extend(involved.iter().flat_map(|&wish| limits_on(puzzle, wish)));
     let wishes = || involved.iter().map(|&wish| &puzzle.wishes[wish]);
-    let pinned: Vec<_> = wishes().filter(|it| it.pin.is_some()).map(|it| it.addon().name().as_str()).collect();
+    let can_move = |&&wish: &&usize| puzzle.wishes[wish].pin.is_some() && puzzle.domain(wish, None).len() > 1;
+    let pinned: Vec<_> =
+        involved.iter().filter(can_move).map(|&it| puzzle.wishes[it].addon().name().as_str()).collect();
     let hint = match pinned.is_empty() {
         true => "loosen one of these, or leave out one of the add-ons".to_owned(),
         false => format!("let the pins move with --update={}, or loosen one of these", pinned.join(",")),
@@ -134,22 +136,43 @@ fn demanded(Demand { asker, is_installed, requirement }: &Demand) -> String {
 /// Names a version that would do, were the pin or the request out of the way.
 fn way_out(puzzle: &Puzzle, index: usize) -> String {
     let wish = &puzzle.wishes[index];
-    if let Some(&offer) = puzzle.domain(index, None).first() {
+    let (name, version) = (wish.addon().name(), |offer: usize| &wish.offers[offer].entry().version);
+    if let Some(offer) = puzzle.domain(index, None).into_iter().find(|&offer| objection(puzzle, index, offer).is_none())
+    {
+        let described =
+            puzzle.platform.kubernetes.as_ref().map(|it| format!(" --kube-version {}.{}", it.major(), it.minor()));
         return format!(
-            "{} would do: move to it with --update={}",
-            wish.offers[offer].entry().version,
-            wish.addon().name()
+            "{} would do: move to it with `fitout lock PATH --update={name}{}`",
+            version(offer),
+            described.unwrap_or_default()
         );
     }
-    let versions = wish.offers.iter().map(|offer| &offer.entry().version);
-    let mut fitting: Vec<&Version> =
-        versions.filter(|version| !puzzle.domain(index, Some(version)).is_empty()).collect();
-    fitting.sort_by_key(|version| version.is_pre_release());
-    match fitting.first() {
-        Some(version) => format!("{version} would do: change `version`"),
-        None if puzzle.demands[index].is_empty() => "no version in the catalog would do".to_owned(),
-        None => "no version in the catalog would do: loosen one of the requirements".to_owned(),
+    let mut fitting: Vec<_> =
+        (0..wish.offers.len()).filter(|&offer| !puzzle.domain(index, Some(version(offer))).is_empty()).collect();
+    fitting.sort_by_key(|&offer| version(offer).is_pre_release());
+    match (fitting.iter().find(|&&offer| objection(puzzle, index, offer).is_none()), fitting.first()) {
+        (Some(&offer), _) => format!("{} would do: change `version`", version(offer)),
+        (None, Some(&offer)) => format!(
+            "{} would fit the cluster, but {}",
+            version(offer),
+            objection(puzzle, index, offer).unwrap_or_default()
+        ),
+        _ if puzzle.demands[index].is_empty() => "no version in the catalog would do".to_owned(),
+        _ => "no version in the catalog would do: loosen one of the requirements".to_owned(),
     }
+}
+
+/// A dependant that rules the offer out at every version that it could have.
+fn objection(puzzle: &Puzzle, index: usize, offer: usize) -> Option<String> {
+    puzzle.askers[index].iter().find_map(|&asker| {
+        let unmet = |own: usize| {
+            let ties =
+                puzzle.brought[asker][own].iter().map(|&tie| &puzzle.ties[tie]).filter(|tie| tie.providers == [index]);
+            ties.map(|tie| tie.demand.requirement).find(|requirement| !puzzle.wishes[index].meets(offer, requirement))
+        };
+        let all: Vec<_> = puzzle.domain(asker, None).into_iter().map(unmet).collect::<Option<_>>()?;
+        Some(format!("{} requires {}", puzzle.wishes[asker].addon().name(), all.first()?))
+    })
 }
 
 /// The offers on either side of a version that is not there.

@@ -176,9 +176,17 @@ impl Entry {
         marked.any(|it| platform.kubernetes.as_ref().is_none_or(|version| it.cluster_version.contains(version)))
     }
 
-    /// Covers what decides its objects, beside the content of its source.
+    /// Covers what decides its objects and their order, beside the content of its source.
     pub fn digest(&self) -> Digest {
-        Digest::of(&(&self.source.content, &self.namespace, &self.values))
+        let order = (&self.requires, &self.provides, &self.provides_apis);
+        Digest::of(&(
+            &self.source.content,
+            &self.source.git,
+            &self.namespace,
+            &self.values,
+            &self.configuration_schema,
+            order,
+        ))
     }
 }
 

@@ -40,6 +40,15 @@ struct Spec {
     ca_bundle: Option<String>,
 }
 
+impl Location {
+    /// A user's name alone is no secret over SSH, and a token elsewhere.
+    pub fn has_login(&self) -> bool {
+        let Self::Remote(source) = self else { return false };
+        let (Remote::Oci { oci: url } | Remote::Git { git: Git { url, .. }, .. }) = &source.remote;
+        url::Url::parse(url).is_ok_and(|it| it.password().is_some() || (it.scheme() != "ssh" && it.username() != ""))
+    }
+}
+
 impl Serialize for Location {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let spec = match self.clone() {
@@ -102,9 +111,11 @@ impl fmt::Display for Location {
         match self {
             Self::Starter => f.write_str("starter"),
             Self::Folder(path) => path.display().fmt(f),
-            Self::Remote(CatalogSource { remote: Remote::Oci { oci }, .. }) => f.write_str(oci),
+            Self::Remote(CatalogSource { remote: Remote::Oci { oci }, .. }) => f.write_str(&shown(oci)),
             Self::Remote(CatalogSource { remote: Remote::Git { git, path }, .. }) => {
-                write!(f, "{}#{}:{}", shown(&git.url), git.reference.as_deref().unwrap_or_default(), path.display())
+                let within = if path.as_os_str() == "." { String::new() } else { format!(":{}", path.display()) };
+                let fragment = git.reference.clone().unwrap_or_default() + &within;
+                write!(f, "{}{}{fragment}", shown(&git.url), if fragment.is_empty() { "" } else { "#" })
             }
         }
     }

@@ -3,6 +3,7 @@
 mod additions;
 mod clash;
 mod entry;
+mod index;
 mod location;
 mod solve;
 
@@ -63,6 +64,8 @@ crate::written_as_text!(Request);
 pub struct Shelf {
     /// What messages call it.
     pub title: String,
+    /// How many catalogs come before it.
+    pub rank: usize,
     /// Whether they are files of the user's, rather than somebody else's.
     pub is_own: bool,
     /// The folder that the paths of a downloaded catalog must stay within.

@@ -7,6 +7,7 @@ use std::fmt;
 use petgraph::graphmap::DiGraphMap;
 use pubgrub::{Dependencies, DependencyProvider, PackageResolutionStatistics, PubGrubError, Ranges};
 
+use super::index::{Index, Meaning};
 use super::{Offer, Platform, Request, clash, default_of};
 use crate::addon::{Addon, AddonName, Requirement, Target};
 use crate::diagnostic::Diagnostic;
@@ -60,6 +61,22 @@ type Indexes = Ranges<usize>;
 pub(super) struct Tie<'a> {
     pub(super) demand: Demand<'a>,
     pub(super) providers: Vec<usize>,
+    /// One of them has been given up, so it is left out, and the rest can still be judged.
+    is_moot: bool,
+}
+
+/// What a requirement comes to.
+#[derive(Clone, Copy, PartialEq)]
+enum Bond {
+    None,
+    Barred,
+    Tie(usize),
+}
+
+impl Bond {
+    fn tie(self) -> Option<usize> {
+        if let Self::Tie(tie) = self { Some(tie) } else { None }
+    }
 }
 
 pub(super) struct Puzzle<'a> {
@@ -72,6 +89,10 @@ pub(super) struct Puzzle<'a> {
     choices: Vec<usize>,
     /// The ties that each offer of each wish brings.
     pub(super) brought: Vec<Vec<Vec<usize>>>,
+    /// The offers, by wish, that need another version of an add-on whose version is given.
+    barred: BTreeSet<(usize, usize)>,
+    /// For each wish, the others of which an offer requires just it.
+    pub(super) askers: Vec<BTreeSet<usize>>,
     /// Each wish's possible offers, the most wanted first. One that has been given up has none.
     domains: Vec<Vec<usize>>,
     /// Dependants choose before what they require.
@@ -88,6 +109,9 @@ pub fn solve(wishes: &[Wish], peers: &[Peer], platform: &Platform) -> Solution {
     let mut problems: Vec<_> = hopeless.map(|wish| clash::alone(&puzzle, wish)).collect();
     let mut chosen = vec![None; wishes.len()];
     for _ in 0..EXPLAINED {
+        for tie in &mut puzzle.ties {
+            tie.is_moot = tie.providers.iter().any(|&wish| puzzle.domains[wish].is_empty());
+        }
         match pubgrub::resolve(&puzzle, Package::Root, 0_usize) {
             Ok(selected) => {
                 for (package, offer) in selected {
@@ -146,76 +170,53 @@ impl Wish<'_> {
     }
 }
 
-/// Finds the wishes that a requirement can mean.
-struct Index<'a> {
-    wishes: &'a [Wish<'a>],
-    by_name: BTreeMap<&'a AddonName, usize>,
-    by_capability: BTreeMap<&'a str, BTreeSet<usize>>,
-    peers: crate::graph::Directory<'a>,
-    unversioned: BTreeSet<&'a AddonName>,
-}
-
-impl<'a> Index<'a> {
-    fn new(wishes: &'a [Wish<'a>], peers: &'a [Peer]) -> Self {
-        let mut by_capability: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
-        for (index, wish) in wishes.iter().enumerate() {
-            let offered = wish.offers.iter().flat_map(|offer| &offer.entry().provides);
-            for capability in wish.addon().spec.provides.iter().chain(offered) {
-                by_capability.entry(capability.as_str()).or_default().insert(index);
-            }
-        }
-        let profiles = peers.iter().map(|peer| &peer.profile);
-        Self {
-            wishes,
-            by_name: wishes.iter().enumerate().map(|(index, wish)| (wish.addon().name(), index)).collect(),
-            by_capability,
-            unversioned: profiles.clone().filter(|it| it.version.is_none()).map(|it| &it.name).collect(),
-            peers: crate::graph::Directory::new(profiles),
-        }
-    }
-
-    /// None, if a peer meets it, or may: a local chart's version is not known before it is fetched.
-    fn providers(&self, asker: &AddonName, requirement: &Requirement) -> Vec<usize> {
-        let mut found: Vec<_> = match &requirement.target {
-            Target::Name { name } => return self.by_name.get(name).copied().into_iter().collect(),
-            Target::Capability { provides } => {
-                self.by_capability.get(provides.as_str()).into_iter().flatten().copied().collect()
-            }
-            Target::Labels(selector) if requirement.version.is_some() => (0..self.wishes.len())
-                .filter(|&it| selector.matches(&self.wishes[it].addon().metadata.labels))
-                .collect(),
-            Target::Labels(_) | Target::Cluster { .. } => return Vec::new(),
-        };
-        let at_any_version = self.peers.matches(asker, &Requirement { version: None, ..requirement.clone() });
-        let is_met = !self.peers.matches(asker, requirement).is_empty()
-            || at_any_version.iter().any(|name| self.unversioned.contains(name));
-        found.retain(|&wish| !is_met && self.wishes[wish].addon().name() != asker);
-        found
-    }
-}
-
 impl<'a> Puzzle<'a> {
     fn new(wishes: &'a [Wish<'a>], peers: &'a [Peer], platform: &'a Platform) -> Self {
-        let (index, mut ties) = (Index::new(wishes, peers), Vec::new());
-        let mut tie = |asker: &'a AddonName, is_installed, requires: &'a [Requirement]| -> Vec<usize> {
-            let first = ties.len();
-            for requirement in requires.iter().filter(|it| !it.optional) {
-                let providers = index.providers(asker, requirement);
-                let narrows =
-                    |&wish: &usize| (0..wishes[wish].offers.len()).any(|it| !wishes[wish].meets(it, requirement));
-                if !providers.is_empty() && providers.iter().all(narrows) {
-                    ties.push(Tie { demand: Demand { asker, is_installed, requirement }, providers });
+        let (index, mut ties, mut shared) = (Index::new(wishes, peers), Vec::new(), BTreeMap::new());
+        let mut add = |demand: Demand<'a>| match index.meaning(demand.asker, demand.requirement) {
+            Meaning::Settled => Bond::None,
+            Meaning::Barred => Bond::Barred,
+            Meaning::Wishes(providers) => {
+                let narrows = |&wish: &usize| {
+                    (0..wishes[wish].offers.len()).any(|it| !wishes[wish].meets(it, demand.requirement))
+                };
+                if !providers.iter().all(narrows) {
+                    return Bond::None;
                 }
+                ties.push(Tie { demand, providers, is_moot: false });
+                Bond::Tie(ties.len() - 1)
             }
-            (first..ties.len()).collect()
+        };
+        let mut bonds = |asker: &'a AddonName, is_installed, requires: &'a [Requirement]| -> Vec<Bond> {
+            let bond = |requirement| {
+                let demand = Demand { asker, is_installed, requirement };
+                match index.key(asker, requirement) {
+                    Some(key) => *shared.entry(key).or_insert_with(|| add(demand)),
+                    None => add(demand),
+                }
+            };
+            requires.iter().filter(|it| !it.optional).map(bond).collect()
         };
         let mut fixed = Vec::new();
-        peers.iter().for_each(|it| fixed.extend(tie(&it.profile.name, it.is_installed, &it.profile.requires)));
-        wishes.iter().for_each(|wish| fixed.extend(tie(wish.addon().name(), false, &wish.addon().spec.requires)));
-        let of_offers = |wish: &'a Wish<'a>| -> Vec<_> {
-            wish.offers.iter().map(|offer| tie(wish.addon().name(), false, &offer.entry().requires)).collect()
-        };
-        let brought = wishes.iter().map(of_offers).collect();
+        peers.iter().for_each(|it| fixed.extend(bonds(&it.profile.name, it.is_installed, &it.profile.requires)));
+        wishes.iter().for_each(|wish| fixed.extend(bonds(wish.addon().name(), false, &wish.addon().spec.requires)));
+        let fixed: BTreeSet<_> = fixed.into_iter().filter_map(Bond::tie).collect();
+        let (mut brought, mut barred) = (vec![Vec::new(); wishes.len()], BTreeSet::new());
+        for (at, wish) in wishes.iter().enumerate() {
+            for (offer, entry) in wish.offers.iter().map(Offer::entry).enumerate() {
+                let bonds = bonds(wish.addon().name(), false, &entry.requires);
+                barred.extend(bonds.contains(&Bond::Barred).then_some((at, offer)));
+                brought[at].push(bonds.into_iter().filter_map(Bond::tie).collect::<Vec<_>>());
+            }
+        }
+        let mut askers = vec![BTreeSet::new(); wishes.len()];
+        for (wish, &tie) in
+            brought.iter().enumerate().flat_map(|(wish, it)| it.iter().flatten().map(move |tie| (wish, tie)))
+        {
+            if let [only] = ties[tie].providers[..] {
+                askers[only].insert(wish);
+            }
+        }
 
         let (mut demands, mut choices) = (vec![Vec::new(); wishes.len()], Vec::new());
         for tie in fixed {
@@ -225,7 +226,8 @@ impl<'a> Puzzle<'a> {
             }
         }
         let (domains, turns, steps_left) = (Vec::new(), Vec::new(), limits::SOLVER_STEPS.into());
-        let mut puzzle = Self { wishes, platform, ties, demands, choices, brought, domains, turns, steps_left };
+        let mut puzzle =
+            Self { wishes, platform, ties, demands, choices, brought, barred, askers, domains, turns, steps_left };
         puzzle.domains = (0..wishes.len()).map(|wish| puzzle.domain(wish, wishes[wish].pin)).collect();
         puzzle.turns = puzzle.turns();
         puzzle
@@ -242,29 +244,34 @@ impl<'a> Puzzle<'a> {
             wish.offers[offer].entry().misfit(self.platform).is_none()
                 && self.demands[index].iter().all(|&tie| wish.meets(offer, self.ties[tie].demand.requirement))
         });
+        // With nothing else, the graph says what such a one lacks.
+        domain.sort_by_key(|&offer| self.barred.contains(&(index, offer)));
         domain
     }
 
     fn turns(&self) -> Vec<usize> {
-        let mut graph = DiGraphMap::<usize, ()>::new();
+        // The ties are nodes too, after the wishes, since many may share one.
+        let (mut graph, count) = (DiGraphMap::<usize, ()>::new(), self.wishes.len());
         for (wish, brought) in self.brought.iter().enumerate() {
             graph.add_node(wish);
-            for &provider in brought.iter().flatten().flat_map(|&tie| &self.ties[tie].providers) {
-                graph.add_edge(wish, provider, ());
-            }
+            graph.extend(brought.iter().flatten().map(|tie| (wish, count + tie)));
+        }
+        for (tie, Tie { providers, .. }) in self.ties.iter().enumerate() {
+            graph.extend(providers.iter().map(|&provider| (count + tie, provider)));
         }
         let mut turns = vec![0; self.wishes.len()];
         // Components come dependencies first.
-        for (turn, wish) in petgraph::algo::kosaraju_scc(&graph).into_iter().flatten().rev().enumerate() {
+        for (turn, wish) in
+            petgraph::algo::kosaraju_scc(&graph).into_iter().flatten().filter(|&node| node < count).rev().enumerate()
+        {
             turns[wish] = turn;
         }
         turns
     }
 
-    /// A tie to a wish that has been given up is left out, so that the rest can still be judged.
     fn dependency(&self, tie: usize) -> Option<(Package, Indexes)> {
         match &self.ties[tie].providers[..] {
-            providers if providers.iter().any(|&wish| self.domains[wish].is_empty()) => None,
+            _ if self.ties[tie].is_moot => None,
             &[only] => Some(self.meeting(only, tie)),
             providers => Some((Package::AnyOf(tie), Ranges::between(0_usize, providers.len()))),
         }

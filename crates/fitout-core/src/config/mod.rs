@@ -17,6 +17,7 @@ use serde_json::{Map, Value, json};
 pub(crate) use self::edit::map_at;
 use self::images::{Image, Registry};
 pub use self::proxy::{CaBundle, Proxy, ProxyUrl};
+pub(crate) use self::pull_secret::origin_of;
 pub use self::pull_secret::{CopyAction, PullSecret, SecretCopy};
 pub use self::resources::{ContainerId, ContainerResources, Quantity, Requirements, Resources};
 pub use self::transform::Configured;
@@ -156,7 +157,7 @@ impl Config {
 }
 
 /// Has serde and editors see a type as the string that `FromStr` reads and `as_str` gives.
-macro_rules! written_as_text {
+macro_rules! serde_as_str {
     ($type:ty) => {
         impl serde::Serialize for $type {
             fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -185,4 +186,4 @@ macro_rules! written_as_text {
         }
     };
 }
-use written_as_text;
+use serde_as_str;

@@ -2,17 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::str::FromStr;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
+use ipnet::IpNet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::edit::{Fields, map_at, put_named};
-use super::written_as_text;
+use super::serde_as_str;
 use crate::json::Lenient;
 
 /// The bundle travels in this annotation of the pod, and the downward API makes a file of it. So a hook
@@ -127,6 +128,8 @@ impl Proxy {
 
     /// Programs differ in which letter case they read, so a container gets both.
     pub(super) fn configure(&self, container: &mut Fields) {
+        let sets_exclusions = self.has_server() && self.exclusions().next().is_some();
+        let looked_up = if sets_exclusions { set_aside_exclusions(container) } else { Vec::new() };
         let own = |name: &str| {
             let variable = container.get("env")?.items().iter().find(|variable| variable["name"] == name)?;
             variable["value"].as_str().filter(|value| !value.is_empty())
@@ -134,10 +137,15 @@ impl Proxy {
         let mut variables: Vec<_> = self.servers().map(|(name, url)| (name.to_owned(), url.0.clone())).collect();
         // A chart knows which of its own addresses must stay direct.
         let mut direct: Vec<_> = self.exclusions().collect();
-        for entry in ["NO_PROXY", "no_proxy"].into_iter().filter_map(own).flat_map(entries) {
+        for entry in ["NO_PROXY", "no_proxy"]
+            .into_iter()
+            .filter_map(own)
+            .flat_map(entries)
+            .chain(looked_up.iter().map(String::as_str))
+        {
             direct.extend((!direct.contains(&entry)).then_some(entry));
         }
-        if self.has_server() && self.exclusions().next().is_some() {
+        if sets_exclusions {
             variables.push(("NO_PROXY".to_owned(), direct.join(",")));
         }
         variables.extend(variables.clone().into_iter().map(|(name, value)| (name.to_lowercase(), value)));
@@ -156,23 +164,31 @@ impl Proxy {
     }
 }
 
+/// Renames the exclusions that come from `valueFrom`, and returns the references that the kubelet expands to them.
+fn set_aside_exclusions(container: &mut Fields) -> Vec<String> {
+    let Some(variables) = container.get_mut("env").and_then(|env| env.as_array_mut()) else { return Vec::new() };
+    let is_looked_up = |it: &mut serde_json::Value| {
+        matches!(it["name"].text(), "NO_PROXY" | "no_proxy") && it["valueFrom"].is_object()
+    };
+    let (mut own, mut references) = (variables.extract_if(.., is_looked_up).collect::<Vec<_>>(), Vec::new());
+    for variable in &mut own {
+        variable["name"] = format!("FITOUT_OWN_{}", variable["name"].text()).into();
+        references.push(format!("$({})", variable["name"].text()));
+    }
+    // A reference sees only the variables before it.
+    variables.splice(..0, own);
+    references
+}
+
 fn entries(list: &str) -> impl Iterator<Item = &str> {
     list.split(',').map(str::trim).filter(|entry| !entry.is_empty())
 }
 
 /// Whether `entry` is the address, or a range that has it.
 fn includes(entry: &str, address: IpAddr) -> bool {
-    let (base, length) = entry.split_once('/').unwrap_or((entry, "128"));
-    let base = base
-        .parse()
-        .ok()
-        .or_else(|| base.parse::<std::net::SocketAddr>().ok().filter(|it| it.port() == 443).map(|it| it.ip()));
-    let (width, shared) = match (base, address) {
-        (Some(IpAddr::V4(base)), IpAddr::V4(address)) => (32, (base.to_bits() ^ address.to_bits()).leading_zeros()),
-        (Some(IpAddr::V6(base)), IpAddr::V6(address)) => (128, (base.to_bits() ^ address.to_bits()).leading_zeros()),
-        _ => return false,
-    };
-    length.parse::<u32>().is_ok_and(|length| shared >= length.min(width))
+    entry.parse::<IpNet>().is_ok_and(|range| range.contains(&address))
+        || entry.parse() == Ok(address)
+        || entry.parse() == Ok(SocketAddr::new(address, 443))
 }
 
 impl ProxyUrl {
@@ -236,5 +252,5 @@ impl FromStr for CaBundle {
     }
 }
 
-written_as_text!(ProxyUrl);
-written_as_text!(CaBundle);
+serde_as_str!(ProxyUrl);
+serde_as_str!(CaBundle);

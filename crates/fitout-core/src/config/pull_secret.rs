@@ -77,7 +77,7 @@ impl PullSecret {
 impl SecretCopy {
     /// The source's `namespace/name`.
     pub fn origin(&self) -> String {
-        format!("{}/{}", self.source.namespace.as_deref().unwrap_or_default(), self.source.name)
+        origin_of(&self.source)
     }
 
     /// It names no add-on, so that all in a namespace write the same.
@@ -112,4 +112,9 @@ impl CopyAction {
     pub fn writes(self) -> bool {
         matches!(self, Self::Create | Self::Update | Self::Replace)
     }
+}
+
+/// A Secret, as its copies name it.
+pub(crate) fn origin_of(id: &ObjectId) -> String {
+    format!("{}/{}", id.namespace.as_deref().unwrap_or_default(), id.name)
 }

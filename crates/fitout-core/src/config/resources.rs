@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
-use regex::Regex;
+use regex::{Regex, RegexBuilder};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::written_as_text;
+use super::serde_as_str;
+use crate::limits;
 use crate::object::GroupKind;
 
 const TYPES: [&str; 7] = ["cronjobs", "daemonsets", "deployments", "jobs", "pods", "replicasets", "statefulsets"];
@@ -171,15 +172,16 @@ impl FromStr for ContainerId {
         if parts[0] != "*" && !TYPES.contains(&parts[0]) {
             return Err(InvalidContainerId::Type);
         }
+        let compile = |pattern: &str| RegexBuilder::new(pattern).size_limit(limits::PATTERN_BYTES).build();
         // Each part stands alone, so that a `|` in one cannot reach into the next.
         let group = |part: &&str| match *part {
             "*" => Ok(".+".to_owned()),
-            part => Regex::new(part).map(|_| format!("({part})")),
+            part => compile(part).map(|_| format!("({part})")),
         };
         let groups: Result<Vec<_>, _> = parts.iter().map(group).collect();
-        let pattern = groups.and_then(|groups| Regex::new(&format!("^{}$", groups.join(":"))));
+        let pattern = groups.and_then(|groups| compile(&format!("^{}$", groups.join(":"))));
         pattern.map(|pattern| Self { text: text.to_owned(), pattern }).map_err(|_| InvalidContainerId::Pattern)
     }
 }
 
-written_as_text!(ContainerId);
+serde_as_str!(ContainerId);

@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::yielding::Awaited;
 use super::{Admission, CNI, Class, Fact, Footprint, Graph, Need, Profile, Service};
 use crate::addon::{AddonName, Target};
 use crate::apis::{self, Apis, Resource};
 use crate::bundle::{Bundle, Item};
 use crate::diagnostic::{Diagnostic, did_you_mean};
+use crate::identity::ROLE_API;
 use crate::object::{ApiName, GroupKind, ObjectId};
 use crate::record::Inventory;
 
@@ -18,6 +20,8 @@ pub struct Member<'a> {
     pub footprint: &'a Footprint,
     /// Unlike the bundle, it has only the Namespaces that the add-on itself describes.
     pub inventory: &'a Inventory,
+    /// The ACK Role whose ARN it waits for.
+    pub role: Option<&'a ObjectId>,
 }
 
 /// Which add-ons of a run bring each kind.
@@ -68,7 +72,7 @@ struct Offers<'a> {
 }
 
 impl<'a> Offers<'a> {
-    fn add(&mut self, Member { profile, bundle, footprint, inventory }: Member<'a>) {
+    fn add(&mut self, Member { profile, bundle, footprint, inventory, .. }: Member<'a>) {
         let classes = bundle.items.iter().map(Item::id).filter(|id| Class::of(&id.kind).is_some());
         let namespaces = inventory.0.iter().filter(|(_, entry)| entry.claim.is_some()).map(|(id, _)| id);
         for id in classes.chain(namespaces) {
@@ -82,7 +86,7 @@ impl<'a> Offers<'a> {
         self.network.extend(profile.provides.iter().any(|it| it == CNI).then(|| profile.name.clone()));
     }
 
-    fn needs(&self, Member { profile, bundle, footprint, inventory }: Member) -> Vec<Need> {
+    fn needs(&self, Member { profile, bundle, footprint, inventory, .. }: Member) -> Vec<Need> {
         let is_described = |id: &ObjectId| inventory.0.get(id).is_some_and(|entry| entry.claim.is_some());
         let namespaces = bundle.namespaces().into_iter().map(ObjectId::of_namespace).filter(|id| !is_described(id));
         let named = namespaces.chain(footprint.classes.iter().map(|(class, name)| class.named(name)));
@@ -139,8 +143,18 @@ impl Graph {
                 }
             }
         }
-        self.yield_in_cycles(|fact| offers.bringing(definitions, fact));
+        self.yield_in_cycles(|fact| offers.bringing(definitions, fact), &role_makers(members, definitions));
     }
+}
+
+/// A Role has its ARN only once it is there, and its controller runs.
+fn role_makers(members: &[Member], definitions: &Definitions) -> Awaited {
+    let controllers = definitions.bringing(&ApiName { api_version: ROLE_API.0.into(), kind: Some(ROLE_API.1.into()) });
+    let wanted: BTreeSet<_> = members.iter().filter_map(|member| member.role).collect();
+    let held = members.iter().flat_map(|it| it.inventory.0.keys().map(|id| (id, &it.profile.name)));
+    let holders: BTreeMap<_, _> = held.filter(|(id, _)| wanted.contains(id)).collect();
+    let makers = |role| controllers.iter().chain(holders.get(role)).map(|&name| name.clone()).collect();
+    members.iter().filter_map(|member| Some((member.profile.name.clone(), makers(member.role?)))).collect()
 }
 
 /// One problem for each API that the add-on uses and that nothing serves, defines or promises.

@@ -22,6 +22,7 @@ pub use self::impact::{Casualty, impact, upstream};
 pub use self::infer::{Definitions, Member, unknown_kinds};
 pub use self::matching::Directory;
 pub use self::need::{CNI, Fact, Need, Service};
+pub use self::ties::needs_of;
 pub(crate) use self::ties::{Strength, Tie, ties};
 pub use self::webhook::{Subject, Webhook};
 use crate::addon::{Addon, AddonName, ClusterFacts, Requirement, Target};

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Admission, CNI, Class, Directory, Fact, Need, Service};
 use crate::addon::{AddonName, Requirement, Target};
+use crate::fleet::Needed;
 use crate::object::ObjectId;
 use crate::record::{Role, State};
 
@@ -59,6 +60,21 @@ pub(crate) fn ties<'a>(installed: impl Iterator<Item = &'a State> + Clone) -> BT
         (state.name(), declared.chain(inferred).filter(|tie| !tie.any_of.is_empty()).collect())
     };
     installed.map(all_of).collect()
+}
+
+/// What each add-on needs, with the strongest reason for each.
+pub fn needs_of<'a>(installed: impl Iterator<Item = &'a State> + Clone) -> BTreeMap<AddonName, Vec<Needed>> {
+    let needs = |mut ties: Vec<Tie>| {
+        ties.sort_by_key(|tie| tie.strength);
+        let each = ties.iter().flat_map(|tie| tie.any_of.iter().map(move |name| (name, tie)));
+        let needed = |(name, tie): (&AddonName, &Tie)| Needed {
+            name: name.clone(),
+            reason: tie.reason.clone(),
+            inferred: tie.strength.is_inferred(),
+        };
+        each.collect::<BTreeMap<_, _>>().into_iter().map(needed).collect()
+    };
+    ties(installed).into_iter().map(|(name, ties)| (name.clone(), needs(ties))).collect()
 }
 
 fn declared(state: &State, requirement: &Requirement, directory: &Directory) -> Tie {

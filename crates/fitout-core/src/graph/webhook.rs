@@ -83,6 +83,12 @@ impl Webhook {
             && self.object_selector.matches(&subject.labels)
     }
 
+    /// One that is only told of updates may not cope with a request that has no old object.
+    pub fn sees_creation_of(&self, subject: &Subject) -> bool {
+        let creates = |rule: &&Rule| rule.operations.iter().any(|it| it == "*" || it == "CREATE");
+        self.rules.iter().filter(creates).any(|rule| rule.covers(subject))
+    }
+
     pub fn selects_namespaces(&self) -> bool {
         self.namespace_selector != Selector::default()
     }

@@ -6,11 +6,14 @@ use super::cycles::{self, Link};
 use super::{Class, Fact, Graph, Need, Service};
 use crate::addon::AddonName;
 
+pub(super) type Awaited = BTreeMap<AddonName, Vec<AddonName>>;
+
 impl Graph {
     /// Breaks every cycle, at the need that is easiest to do without. An add-on can start without an
     /// optional requirement, but not without a network for its pods or a kind that it uses.
     /// `bringing` names the add-ons that may bring about a declared fact.
-    pub(super) fn yield_in_cycles(&mut self, bringing: impl Fn(&Fact) -> Vec<AddonName>) {
+    /// `awaited` has, by add-on, others that it waits for although it has no need of them in the graph.
+    pub(super) fn yield_in_cycles(&mut self, bringing: impl Fn(&Fact) -> Vec<AddonName>, awaited: &Awaited) {
         let for_fact = |need: &Need| match need {
             Need::Cluster { fact, optional: false } => bringing(fact),
             _ => Vec::new(),
@@ -26,10 +29,12 @@ impl Graph {
             _ => for_fact(need),
         };
         self.drop_upstream();
-        self.supposing(for_readiness, Self::drop_webhooks);
+        self.supposing(for_readiness, awaited, Self::drop_webhooks);
         self.drop_webhooks();
         self.drop_cyclic(|_, need| need.is_optional());
-        self.supposing(for_fact, |graph| graph.drop_cyclic(|_, need| matches!(need, Need::Running { .. })));
+        self.supposing(for_readiness, awaited, |graph| {
+            graph.drop_cyclic(|_, need| matches!(need, Need::Running { .. }))
+        });
         self.drop_cyclic(|_, need| need.is_inferred());
     }
 
@@ -48,10 +53,11 @@ impl Graph {
     }
 
     /// Does `work` as if each add-on also required the others that `hidden` finds behind its needs.
-    fn supposing(&mut self, hidden: impl Fn(&Need) -> Vec<AddonName>, work: impl FnOnce(&mut Self)) {
+    fn supposing(&mut self, hidden: impl Fn(&Need) -> Vec<AddonName>, awaited: &Awaited, work: impl FnOnce(&mut Self)) {
         let mut counts = Vec::new();
         for (name, needs) in &mut self.needs {
-            let others: BTreeSet<_> = needs.iter().flat_map(&hidden).filter(|other| other != name).collect();
+            let others = needs.iter().flat_map(&hidden).chain(awaited.get(name).into_iter().flatten().cloned());
+            let others: BTreeSet<_> = others.filter(|other| other != name).collect();
             counts.push(others.len());
             needs.extend(others.into_iter().map(Need::on));
         }

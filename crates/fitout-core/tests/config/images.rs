@@ -147,3 +147,21 @@ fn the_list_says_what_each_image_became() {
     let listed = images::list(objects.iter().map(|(object, _)| object), &configured);
     assert_eq!(json!(listed), json!({"quay.io/a:1": "m.io/a:1", "b/c:2": null, "m.io/d": "m.io/d"}));
 }
+
+#[test]
+fn an_image_in_parts_moves_with_its_tag() {
+    let spec = "{registries: [{source: '*', mirror: m.io}], imageOverrides: {quay.io/a/b: 'm.io/fixed:2', 'quay.io/a/c:1': m.io/c}}";
+    let cases = [
+        ("{registry: quay.io, repository: a/b, tag: '1'}", "{registry: m.io, repository: fixed, tag: '2'}"),
+        ("{registry: quay.io, repository: a/c, tag: '1'}", "{registry: m.io, repository: c, tag: '1'}"),
+        ("{image: {repository: a/d, tag: 11.0.0}}", "{image: {repository: m.io/docker.io/a/d, tag: 11.0.0}}"),
+        ("{image: a/d, version: 7}", "{image: m.io/docker.io/a/d, version: 7}"),
+        ("{image: 'a/d:1', repository: 'https://x'}", "{image: 'm.io/docker.io/a/d:1', repository: 'https://x'}"),
+        ("{git: {repository: a/d, tag: v1}}", "{git: {repository: a/d, tag: v1}}"),
+        ("{run: 'warm --image a/d:1 redis:6379'}", "{run: 'warm --image m.io/docker.io/a/d:1 redis:6379'}"),
+    ];
+    for (written, expected) in cases {
+        let thing = object("example.com/v1", "Thing", "a", json!({"spec": yaml(written)}));
+        assert_eq!(applied(spec, &[thing])[0]["spec"], yaml(expected), "{written}");
+    }
+}

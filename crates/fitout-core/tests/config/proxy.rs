@@ -59,3 +59,12 @@ fn exclusions_must_cover_services_and_the_api_server() {
         assert_eq!(proxy.gaps(address.parse().ok()).join(" "), gaps, "{no_proxy}");
     }
 }
+
+#[test]
+fn exclusions_that_are_looked_up_stay() {
+    let from = "valueFrom: {configMapKeyRef: {name: a, key: b}}";
+    let pod = format!("containers: [{{name: main, env: [{{name: no_proxy, value: x}}, {{name: NO_PROXY, {from}}}]}}]");
+    let variables = &pod_under("proxy: {httpsProxy: 'http://p:1', noProxy: .svc}", &pod)["containers"][0]["env"];
+    assert_eq!(variables[0], yaml(&format!("{{name: FITOUT_OWN_NO_PROXY, {from}}}")));
+    assert_eq!(variables[1], yaml("{name: no_proxy, value: '.svc,x,$(FITOUT_OWN_NO_PROXY)'}"));
+}

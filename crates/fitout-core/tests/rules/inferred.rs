@@ -16,7 +16,7 @@ pub(crate) fn infer(addons: &[(&str, &str, &[String])]) -> Graph {
     for ((profile, bundle), (footprint, inventory)) in profiles.iter().zip(&bundles).zip(&derived) {
         definitions.add(profile, []);
         admission.add(&profile.name, footprint, inventory);
-        members.push(Member { profile, bundle, footprint, inventory });
+        members.push(Member { profile, bundle, footprint, inventory, role: None });
     }
     let (mut graph, unmet) = Graph::resolve(&profiles, &[], None);
     assert!(unmet.is_empty(), "{unmet:?}");
@@ -194,4 +194,11 @@ fn the_critical_path_takes_the_first_of_several_providers() {
     ]);
     assert_eq!(graph.critical_path(), ["base", "early", "app", "top"].map(name).each_ref());
     assert_eq!(graph.edges().iter().filter(|edge| edge.critical).count(), 3);
+}
+
+#[test]
+fn what_the_network_needs_to_get_ready_does_not_wait_for_it() {
+    let (storage, network) = ([default_class(), workload("")], [workload("hostNetwork: true"), claim("")]);
+    let graph = infer(&[("storage", "", &storage), ("cni", "provides: [cni]", &network)]);
+    assert_eq!((edges(&graph), graph.notes.len()), (vec!["cni>storage".to_owned()], 1));
 }

@@ -20,8 +20,7 @@ pub(crate) struct Copies {
 }
 
 fn path(secret: &ObjectId) -> String {
-    let namespace = call::member("/api/v1/namespaces", secret.namespace.as_deref().unwrap_or_default());
-    call::member(&format!("{namespace}/secrets"), &secret.name)
+    call::member(&call::beside("/api/v1", "secrets", secret), &secret.name)
 }
 
 impl Copies {

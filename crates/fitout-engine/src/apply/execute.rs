@@ -57,6 +57,19 @@ impl Execution<'_> {
         worker.remove_all(finished.collect()).await
     }
 
+    /// Brings back the objects that have been deleted, and touches no other.
+    pub(super) async fn create_missing(&mut self) -> Result<(), Failure> {
+        let intent = self.intent;
+        self.create_namespaces().await?;
+        for step in steps(&intent.prepared.bundle, intent.operation) {
+            if let Step::Apply(mut items) = step {
+                items.retain(|item| intent.assessments[item.id()].action == Action::Create);
+                self.apply(&items).await?;
+            }
+        }
+        Ok(())
+    }
+
     /// Removes hooks that a run which did not finish left behind, and that none since has run again.
     pub(super) async fn clean_up_hooks(&self) -> Result<(), Failure> {
         let hooks = self.intent.prepared.bundle.hooks.iter().map(|hook| &hook.item);

@@ -10,7 +10,7 @@ use fitout_core::diagnostic::Diagnostic;
 use fitout_core::graph::{Fact, Need};
 use fitout_core::issue::{Issue, IssueCode};
 use fitout_core::plan::AddonAction;
-use fitout_core::record::{Outcome, Revision, Snapshot, State, Status};
+use fitout_core::record::{Outcome, Owner, Revision, Snapshot, State, Status};
 use fitout_core::report::{AddonReport, Ending, millis};
 use fitout_core::steps::{Operation, hook_batches};
 use tokio::time::Instant;
@@ -131,7 +131,19 @@ impl Job {
         let prepared = self.prepared.clone();
         let basis = prepared.candidate.basis(&self.ledger.state);
         let intent = Intent::work_out(&run, &prepared, &basis, self.restores.is_some()).await?;
-        intent.check(&run, &basis)?;
+        if let Err(failure) = intent.check(&run, &basis) {
+            // On a hub, an edit may stand for days, and what is deleted meanwhile must not stay away.
+            if run.options.owner != Owner::CommandLine
+                && intent.operation == Operation::Repair
+                && prepared.candidate.is_recorded()
+            {
+                let done = &mut BTreeMap::new();
+                Execution { run: &run, worker: &worker, intent: &intent, state: &basis, done, has_run_hooks: false }
+                    .create_missing()
+                    .await?;
+            }
+            return Err(failure);
+        }
         let is_in_place = intent.is_in_place(&run, &worker).await?;
         let is_new_revision = !(intent.operation == Operation::Repair && prepared.candidate.is_recorded());
         let mut recorder =

@@ -61,8 +61,9 @@ impl Run {
         for interception in admission.interceptions(&worker.addon, &subjects) {
             let id = interception.subject.id;
             let is_written = intent.assessments.get(id).is_none_or(|it| it.action != Action::Keep);
-            if interception.webhook.fails_open && is_written && self.set.relies_on(&worker.addon, interception.provider)
-            {
+            let can_be_probed =
+                interception.webhook.fails_open && interception.webhook.sees_creation_of(interception.subject);
+            if can_be_probed && is_written && self.set.relies_on(&worker.addon, interception.provider) {
                 self.probes.await_answer(worker, &interception, items[id]).await?;
             }
         }

@@ -1,7 +1,7 @@
 //! Gathering catalog entries from the files, from folders, Git and OCI, and from the starter catalog.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use fitout_core::addon::AddonName;
@@ -9,6 +9,7 @@ use fitout_core::catalog::{Catalog, Entry, Location, Offer, STARTER, Shelf};
 use fitout_core::diagnostic::{Diagnostic, Place, counted};
 use fitout_core::document::{self, Document, Flaw};
 use fitout_core::lock::CatalogPin;
+use fitout_core::version::Version;
 use futures::future::try_join_all;
 
 use crate::error::Error;
@@ -19,9 +20,8 @@ pub(super) struct Stock {
     pub catalog: Catalog,
     /// What could not be read of the files' own entries, which is reported anyway.
     own_flaws: BTreeSet<Flaw>,
-    /// What could not be read of downloaded catalogs. It matters only to the add-ons that it is about.
-    foreign: Vec<(BTreeSet<Flaw>, Vec<Diagnostic>)>,
-    is_on_hub: bool,
+    /// What could not be read of downloaded catalogs, by their rank. It matters only to add-ons that it may be about.
+    foreign: Vec<(usize, BTreeSet<Flaw>, Vec<Diagnostic>)>,
 }
 
 #[derive(Default)]
@@ -33,12 +33,37 @@ struct Found {
     pin: Option<CatalogPin>,
 }
 
-/// The newest state of every catalog that the documents name.
-pub async fn open_catalog(workshop: &Workshop, documents: &Documents) -> Result<Catalog, Error> {
+/// The newest state of every catalog that the documents name, unless that leaves one of `wanted` in doubt.
+pub async fn open_catalog(workshop: &Workshop, documents: &Documents, wanted: &[AddonName]) -> Result<Catalog, Error> {
     if !documents.problems.is_empty() {
         return Err(Error::Invalid(documents.problems.clone()));
     }
-    Ok(open(workshop, documents, &mut BTreeMap::new()).await?.catalog)
+    let stock = open(workshop, documents, &mut BTreeMap::new()).await?;
+    wanted.iter().try_for_each(|name| stock.versions(name, None, None).map(drop)).map_err(Error::Invalid)?;
+    Ok(stock.catalog)
+}
+
+impl Documents {
+    /// All versions of each of `names`, from the catalogs at `pins`, or why they cannot be had.
+    pub async fn offers(
+        &self,
+        workshop: &Workshop,
+        mut pins: BTreeMap<String, CatalogPin>,
+        names: BTreeMap<AddonName, Place>,
+    ) -> Result<BTreeMap<AddonName, Result<Vec<Offer>, Vec<Diagnostic>>>, Error> {
+        let stock = open(workshop, self, &mut pins).await?;
+        let copy = |it: &Offer| Offer { document: it.document.clone(), base: it.base.clone(), shelf: it.shelf.clone() };
+        let offers = |(name, asked_at): (AddonName, Place)| {
+            let versions = stock.versions(&name, None, Some(asked_at)).map(|offers| offers.iter().map(copy).collect());
+            (name, versions)
+        };
+        Ok(names.into_iter().map(offers).collect())
+    }
+
+    /// The names of the entries in the files themselves.
+    pub fn entry_names(&self) -> BTreeMap<AddonName, Place> {
+        self.entries.iter().map(|(entry, _)| (entry.spec.name.clone(), entry.written.place("spec.name"))).collect()
+    }
 }
 
 /// Reads each catalog at its pin, if it has one, and leaves in `pins` what was read.
@@ -47,16 +72,11 @@ pub(super) async fn open(
     documents: &Documents,
     pins: &mut BTreeMap<String, CatalogPin>,
 ) -> Result<Stock, Error> {
-    let mut stock = Stock {
-        catalog: Catalog::default(),
-        own_flaws: documents.flaws.clone(),
-        foreign: Vec::new(),
-        is_on_hub: documents.is_on_hub,
-    };
+    let mut stock = Stock { catalog: Catalog::default(), own_flaws: documents.flaws.clone(), foreign: Vec::new() };
     let has_own = !documents.entries.is_empty() || documents.flaws.iter().any(|flaw| matches!(flaw, Flaw::Entry(_)));
     let mut all = Vec::new();
     if has_own {
-        let shelf = Shelf { title: "the files".to_owned(), is_own: true, root: None };
+        let shelf = Shelf { title: "the files".to_owned(), is_own: true, ..Shelf::default() };
         all.push(Found { shelf, entries: documents.entries.clone(), ..Found::default() });
     } else if documents.catalogs.is_empty() {
         all.push(starter());
@@ -70,11 +90,11 @@ pub(super) async fn open(
         .filter_map(|(it, found)| Some((it.name.clone(), found.pin.clone()?)))
         .collect();
     let mut invalid = Vec::new();
-    for Found { shelf, entries, mut problems, mut flaws, .. } in all.into_iter().chain(found) {
+    for (rank, Found { shelf, entries, mut problems, mut flaws, .. }) in all.into_iter().chain(found).enumerate() {
         let (title, is_own) = (shelf.title.clone(), shelf.is_own && !documents.is_on_hub);
-        for (name, problem) in stock.catalog.add(shelf, entries) {
+        for (name, problem) in stock.catalog.add(Shelf { rank, ..shelf }, entries) {
             flaws.insert(Flaw::Entry(name.to_string()));
-            problems.push(problem);
+            problems.push(problem.about(&name));
         }
         match problems.first() {
             None => {}
@@ -84,7 +104,7 @@ pub(super) async fn open(
                 workshop
                     .events
                     .note(None, format!("{title} has {}; the first is {first}", counted(problems.len(), "error")));
-                stock.foreign.push((flaws, problems));
+                stock.foreign.push((rank, flaws, problems));
             }
         }
     }
@@ -92,20 +112,30 @@ pub(super) async fn open(
 }
 
 impl Stock {
-    /// Refuses an add-on of which a version could not be read, since that might have been the one.
-    pub(super) fn versions(&self, name: &AddonName, asked_at: Place) -> Result<&[Offer], Vec<Diagnostic>> {
+    /// Refuses an add-on if what could not be read might have been the version to take. An earlier catalog
+    /// would have had all its versions; in its own, only a `pin` that is there rules that out.
+    pub(super) fn versions(
+        &self,
+        name: &AddonName,
+        pin: Option<&Version>,
+        asked_at: Option<Place>,
+    ) -> Result<&[Offer], Vec<Diagnostic>> {
         let (flaw, offers) = (Flaw::Entry(name.to_string()), self.catalog.versions(name));
-        let is_affected =
-            |flaws: &BTreeSet<Flaw>| flaws.contains(&flaw) || (offers.is_err() && flaws.contains(&Flaw::Unknown));
-        if is_affected(&self.own_flaws) {
+        if self.own_flaws.contains(&flaw) || (offers.is_err() && self.own_flaws.contains(&Flaw::Unknown)) {
             return Err(Vec::new());
         }
-        match self.foreign.iter().find(|(flaws, _)| is_affected(flaws)) {
-            Some((_, problems)) if self.is_on_hub || !offers.as_ref().is_ok_and(|offers| offers[0].shelf.is_own) => {
-                Err(problems.clone())
-            }
-            _ => offers.map_err(|problem| vec![problem.at(asked_at)]),
+        let found_in = offers.as_ref().map_or(usize::MAX, |offers| offers[0].shelf.rank);
+        let is_pinned = offers.as_ref().is_ok_and(|offers| offers.iter().any(|it| Some(&it.entry().version) == pin));
+        for (rank, flaws, problems) in self.foreign.iter().filter(|(rank, ..)| *rank <= found_in) {
+            let is_earlier = *rank < found_in;
+            let about = match flaws.contains(&flaw) && (is_earlier || !is_pinned) {
+                true => Some(name),
+                false if is_earlier && flaws.contains(&Flaw::Unknown) => None,
+                false => continue,
+            };
+            return Err(problems.iter().filter(|problem| problem.addon.as_ref() == about).cloned().collect());
         }
+        offers.map_err(|problem| vec![problem.at(asked_at)])
     }
 }
 
@@ -125,17 +155,7 @@ async fn read(workshop: &Workshop, named: &NamedCatalog, pin: Option<&CatalogPin
         Location::Starter => return Ok(starter()),
         Location::Folder(path) => {
             shelf.is_own = true;
-            let joined = named.base.join(path);
-            (
-                joined
-                    .strip_prefix(".")
-                    .ok()
-                    .filter(|it| *it != Path::new(""))
-                    .unwrap_or(&joined)
-                    .components()
-                    .collect(),
-                None,
-            )
+            (load::tidy(&named.base.join(path)), None)
         }
         Location::Remote(source) => {
             let request = source.remote.to_string();

@@ -37,9 +37,13 @@ impl LockChange {
         })
     }
 
-    /// As `add`, and drops the cluster's other pins.
-    pub fn replace(&self) -> Result<bool, Error> {
-        self.edit(|pins| pins.clone_from(&self.pins))
+    /// As `add`, and drops the cluster's pins of add-ons that `has_left`.
+    pub fn replace(&self, mut has_left: impl FnMut(&str) -> bool) -> Result<bool, Error> {
+        self.edit(|pins| {
+            pins.addons.retain(|name, _| self.pins.addons.contains_key(name) || !has_left(name));
+            pins.addons.extend(self.pins.addons.clone());
+            pins.catalogs.clone_from(&self.pins.catalogs);
+        })
     }
 
     fn edit(&self, change: impl FnOnce(&mut Pins)) -> Result<bool, Error> {

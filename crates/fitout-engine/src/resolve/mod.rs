@@ -3,7 +3,7 @@
 mod catalogs;
 mod lock_file;
 mod pins;
-mod platform;
+pub(crate) mod platform;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -41,6 +41,8 @@ pub struct ResolveOptions {
     pub update: Option<Vec<AddonName>>,
     /// Refuse what the lock file does not pin.
     pub locked: bool,
+    /// Say which catalog add-ons the lock file does not pin.
+    pub notes_unpinned: bool,
     /// Only choose versions, and fetch no source.
     pub pins_nothing: bool,
     /// The stack whose add-ons leave the cluster unless they are in the files.
@@ -139,7 +141,7 @@ async fn choose_entries(
     for Input { declared, .. } in wanting.iter().map(|input| &**input) {
         let Content::Catalog { name, version } = &declared.addon.spec.source.content else { continue };
         let pin = pins.addons.get(declared.addon.name().as_str()).and_then(|pin| pin.version.as_ref());
-        match stock.versions(name, declared.place("spec.source.catalog.name")) {
+        match stock.versions(name, pin, Some(declared.place("spec.source.catalog.name"))) {
             Ok(offers) => wishes.push(Wish { declared, request: version.as_ref(), pin, offers }),
             Err(problems) => failures.push((declared.addon.name().clone(), problems)),
         }
@@ -180,6 +182,11 @@ fn peer(input: &Input, pin: Option<Pin>) -> Peer {
 }
 
 impl Input {
+    /// The end of a hint for what is too old for the cluster. Only the entry says that the newer one is not.
+    pub(crate) fn newer_to_try(&self) -> String {
+        self.newer_version.as_ref().map(|version| format!("; try the catalog's {version}")).unwrap_or_default()
+    }
+
     fn take_entry(&mut self, offer: &Offer) {
         offer.document.complete(&mut self.declared);
         self.values.splice(..0, offer.document.values().map(ValuesLayer::Entry));

@@ -10,7 +10,7 @@ use fitout_sources::Fetched;
 
 use super::{LockChange, ResolveOptions};
 use crate::error::Error;
-use crate::load::{Input, Loaded};
+use crate::load::{Input, Loaded, label};
 use crate::pull::fetch_each;
 use crate::render::Workshop;
 
@@ -39,7 +39,10 @@ pub(super) async fn settle(
                 let hint = format!("if that is expected, accept it with --update={name}");
                 changed.push((name, Diagnostic::new(message).at(input.declared.place("spec.source")).hint(hint)));
             }
-            _ => unpinned.push((input, request)),
+            _ => {
+                input.is_updated = options.moves(&name);
+                unpinned.push((input, request));
+            }
         }
     }
     unpinned.retain(|_| !options.pins_nothing);
@@ -86,19 +89,28 @@ fn pin(input: &Input, request: &str, fetched: &Fetched) -> Pin {
 
 /// Works out what the lock file lacks, which under `--locked` is an error.
 pub(super) fn compare(loaded: &mut Loaded, options: &ResolveOptions, recorded: &Pins, pins: Pins) {
+    let (file, before) = (options.lock_file.as_deref().map_or(FILE_NAME.to_owned(), label), loaded.problems.len());
+    let refusal = |what: String| {
+        Diagnostic::new(format!("{file} does not pin {what}, and --locked is set"))
+            .hint("run `fitout lock`, and commit the file")
+    };
     for input in &loaded.inputs {
         let name = input.declared.addon.name();
         let (old, new) = (recorded.addons.get(name.as_str()), pins.addons.get(name.as_str()));
         let Some(new) = new.filter(|new| old != Some(new)) else { continue };
         if options.locked {
-            let problem =
-                Diagnostic::new(format!("{FILE_NAME} does not pin what {name} asks for, and --locked is set"));
-            loaded
-                .problems
-                .push(problem.at(input.declared.place("spec.source")).hint("run `fitout lock`, and commit the file"));
+            loaded.problems.push(refusal(format!("what {name} asks for")).at(input.declared.place("spec.source")));
+        } else if options.notes_unpinned && old.is_none() && new.version.is_some() {
+            let note =
+                format!("is not pinned, so {} was chosen for this cluster; yours may run another", new.summary());
+            loaded.notes.push((name.clone(), note));
         } else if let Some(old) = old.filter(|old| old.summary() != new.summary()) {
             loaded.notes.push((name.clone(), format!("moves from {} to {}", old.summary(), new.summary())));
         }
+    }
+    if options.locked && loaded.problems.len() == before {
+        let moved = pins.catalogs.iter().filter(|(name, pin)| recorded.catalogs.get(*name) != Some(pin));
+        loaded.problems.extend(moved.map(|(name, _)| refusal(format!("the catalog {name} as it is written now"))));
     }
     let file = options.lock_file.clone().filter(|_| !options.locked);
     loaded.lock_change = file.map(|file| LockChange { file, cluster: options.cluster.clone(), pins });

@@ -1,11 +1,13 @@
 //! What the cluster's version, nodes and installed add-ons allow.
 
+use std::collections::BTreeSet;
+
 use fitout_core::catalog::{Architecture, Catalog, Platform};
 use fitout_core::json::Lenient;
 use fitout_core::version::Version;
 
 use super::Fit;
-use crate::cluster::{Query, View, permitted};
+use crate::cluster::{Cluster, ClusterError, Query, View, permitted};
 use crate::error::Error;
 use crate::record::States;
 
@@ -27,10 +29,8 @@ impl Fit<'_> {
         if catalog.all().flat_map(|(_, offers)| offers).all(|offer| offer.entry().architectures.is_empty()) {
             return Ok(platform);
         }
-        match permitted(Query::new("/api/v1/nodes".to_owned(), View::Metadata).list(&session.cluster).await)? {
-            Some(nodes) => platform.architectures.extend(nodes.iter().filter_map(|node| {
-                node.value()["metadata"]["labels"]["kubernetes.io/arch"].text().parse::<Architecture>().ok()
-            })),
+        match architectures(&session.cluster).await? {
+            Some(architectures) => platform.architectures = architectures,
             None => session.events.note(None, "architectures are not checked, since this user may not list nodes"),
         }
         Ok(platform)
@@ -42,4 +42,11 @@ impl Fit<'_> {
             Self::Described(_) => Ok(States::new()),
         }
     }
+}
+
+/// Of its nodes, unless they may not be listed.
+pub(crate) async fn architectures(cluster: &Cluster) -> Result<Option<BTreeSet<Architecture>>, ClusterError> {
+    let nodes = permitted(Query::new("/api/v1/nodes".to_owned(), View::Metadata).list(cluster).await)?;
+    let of = |node: serde_json::Value| node["metadata"]["labels"]["kubernetes.io/arch"].text().parse().ok();
+    Ok(nodes.map(|nodes| nodes.iter().filter_map(|node| of(node.value())).collect()))
 }

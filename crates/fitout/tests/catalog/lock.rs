@@ -83,8 +83,8 @@ fn each_cluster_has_its_own_pins_and_lock_drops_those_that_are_left_over() {
     for cluster in ["dev", "prod"] {
         scene.fitout(&format!("lock . --cluster {cluster} --kube-version 1.34")).ok();
     }
-    scene.write("catalog/2.yaml", &entry("a", "2.0.0", "")).wish("gone", "", "enabled: false");
-    scene.fitout("lock . --cluster dev --update --kube-version 1.34").ok();
+    scene.write("catalog/2.yaml", &entry("a", "2.0.0", "")).write("gone.yaml", "");
+    scene.fitout("lock . --cluster dev --update --kube-version 1.34").ok().says("gone is no longer pinned");
     assert_eq!([scene.resolved("a", "--cluster dev"), scene.resolved("a", "--cluster prod")], ["2.0.0", "1.0.0"]);
     assert_eq!(scene.read("fitout.lock").matches("gone:").count(), 1);
 }
@@ -106,4 +106,34 @@ fn a_damaged_lock_file_is_refused_with_its_place_and_left_alone() {
     }
     scene.write("fitout.lock", &sound).write("catalog/a.json", &manifest("a", "edited"));
     scene.fitout("check .").exits(2).says("it has changed under the same version");
+}
+
+#[test]
+fn no_pin_moves_or_goes_that_was_not_meant() {
+    let scene = Scene::offline();
+    let catalog = |versions: &[&str]| {
+        let entries = versions.iter().flat_map(|version| ["a", "b"].map(|name| entry(name, version, "")));
+        scene.write("catalog.yaml", &entries.collect::<String>());
+    };
+    catalog(&["1.0.0"]);
+    scene.wish("a", "", "").wish("b", "", "").write("a/.keep", "").fitout("lock .").ok();
+    catalog(&["1.0.0", "2.0.0"]);
+    scene.fitout("lock . --update a").exits(2).says("write --update=a");
+    scene.fitout("lock catalog.yaml a.yaml").ok();
+    scene.wish("b", "", "enabled: false").fitout("lock .").ok();
+    scene.wish("b", "", "").fitout("lock . --only a --update").ok();
+    assert_eq!([scene.resolved("a", ""), scene.resolved("b", "")], ["2.0.0", "1.0.0"]);
+
+    scene.write("fitout.lock", "format: 1\n<<<<<<< HEAD\n");
+    scene.fitout("check .").exits(2).says("fitout.lock:2").says("merge conflict");
+}
+
+#[test]
+fn versions_for_a_named_cluster_are_not_chosen_without_it() {
+    let scene = Scene::offline();
+    let cluster = crate::common::document("Cluster", "name: prod", "context: elsewhere");
+    scene.write("catalog.yaml", &(entry("a", "1.0.0", "") + &cluster)).wish("a", "", "");
+    assert!(!scene.command("lock . --cluster prod").output().unwrap().status.success());
+    assert_eq!(scene.read("fitout.lock"), "");
+    scene.fitout("lock . --cluster prod --kube-version 1.34").ok();
 }

@@ -99,3 +99,69 @@ fn the_first_catalog_that_has_a_name_has_all_its_versions() {
     assert_eq!([scene.resolved("a", ""), scene.resolved("b", "")], ["1.0.0", "9.0.0"]);
     assert_eq!(scene.resolved("a", "--catalog public"), "9.0.0");
 }
+
+#[test]
+fn a_typo_in_a_private_catalog_does_not_let_a_later_one_win() {
+    let scene = Scene::offline();
+    let private = document("Catalog", "name: private", "git: {url: ./.repos/catalog}");
+    scene.write("fitout.yaml", &(private + &document("Catalog", "name: public", "path: .public")));
+    scene.write(".public/web.yaml", &entry("web", "9.0.0", "")).wish("web", "", "");
+    for (typo, error) in [("description: a: b", "<catalog private>/web.yaml"), ("ownr: x", "unknown field `ownr`")] {
+        publish_in_git(&scene, "web.yaml", &entry("web", "1.0.0", typo));
+        for command in ["lock .", "versions web", "add web"] {
+            fitout(&scene, command).exits(2).says(error);
+        }
+    }
+}
+
+#[test]
+fn a_pinned_version_outlasts_a_broken_newer_one_and_locked_covers_the_catalog() {
+    let scene = Scene::offline();
+    publish_in_git(&scene, "old.yaml", &(entry("a", "1.0.0", "") + &entry("b", "1.0.0", "")));
+    scene.write("fitout.yaml", &document("Catalog", "name: main", "git: {url: ./.repos/catalog}"));
+    fitout(scene.wish("a", "", "").wish("b", "", ""), "lock .").ok();
+    publish_in_git(&scene, "new.yaml", &(entry("a", "2.0.0", "") + &entry("b", "2.0.0", "ownr: x")));
+    fitout(&scene, "lock . --update=a").ok().says("moves from 1.0.0 to 2.0.0");
+    fitout(&scene, "lock . --update=b").exits(2).says("unknown field `ownr`");
+
+    scene.write("fitout.yaml", &document("Catalog", "name: main", "git: {url: ./.repos/catalog, ref: main}"));
+    fitout(&scene, "check . --locked").exits(2).says("does not pin the catalog main");
+}
+
+#[test]
+fn a_stale_cache_does_not_undo_a_pin() {
+    let (scene, server) = (Scene::offline(), Server::without_tls(Guard::Open));
+    let publish = |text| {
+        let files = [("templates/all.yaml", manifest("web", text))];
+        server.add_chart(
+            "web",
+            "1.0.0",
+            &package("web", "1.0.0", &files.each_ref().map(|(name, it)| (*name, it.as_bytes()))),
+        );
+    };
+    let chart = format!("chart: {{repo: '{}', name: web, version: 1.0.0}}", server.repository());
+    scene.write("catalog.yaml", &sourced("web", "1.0.0", &chart, "")).wish("web", "", "");
+    let with_cache = |cache: &str, arguments| {
+        Ran::of(scene.with_own_cache(arguments).env("FITOUT_CACHE_DIR", scene.path().join(cache)))
+    };
+    publish("first");
+    with_cache(".a", "lock .").ok();
+    with_cache(".b", "lock .").ok();
+    let first = scene.read("fitout.lock");
+    publish("second");
+    with_cache(".a", "lock . --update=web").ok();
+    assert_ne!(scene.read("fitout.lock"), first);
+    with_cache(".b", "lock .").ok().says("is as it was");
+}
+
+#[test]
+fn a_login_in_a_catalogs_url_is_neither_printed_nor_written() {
+    let (scene, server) = (Scene::offline(), Server::without_tls(Guard::Open));
+    publish_in_git(&scene, "all.yaml", &entry("a", "1.0.0", ""));
+    server.serve_git(&scene.path().join(".repos"));
+    let host = server.host();
+    let ran = fitout(&scene, &format!("init new --catalog http://bob:hunter2secret@{host}/git/catalog"));
+    ran.exits(2).says("has a login").omits("hunter2secret");
+    assert_eq!(scene.read("new/fitout.yaml"), "");
+    fitout(&scene, &format!("versions --catalog oci+http://bob:hunter2secret@{host}/none:1")).omits("hunter2secret");
+}

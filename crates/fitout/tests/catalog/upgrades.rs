@@ -33,14 +33,14 @@ fn everything_that_stands_in_the_way_is_listed_with_the_version_that_would_do() 
     let expected = [
         (
             "dns 1.0.0, which fitout.lock pins, does not support Kubernetes 1.32",
-            "1.1.0 would do: move to it with --update=dns",
+            "1.1.0 would do: move to it with `fitout lock PATH --update=dns --kube-version 1.32`",
         ),
         ("stuck 1.0.0, which fitout.lock pins, does not support Kubernetes 1.32", "no version in the catalog would do"),
         (
             "flow: FlowSchema old: Kubernetes 1.32 removed flowcontrol.apiserver.k8s.io/v1beta3/FlowSchema",
             "the catalog's 2.0.0",
         ),
-        ("picky", "kubeVersion"),
+        ("kubeVersion", "take a version of the chart that supports this cluster"),
         ("strict requires Kubernetes <1.32", ""),
     ];
     assert_eq!(errors.len(), expected.len(), "{errors:#?}");
@@ -62,4 +62,19 @@ fn a_chart_that_asks_for_a_removed_api_before_it_uses_it_passes() {
         &[&format!("apiVersion: policy/{version}\nkind: PodDisruptionBudget\nmetadata: {{name: a}}")],
     );
     scene.fitout("check . --kube-version 1.34").ok();
+}
+
+#[test]
+fn a_version_that_a_dependant_rules_out_is_not_said_to_do() {
+    let scene = Scene::offline();
+    let entries = [
+        entry("base", "1.0.0", "compatibilities: [{clusterVersion: '1.34'}]"),
+        entry("base", "2.0.0", ""),
+        entry("app", "1.0.0", "requires: [{name: base, version: <2}]"),
+    ];
+    scene.write("catalog.yaml", &entries.concat()).wish("base", "", "").wish("app", "", "");
+    scene.fitout("check . --kube-version 1.34").ok().says("is not pinned, so 1.0.0 was chosen");
+    scene.fitout("lock . --kube-version 1.34").ok();
+    scene.fitout("check . --kube-version 1.35").exits(2).says("2.0.0 would fit the cluster, but app requires base <2");
+    scene.fitout("check . --kube-version 135").exits(2).says("like `1.34`");
 }

@@ -155,3 +155,12 @@ fn schema_prints_the_entrys_or_the_charts_or_a_kinds() {
     assert_eq!(scene.fitout("schema Cluster").ok().json()["title"], "Cluster");
     scene.fitout("schema Adon").exits(2).says("did you mean `Addon`?");
 }
+
+#[test]
+fn a_dependant_steps_back_for_an_add_on_whose_version_is_given() {
+    let scene = Scene::offline();
+    let (new, old) = ("requires: [{name: base, version: '>=2'}]", "requires: [{name: base, version: <2}]");
+    scene.write("catalog.yaml", &(entry("app", "2.0.0", new) + &entry("app", "1.0.0", old))).wish("app", "", "");
+    scene.addon("base", "version: 1.5.0", &[&crate::common::manifest("base", "1.5.0")]);
+    assert_eq!(scene.resolved("app", ""), "1.0.0");
+}

@@ -100,3 +100,16 @@ fn a_rehearsal_waits_for_no_role_and_needs_no_login() {
     let unchecked = scene.fitout("apply . --sandbox -o json").ok().addon("web").to_string();
     assert!(["Role $ID/web", "Secret $ID/login"].iter().all(|id| unchecked.contains(&scene.expand(id))), "{unchecked}");
 }
+
+#[test]
+fn what_makes_a_role_does_not_wait_for_the_webhook_of_its_user() {
+    let scene = Scene::offline();
+    let rules = "[{operations: [CREATE], apiGroups: [''], apiVersions: [v1], resources: [pods]}]";
+    let webhook = format!(
+        "{{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {{name: a}}, \
+         webhooks: [{{name: a.example.com, rules: {rules}}}]}}"
+    );
+    scene.addon("balancer", REFERENCE, &[ACCOUNT, &webhook]);
+    scene.addon("ack", "providesAPIs: [iam.services.k8s.aws/v1alpha1/Role]", &[&deployment("ack", "", "")]);
+    scene.fitout("graph .").ok().says("would be a cycle: ack -> balancer -> ack");
+}

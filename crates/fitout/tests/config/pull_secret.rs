@@ -114,3 +114,14 @@ fn one_copy_cannot_have_two_sources() {
     scene.addon("a", "", &[&deployment("a", "", "")]).addon("b", "configRef: other", &[&deployment("b", "", "")]);
     scene.fitout("check .").exits(2).says("fitout-system/login").says("different names");
 }
+
+#[test]
+fn a_copy_that_becomes_the_source_is_not_pruned() {
+    let scene = Scene::new();
+    put_login(&scene, "$ID-vault", "first-token");
+    configure(&scene, "default", CONFIG);
+    scene.addon("a", "", &[&deployment("a", "", "")]).fitout("apply .").ok();
+    configure(&scene, "default", "imagePullSecret: {name: login, namespace: $ID}");
+    scene.fitout("apply .").ok();
+    assert!(scene.exists("secret/login"));
+}

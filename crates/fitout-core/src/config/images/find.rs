@@ -70,8 +70,9 @@ impl Finder {
     }
 
     fn in_map(&self, parent: &str, fields: &mut Map<String, Value>, visit: &mut Visitor) {
-        let is_done = in_halves(fields, visit).is_some();
-        let has = |key: &str| fields.get(key).is_some_and(|value| !value.text().is_empty());
+        let is_done = in_parts(Label::of(parent), fields, visit).is_some();
+        let has =
+            |key: &str| fields.get(key).is_some_and(|value| !value.text().is_empty() && !value.text().contains("://"));
         let (has_image, is_split) = (has("image"), has("registry") || has("repository") || has("hub"));
         let is_container = parent.ends_with("ontainers") || parent == "container";
         let name = fields.get("name").map(|name| Label::of(name.text()));
@@ -97,22 +98,46 @@ impl Finder {
     }
 }
 
-/// Visits `{registry: quay.io, repository: team/app}` as the one name that it is. `None` for any other map.
-fn in_halves(fields: &mut Map<String, Value>, visit: &mut Visitor) -> Option<()> {
-    let text = |key: &str| fields.get(key)?.as_str();
+/// Visits `{registry: quay.io, repository: team/app, tag: v1}` as the one name that it is. `None` for any
+/// other map. `label` is that of the map's own key.
+fn in_parts(label: Label, fields: &mut Map<String, Value>, visit: &mut Visitor) -> Option<()> {
+    let text = |key: &str| fields.get(key)?.as_str().filter(|text| !text.is_empty());
     let (key, path) = match (text("repository"), text("image")) {
         (Some(path), None) => ("repository", path),
         (None, Some(path)) => ("image", path),
         _ => return None,
     };
-    let image = format!("{}/{path}", text("registry")?).parse::<Image>().ok();
-    let image = image.filter(|image| image.host().is_some() && name::host(path).is_none())?;
-    if let Some(moved) = visit(&image, Usage::Name) {
-        let same_path = moved.strip_suffix(path).and_then(|front| front.strip_suffix('/')).zip(Some(path));
-        let (registry, path) = same_path.or_else(|| moved.split_once('/')).unwrap_or((name::DOCKER_HUB, &moved));
-        let halves = [("registry".to_owned(), registry.into()), (key.to_owned(), path.into())];
-        fields.extend(halves);
+    let (registry, tag_key) = (text("registry"), ["tag", "version"].into_iter().find(|key| fields.contains_key(*key)));
+    let name = registry.map_or(path.to_owned(), |registry| format!("{registry}/{path}")).parse::<Image>().ok()?;
+    let is_image = match registry {
+        Some(_) => name.host().is_some() && name::host(path).is_none(),
+        // Git has repositories and tags too, and a bare name may get its registry from elsewhere.
+        None if tag_key.is_none() || text("hub").is_some() => false,
+        None => label == Label::Image || (key == "image" && path.contains('/')),
+    };
+    let tagged = tag_key.and_then(|key| format!("{}:{}", name.as_str(), text(key)?).parse::<Image>().ok());
+    let (image, usage) = match tagged {
+        _ if !is_image => return None,
+        _ if !name.version().is_empty() => (name, Usage::Whole),
+        Some(tagged) => (tagged, Usage::Whole),
+        None => (name, Usage::Name),
+    };
+    let Some(moved) = visit(&image, usage).and_then(|moved| moved.parse::<Image>().ok()) else { return Some(()) };
+    let tag_key = tag_key.filter(|_| usage == Usage::Whole && !path.ends_with(image.version()));
+    let name = if tag_key.is_some() { moved.name() } else { moved.as_str() };
+    let mut parts = vec![(key, name.to_owned())];
+    if registry.is_some() {
+        let same_path = name.strip_suffix(path).and_then(|front| front.strip_suffix('/')).zip(Some(path));
+        let (registry, path) = same_path.or_else(|| name.split_once('/')).unwrap_or((name::DOCKER_HUB, name));
+        parts = vec![("registry", registry.to_owned()), (key, path.to_owned())];
     }
+    // Whoever joins the parts writes a `:`, so a digest needs a tag before it.
+    let tag = moved
+        .version()
+        .strip_prefix(':')
+        .map_or_else(|| format!("{}{}", image.tag().unwrap_or_default(), moved.version()), str::to_owned);
+    parts.extend(tag_key.zip(Some(tag)));
+    fields.extend(parts.into_iter().map(|(key, text)| (key.to_owned(), text.into())));
     Some(())
 }
 

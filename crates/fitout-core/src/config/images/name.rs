@@ -71,7 +71,7 @@ impl FromStr for Image {
     }
 }
 
-crate::config::written_as_text!(Image);
+crate::config::serde_as_str!(Image);
 
 /// The registry that `name` begins with, if it names one.
 pub(super) fn host(name: &str) -> Option<&str> {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::name::{self, Image};
 use super::text::Usage;
-use crate::config::{Config, written_as_text};
+use crate::config::{Config, serde_as_str};
 
 const EVERY_REGISTRY: &str = "*";
 
@@ -79,8 +79,8 @@ impl FromStr for Mirror {
     }
 }
 
-written_as_text!(Source);
-written_as_text!(Mirror);
+serde_as_str!(Source);
+serde_as_str!(Mirror);
 
 fn canonical_prefix(prefix: &str) -> String {
     if name::is_host(prefix) { name::canonical_host(prefix) } else { name::with_host(prefix) }

@@ -88,6 +88,9 @@ impl Hosts {
                 label = if matches!(word, "-" | ":") { label } else { Label::of(word) };
                 continue;
             };
+            // A label speaks for a list, but not for whatever else follows.
+            let next = after.trim_start_matches(|c: char| c.is_whitespace() || "\"'\\".contains(c));
+            label = if next.starts_with(',') || next.starts_with("- ") { label } else { Label::Other };
             if let Some(replacement) = visit(&image, usage).filter(|replacement| replacement != name) {
                 rewritten.extend([&text[copied..start], &replacement]);
                 copied = start + name.len();
