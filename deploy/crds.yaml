@@ -164,6 +164,7 @@ spec:
                         values:
                           description: Merged over this override's files.
                           type: object
+                          x-kubernetes-map-type: atomic
                           x-kubernetes-preserve-unknown-fields: true
                         valuesFiles:
                           description: Merged over all of the add-on's own values.
@@ -278,6 +279,7 @@ spec:
                         type: object
                     type: object
                 type: object
+                x-kubernetes-map-type: atomic
               configRef:
                 description: The name of a DeploymentConfig. The one named `default` applies beneath it.
                 type: string
@@ -660,6 +662,7 @@ spec:
               values:
                 description: Chart values, merged last.
                 type: object
+                x-kubernetes-map-type: atomic
                 x-kubernetes-preserve-unknown-fields: true
               valuesFiles:
                 description: Files of chart values, merged first. They may be encrypted with SOPS.
@@ -1177,6 +1180,7 @@ spec:
               values:
                 description: Merged beneath the Addon's values.
                 type: object
+                x-kubernetes-map-type: atomic
                 x-kubernetes-preserve-unknown-fields: true
               version:
                 description: |-
@@ -1243,6 +1247,7 @@ spec:
             type: object
           spec:
             description: One cluster that the folder serves.
+            nullable: true
             properties:
               configRef:
                 description: A DeploymentConfig for all its add-ons, above `default` and beneath their own.
@@ -1368,6 +1373,7 @@ spec:
             type: object
           spec:
             description: Settings that are applied to every pod template after rendering.
+            nullable: true
             properties:
               imageOverrides:
                 additionalProperties:

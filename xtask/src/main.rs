@@ -8,6 +8,7 @@ mod corpus;
 mod documents;
 mod generate;
 mod measure;
+mod pods;
 mod rig;
 mod table;
 mod tsv;
@@ -23,6 +24,8 @@ enum Task {
     Corpus(corpus::Corpus),
     /// Time a release build against the critical path and against Helmfile
     Bench(bench::Bench),
+    /// Run the hub and a webhook as real pods; needs root and containerd
+    Pods(pods::Pods),
     /// Write the files that follow from the Rust types
     Generate,
 }
@@ -31,6 +34,7 @@ fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Corpus(corpus) => corpus.run(),
         Task::Bench(bench) => bench.run(),
+        Task::Pods(pods) => pods.run(),
         Task::Generate => generate::run(),
     };
     outcome.inspect_err(|error| eprintln!("error: {error:#}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)

@@ -26,6 +26,8 @@ pub const SOLVER_STEPS: usize = 1_000_000;
 pub const VARIABLE_BYTES: usize = MIB;
 /// The size to which a JSON patch's copies may bring an object.
 pub const PATCHED_BYTES: usize = 4 * MIB;
+/// The size of a compiled regular expression, in a patch's target or a `containerID`.
+pub const PATTERN_BYTES: usize = MIB / 4;
 /// The length of a CEL expression.
 pub const EXPRESSION_BYTES: usize = 4096;
 /// The brackets, fields and operators inside one another in a CEL expression.

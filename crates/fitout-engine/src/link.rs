@@ -1,8 +1,10 @@
 //! A connection to one cluster that outlasts its sessions, which share the cluster's lock.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use fitout_core::catalog::Architecture;
 use fitout_core::json::Lenient;
 use fitout_core::version::Version;
 use serde_json::Value;
@@ -36,6 +38,11 @@ impl Link {
     pub async fn identity(&self) -> Result<String, ClusterError> {
         let uid = self.ask("/api/v1/namespaces/kube-system").await?["metadata"]["uid"].text().to_owned();
         Some(uid).filter(|uid| !uid.is_empty()).ok_or_else(|| ClusterError::Garbled("kube-system has no UID".into()))
+    }
+
+    /// Of its nodes, unless they may not be listed.
+    pub async fn architectures(&self) -> Result<Option<BTreeSet<Architecture>>, ClusterError> {
+        crate::resolve::platform::architectures(&self.cluster).await
     }
 
     async fn ask(&self, path: &str) -> Result<Value, ClusterError> {

@@ -38,7 +38,7 @@ pub struct AddonStatus {
 type Statuses = BTreeMap<AddonName, AddonStatus>;
 
 pub async fn status(session: &Session) -> Result<Statuses, Error> {
-    Inspector { session, watched: None }.all(session.records.states().await?).await
+    Inspector { session, watched: None, pace: Pace::ForPeople }.all(session.records.states().await?).await
 }
 
 /// An add-on's revisions, oldest first.
@@ -53,17 +53,31 @@ pub struct StatusWatch<'a> {
     records: Arc<Store>,
     watched: Watched,
     is_in_progress: bool,
-    gathering: Duration,
+    pace: Pace,
+}
+
+/// Whom a watch is for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pace {
+    ForPeople,
+    /// It answers sooner, and leaves the objects of an add-on to the run that works on it.
+    ForRepair,
+}
+
+impl Pace {
+    /// One change seldom comes alone, so a watch waits this long after each.
+    fn gathering(self) -> Duration {
+        Duration::from_millis(if self == Self::ForRepair { 15 } else { 200 })
+    }
 }
 
 /// Stores by address, each with the means to hear of its next change.
 type Watched = BTreeMap<usize, (Arc<Store>, BoxFuture<'static, ()>)>;
 
 impl<'a> StatusWatch<'a> {
-    /// One change seldom comes alone, so it waits for `gathering` after each.
-    pub async fn new(session: &'a Session, gathering: Duration) -> Result<Self, Error> {
+    pub async fn new(session: &'a Session, pace: Pace) -> Result<Self, Error> {
         let records = Store::open(&session.cluster, session.records.query()).await?;
-        Ok(Self { session, records, watched: Watched::new(), is_in_progress: false, gathering })
+        Ok(Self { session, records, watched: Watched::new(), is_in_progress: false, pace })
     }
 
     /// The status now, the first time, and afterwards once something has changed.
@@ -73,21 +87,22 @@ impl<'a> StatusWatch<'a> {
         if !self.watched.is_empty() {
             let changed = select_all(self.watched.values_mut().map(|(_, changed)| changed));
             let _ = tokio::time::timeout(if self.is_in_progress { LOCK_CHECK } else { Duration::MAX }, changed).await;
-            tokio::time::sleep(self.gathering).await;
+            tokio::time::sleep(self.pace.gathering()).await;
             self.records.check()?;
         }
-        let inspector = Inspector { session: self.session, watched: Some(Mutex::default()) };
+        let inspector = Inspector { session: self.session, watched: Some(Mutex::default()), pace: self.pace };
         inspector.watch(&self.records).await;
         let states = self.records.read(|listing| self.session.records.decode_all(listing.iter()))?;
         let apis = self.session.discovery.apis();
         if states
             .values()
+            .filter(|state| !inspector.skips(state))
             .flat_map(|state| state.inventory.with_role(Role::Current))
             .any(|(id, _)| apis.preferred(&id.kind).is_none())
         {
             self.session.discovery.refresh().await?;
         }
-        self.is_in_progress = states.values().any(|state| state.status.is_transient());
+        self.is_in_progress = states.values().any(|state| state.status.is_transient() && !inspector.skips(state));
         let statuses = inspector.all(states).await;
         self.watched = inspector.watched.map(Mutex::into_inner).unwrap_or_default();
         statuses
@@ -98,6 +113,7 @@ struct Inspector<'a> {
     session: &'a Session,
     /// The stores that were read, for a caller that waits for them to change.
     watched: Option<Mutex<Watched>>,
+    pace: Pace,
 }
 
 enum Finding {
@@ -110,11 +126,15 @@ enum Finding {
 impl Inspector<'_> {
     async fn all(&self, states: States) -> Result<Statuses, Error> {
         let session = self.session;
-        let in_progress = states.values().any(|state| state.status.is_transient());
+        let in_progress = states.values().any(|state| state.status.is_transient() && !self.skips(state));
         let is_running =
             in_progress && permitted(lock::is_held(&session.cluster, &session.records.namespace).await)? != Some(false);
         let all = try_join_all(states.into_values().map(|state| self.inspect(state, is_running))).await?;
         Ok(all.into_iter().map(|status| (status.state.name().clone(), status)).collect())
+    }
+
+    fn skips(&self, state: &State) -> bool {
+        self.pace == Pace::ForRepair && state.status.is_transient()
     }
 
     async fn watch(&self, store: &Arc<Store>) {
@@ -127,6 +147,9 @@ impl Inspector<'_> {
 
     async fn inspect(&self, mut state: State, is_running: bool) -> Result<AddonStatus, ClusterError> {
         let (mut found, mut drift, mut unknown) = (Vec::new(), Vec::new(), Vec::new());
+        if self.skips(&state) {
+            return Ok(AddonStatus { state, drift, unknown, damage: None });
+        }
         let (is_complete, mut healthy, mut damage) = (state.is_complete(), Vec::new(), Vec::new());
         for (id, entry) in state.inventory.with_role(Role::Current) {
             match self.examine(&state, id, entry).await? {

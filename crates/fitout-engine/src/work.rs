@@ -1,7 +1,7 @@
 //! One add-on on one cluster with nothing left open: what a hub stores as a revision.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use fitout_core::addon::{API_VERSION, Addon};
 use fitout_core::config::Config;
@@ -82,9 +82,11 @@ impl Work {
         self.addon.spec.values_from.iter().filter(|from| from.is_on_hub())
     }
 
-    /// The archive that holds its source, if that is a local one.
+    /// The archive that holds its source, if that is a local one. Neither can name a place on the hub's disk.
     pub fn archive(&self) -> Option<(&str, &Digest)> {
-        self.addon.spec.files.first_key_value().map(|(path, digest)| (path.as_str(), digest))
+        let (path, digest) = self.addon.spec.files.first_key_value()?;
+        let is_plain = !path.is_empty() && Path::new(path).components().all(|it| matches!(it, Component::Normal(_)));
+        (is_plain && digest.as_str().parse::<Digest>().is_ok()).then_some((path, digest))
     }
 
     /// Checks it as strictly as a file, since a tenant can write one by hand. Its archive lies in `root`.
@@ -95,10 +97,22 @@ impl Work {
         let title = format!("Addon {}", self.addon.name());
         let written = json!({"apiVersion": API_VERSION, "kind": "Addon", "metadata": self.addon.metadata, "spec": self.addon.spec});
         let mut contents = document::read(&title, written.to_string().as_bytes());
-        let Some(checked) = contents.addons.pop().and_then(|template| template.literal) else {
+        if let Some(config) = self.config.for_objects() {
+            let metadata = json!({"name": "default"});
+            let written =
+                json!({"apiVersion": API_VERSION, "kind": "DeploymentConfig", "metadata": metadata, "spec": config});
+            contents.problems.extend(document::read(&title, written.to_string().as_bytes()).problems);
+        }
+        let checked = contents.addons.pop().and_then(|template| template.literal);
+        let Some(checked) = checked.filter(|_| contents.problems.is_empty()) else {
             contents.problems.push(Diagnostic::new("the revision is not valid"));
             return Err(contents.problems);
         };
+        let source = &checked.spec.source;
+        if let Some(path) = source.path().filter(|_| source.git.is_none() && self.archive().is_none()) {
+            let message = format!("`{}` was not sent with the Addon, and the hub's disk is not read", path.display());
+            return Err(vec![Diagnostic::new(message).hint("send local files with `fitout push`")]);
+        }
         let read = |patch: &patch::Patch| match &patch.body {
             Body::Patch(inline) => patch::read_inline(inline, patch.target.as_ref()).map(Stored::Plain),
             Body::Path(_) => Err(Diagnostic::new("a revision names no patch file")),
@@ -120,6 +134,7 @@ impl Work {
             entry: None,
             newer_version: None,
             pinned_digest: self.digest,
+            is_updated: false,
             fetched: None,
             sealed: Some(Sealed { root, login, hub_values: self.hub_values, secrets: self.secrets }),
         })

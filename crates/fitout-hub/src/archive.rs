@@ -2,11 +2,12 @@
 //!
 //! An archive is a `.tgz` with the file `content`, or the files below `content/`, and perhaps `secrets.json`.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use fitout_core::diagnostic::Diagnostic;
+pub use fitout_engine::Tree;
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
@@ -20,13 +21,6 @@ const MOST_BYTES: u64 = 100 << 20;
 const MOST_FILES: usize = 20_000;
 /// A header, a long name's header and their padding.
 const BYTES_AN_ENTRY: u64 = 2048;
-
-#[derive(Clone, PartialEq, Eq)]
-pub enum Tree {
-    File(Vec<u8>),
-    /// By path, with `/` between its parts.
-    Folder(BTreeMap<String, Vec<u8>>),
-}
 
 #[derive(Default)]
 pub struct Unpacked {
@@ -82,7 +76,8 @@ pub fn unpack(bytes: &[u8], to: &Path) -> Result<Unpacked, Diagnostic> {
                 path.extend(inside);
                 let size = entry.size();
                 let written = write(&path, &mut entry);
-                if written.map_err(|error| invalid(format!("cannot make {}: {}", shown(&name), error.kind())))? != size {
+                if written.map_err(|error| invalid(format!("cannot make {}: {}", shown(&name), error.kind())))? != size
+                {
                     return Err(damaged(io::ErrorKind::UnexpectedEof.into()));
                 }
                 has_content = true;

@@ -87,8 +87,10 @@ fn schema(kind: Kind) -> Value {
             "spec": structural::of(spec, "", kind),
         },
     });
-    if !matches!(kind, Kind::Cluster | Kind::DeploymentConfig) {
-        schema["required"] = json!(["spec"]);
+    match kind {
+        // Server-side apply leaves null where it has removed the last field.
+        Kind::Cluster | Kind::DeploymentConfig => schema["properties"]["spec"]["nullable"] = true.into(),
+        _ => schema["required"] = json!(["spec"]),
     }
     if let Some(status) = status {
         schema["properties"]["status"] = structural::of(status, "status", kind);

@@ -79,7 +79,7 @@ impl Elector {
             let is_anothers = |holder: &str| !holder.is_empty() && holder != self.identity;
             let previous = self.seat.await_vacancy(&is_anothers, &mut sighting).await;
             // Deleting a Lease does not stop its holder at once.
-            if let (None, Some((_, expiry))) = (&previous, sighting.0.take()) {
+            if let Some((_, expiry)) = sighting.0.take_if(|_| previous.is_none()) {
                 sleep_until(expiry).await;
                 continue;
             }

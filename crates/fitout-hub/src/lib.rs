@@ -6,10 +6,21 @@
 pub mod api;
 pub mod archive;
 pub mod blobs;
-pub mod probes;
-pub mod metrics;
-pub mod leader;
+mod cache;
+mod capi;
+pub mod client;
+mod controller;
 pub mod crds;
 mod error;
+mod hub;
+mod issues;
+pub mod leader;
+mod member;
+pub mod metrics;
+mod pacing;
+mod planner;
+pub mod probes;
+mod unpacked;
 
+pub use controller::{Options, run};
 pub use error::Error;

@@ -55,10 +55,14 @@ impl Fetcher {
         .await
     }
 
-    /// The folder `base` of the catalog at `root`.
-    pub(crate) fn in_catalog(&self, base: &Path, root: &Path) -> Result<Location> {
-        let name = self.catalog_names().get(root).cloned().unwrap_or_else(|| root.display().to_string());
-        Location::confined(root, name, Bounds::Catalog)?.join(base.strip_prefix(root).unwrap_or(base))
+    /// The folder `base` of the catalog, or of a tenant's files, at `root`.
+    pub(crate) fn within(&self, base: &Path, root: &Path) -> Result<Location> {
+        let (name, bounds) = match self.catalog_names().get(root) {
+            Some(name) => (name.clone(), Bounds::Catalog),
+            None if self.logins.tenant().is_some() => (String::new(), Bounds::Upload),
+            None => (root.display().to_string(), Bounds::Catalog),
+        };
+        Location::confined(root, name, bounds)?.join(base.strip_prefix(root).unwrap_or(base))
     }
 }
 

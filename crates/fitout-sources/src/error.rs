@@ -24,8 +24,16 @@ pub(crate) enum Problem {
     Unreadable { path: String, cause: io::Error },
     #[error("{path} leads out of the {bounds}")]
     OutOfBounds { path: String, bounds: Bounds },
-    #[error("{url} is on this machine, which a downloaded file may not name")]
+    #[error("{url} is on this machine, which a downloaded file or an Addon on a hub may not name")]
     LocalRepository { url: String },
+    #[error("{url} has a link-local address, which a hub does not fetch from")]
+    LinkLocal { url: String },
+    #[error("{url} answered with a redirect, which git does not follow here")]
+    Redirected { url: String },
+    #[error("{kustomization} has Kustomize download {address}, which a hub does not allow")]
+    BaseOnHub { kustomization: String, address: String },
+    #[error("{path} builds the settings of a Kustomize plugin, which a hub cannot check beforehand")]
+    BuiltPlugin { path: String },
     #[error("{what} holds more than the limit of {} files and folders", limits::FILES)]
     TooManyFiles { what: String },
     #[error("{artifact} is not a valid catalog: {reason}")]
@@ -117,6 +125,10 @@ impl FetchError {
                 return Some(format!("paths and symbolic links must stay inside the {bounds}"));
             }
             Problem::LocalRepository { .. } => "name the repository by its https:// or ssh:// URL",
+            Problem::LinkLocal { .. } => "clouds give machines their identity there; serve it from another address",
+            Problem::Redirected { .. } => "write the URL that it leads to, which may end in `.git`",
+            Problem::BaseOnHub { .. } => "`kustomize localize` copies it into your folder",
+            Problem::BuiltPlugin { .. } => "under `generators`, `transformers` and `validators`, name files only",
             Problem::InvalidArtifact { .. } => "push its files, without links, by `oras push` or `flux push artifact`",
             Problem::NotPulled { .. } => {
                 "run `fitout pull` on these files where there is a network, and bring its cache here"
@@ -148,6 +160,10 @@ impl FetchError {
             | Problem::Unreadable { .. }
             | Problem::OutOfBounds { .. }
             | Problem::LocalRepository { .. }
+            | Problem::LinkLocal { .. }
+            | Problem::Redirected { .. }
+            | Problem::BaseOnHub { .. }
+            | Problem::BuiltPlugin { .. }
             | Problem::TooManyFiles { .. }
             | Problem::InvalidArtifact { .. }
             | Problem::RemoteBase { .. }

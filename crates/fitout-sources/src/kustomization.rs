@@ -33,13 +33,16 @@ const HOLDERS: [&str; 6] =
 /// The fields that give a plugin's settings, in a file or in place.
 const PLUGINS: [&str; 3] = ["generators", "transformers", "validators"];
 
-pub(crate) fn read(location: &Location, network: Network) -> Result<Fetched> {
+pub(crate) fn read(location: &Location, network: Network, is_tenant: bool) -> Result<Fetched> {
     if file_in(location).is_none() {
         return Err(Problem::NotAKustomization { path: location.to_string() }.into());
     }
     // Kustomize follows references to anywhere in the repository, not only below this folder.
     location.check_links()?;
-    let remote_bases = remote_bases(location)?;
+    let remote_bases = remote_bases(location, is_tenant)?;
+    if let Some(address) = remote_bases.first().filter(|_| is_tenant) {
+        return Err(Problem::BaseOnHub { kustomization: location.to_string(), address: address.clone() }.into());
+    }
     if let Some(address) = remote_bases.first().filter(|_| network == Network::Offline) {
         return Err(Problem::RemoteBase { kustomization: location.to_string(), address: address.clone() }.into());
     }
@@ -53,11 +56,11 @@ fn file_in(folder: &Location) -> Option<&'static Path> {
 
 /// Follows every base, and refuses one that leaves a downloaded folder. What is missing or malformed
 /// is left for Kustomize to explain.
-fn remote_bases(top: &Location) -> Result<Vec<String>> {
+fn remote_bases(top: &Location, is_tenant: bool) -> Result<Vec<String>> {
     let (mut folders, mut seen, mut remote) = (vec![top.clone()], BTreeSet::new(), BTreeSet::new());
     while let Some(folder) = folders.pop() {
         let Some(file) = file_in(&folder).filter(|_| seen.insert(folder.path().to_owned())) else { continue };
-        for name in names(&folder, &folder.join(file)?)? {
+        for name in names(&folder, &folder.join(file)?, is_tenant)? {
             let address = name.to_lowercase();
             let address = address.trim_start_matches("git::");
             if address.starts_with("file://") && folder.is_confined() {
@@ -78,7 +81,7 @@ fn remote_bases(top: &Location) -> Result<Vec<String>> {
 }
 
 /// Every path and address in a kustomization.
-fn names(folder: &Location, file: &Location) -> Result<Vec<String>> {
+fn names(folder: &Location, file: &Location, is_tenant: bool) -> Result<Vec<String>> {
     let bytes = file.read(limits::MANIFEST_FILE)?;
     let kustomization = match yaml::read("", &bytes).next() {
         Some(Ok(document)) => document.value,
@@ -88,16 +91,29 @@ fn names(folder: &Location, file: &Location) -> Result<Vec<String>> {
     };
     let mut names = paths(&kustomization);
     for plugin in entries(&kustomization, &PLUGINS).filter_map(Value::as_str) {
-        let file = folder.join_by_name(Path::new(plugin)).and_then(|file| file.read(limits::MANIFEST_FILE));
-        let settings = yaml::read("", file.as_deref().unwrap_or(plugin.as_bytes())).flatten();
-        names.extend(settings.flat_map(|document| paths(&document.value)));
+        let holder = folder.join_by_name(Path::new(plugin)).ok();
+        if let Some(built) = holder.as_ref().filter(|holder| is_tenant && holder.path().is_dir()) {
+            return Err(Problem::BuiltPlugin { path: built.to_string() }.into());
+        }
+        let bytes = holder.as_ref().and_then(|holder| holder.read(limits::MANIFEST_FILE).ok());
+        for document in yaml::read("", bytes.as_deref().unwrap_or(plugin.as_bytes())) {
+            match document {
+                Ok(document) => names.extend(paths(&document.value)),
+                Err(problem) if is_tenant => {
+                    return Err(holder.as_ref().unwrap_or(file).unreadable(io::Error::other(problem.message)));
+                }
+                Err(_) => {}
+            }
+        }
         names.push(plugin.to_owned());
     }
     Ok(names)
 }
 
 fn paths(settings: &Value) -> Vec<String> {
-    let mut paths = Vec::new();
+    // Settings may come as a `List`.
+    let items = settings.as_array().into_iter().flatten().chain(entries(settings, &["items"]));
+    let mut paths: Vec<_> = items.flat_map(paths).collect();
     for holder in entries(settings, &HOLDERS).chain([settings]) {
         paths.extend(entries(holder, &PATHS).filter_map(Value::as_str).map(str::to_owned));
         // A generator's file may be given as `key=path`.

@@ -1,6 +1,7 @@
 //! Turns an add-on's `source` into files on this machine: charts with all their dependencies,
 //! kustomization folders and manifests. Nothing here renders or prints.
 
+mod address;
 mod cache;
 mod catalog;
 mod chart;
@@ -13,6 +14,7 @@ mod limits;
 mod location;
 mod logins;
 mod manifests;
+mod process;
 mod redact;
 mod remote;
 mod tasks;
@@ -26,6 +28,7 @@ use fitout_core::diagnostic::Diagnostic;
 use fitout_core::schema;
 use fitout_core::source::{self, Manifests, Source};
 
+pub use crate::address::is_link_local;
 use crate::cache::Cache;
 pub use crate::catalog::CatalogFolder;
 pub use crate::error::FetchError;
@@ -34,6 +37,7 @@ use crate::git::Checkouts;
 use crate::http::Http;
 use crate::location::Location;
 pub use crate::logins::Logins;
+pub use crate::process::run_bounded;
 use crate::remote::{Remotes, Wanted};
 use crate::tasks::blocking;
 
@@ -47,7 +51,8 @@ pub struct Fetcher {
     remotes: Remotes,
     checkouts: Checkouts,
     /// What to call each fetched catalog's root in messages.
-    catalog_names: Mutex<BTreeMap<PathBuf, String>>,
+    catalog_names: Arc<Mutex<BTreeMap<PathBuf, String>>>,
+    afresh: std::sync::OnceLock<Box<Self>>,
 }
 
 /// A source, ready to render without a network.
@@ -88,6 +93,8 @@ pub struct Chart {
     pub version: String,
     /// Whether the chart or one of its subcharts may call `lookup`.
     pub calls_lookup: bool,
+    /// Whether it may make up values, such as passwords, anew for each render.
+    pub may_generate: bool,
     pub named_apis: NamedApis,
     /// What its values are checked with, if it or a subchart has a `values.schema.json`.
     pub schemas: Option<Arc<schema::Chart>>,
@@ -117,6 +124,17 @@ impl Chart {
     }
 }
 
+/// Whether `source` names one content for good. A path does only in a git commit.
+pub fn is_exact(source: &Source) -> bool {
+    match (&source.git, &source.content) {
+        (Some(git), _) => git.reference.as_deref().is_some_and(git::is_full_commit),
+        (None, source::Content::Chart(source::Chart::Repository { repo, name, version })) => {
+            Wanted::new(repo, name, version, None).is_ok_and(|wanted| wanted.is_exact())
+        }
+        (None, content) => matches!(content, source::Content::Manifests(Manifests::Url { .. })),
+    }
+}
+
 impl Fetched {
     fn new(digest: String, content: Content) -> Self {
         Self { digest, content, commit: None, remote_bases: Vec::new() }
@@ -134,12 +152,27 @@ impl Fetcher {
         Self::with(self.cache, self.logins, Network::Offline)
     }
 
+    /// A tenant's fetcher for `source`, whose only login is `secret`, the keys and values of its `secretRef`.
+    pub fn with_secret(&self, source: &Source, secret: &BTreeMap<String, Vec<u8>>) -> Result<Self, FetchError> {
+        Ok(Self::with(self.cache.clone(), Arc::new(self.logins.with_secret(source, secret)?), self.network))
+    }
+
+    /// One that asks the repository even for a chart version that the cache has.
+    pub fn afresh(&self) -> &Self {
+        self.afresh.get_or_init(|| {
+            let mut fetcher = Self::with(self.cache.clone(), self.logins.clone(), self.network);
+            (fetcher.remotes.doubts_cache, fetcher.catalog_names) = (true, self.catalog_names.clone());
+            Box::new(fetcher)
+        })
+    }
+
     fn with(cache: Cache, logins: Arc<Logins>, network: Network) -> Self {
         let http = Arc::new(Http::new(logins.clone(), network));
         Self {
             remotes: Remotes::new(cache.clone(), http.clone(), logins.clone()),
             checkouts: Checkouts::new(cache.clone(), logins.clone(), network),
-            catalog_names: Mutex::default(),
+            catalog_names: Arc::default(),
+            afresh: Default::default(),
             cache,
             logins,
             network,
@@ -152,13 +185,13 @@ impl Fetcher {
         self.fetch_from(source, base, |path| Location::local(&base.join(path))).await
     }
 
-    /// Fetches the source of an entry in a remote catalog, which may read no file outside `root`.
+    /// Fetches the source of an entry in a remote catalog, or of an Addon on a hub, which may read no file outside `root`.
     pub async fn fetch_within(&self, source: &Source, base: &Path, root: &Path) -> Result<Fetched, FetchError> {
         // Even one inside `root` could borrow its objects from any other on the disk.
         if let Some(git) = source.git.as_ref().filter(|git| git::is_local(&git.url)) {
             return Err(Problem::LocalRepository { url: git.url.escape_debug().to_string() }.into());
         }
-        self.fetch_from(source, base, |path| self.in_catalog(base, root)?.join(path)).await
+        self.fetch_from(source, base, |path| self.within(base, root)?.join(path)).await
     }
 
     async fn fetch_from(
@@ -168,12 +201,13 @@ impl Fetcher {
         on_disk: impl Fn(&Path) -> Result<Location>,
     ) -> Result<Fetched> {
         let (ca_bundle, network) = (source.ca_bundle.as_deref(), self.network);
+        let is_tenant = self.logins.tenant().is_some();
         let checkout = match &source.git {
             Some(git) => Some(self.checkouts.get(git, base, ca_bundle).await?),
             None => None,
         };
         let locate = |path: &Path| checkout.as_ref().map_or_else(|| on_disk(path), |checkout| checkout.top.join(path));
-        let charts = chart::Loader { cache: &self.cache, remotes: &self.remotes, ca_bundle };
+        let charts = chart::Loader { cache: &self.cache, remotes: &self.remotes, ca_bundle, copies: is_tenant };
         let fetched = match &source.content {
             source::Content::Chart(source::Chart::Path { path }) => charts.load(locate(path)?).await,
             source::Content::Chart(source::Chart::Repository { repo, name, version }) => {
@@ -181,7 +215,7 @@ impl Fetcher {
             }
             source::Content::Kustomize { path } => {
                 let location = locate(path)?;
-                blocking(move || kustomization::read(&location, network)).await
+                blocking(move || kustomization::read(&location, network, is_tenant)).await
             }
             source::Content::Manifests(Manifests::Path { path }) => {
                 let location = locate(path)?;

@@ -19,6 +19,13 @@ pub(crate) const REGISTRY_ANSWER: u64 = 16 * MIB;
 pub(crate) const TAG_PAGES: usize = 1000;
 pub(crate) const REDIRECTS: usize = 10;
 
+/// For a program that runs for a hub's tenant.
+pub(crate) const PROGRAM_OUTPUT: u64 = 64 * MIB;
+#[cfg(target_os = "linux")]
+pub(crate) const PROGRAM_MEMORY: u64 = 1024 * MIB;
+#[cfg(target_os = "linux")]
+pub(crate) const PROGRAM_FILE: u64 = 1024 * MIB;
+
 pub(crate) const CONNECT: Duration = Duration::from_secs(15);
 /// How long a server or a credential helper may stay silent.
 pub(crate) const SILENCE: Duration = Duration::from_secs(60);

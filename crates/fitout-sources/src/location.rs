@@ -26,6 +26,8 @@ pub(crate) struct Location {
 pub(crate) enum Bounds {
     Repository,
     Catalog,
+    /// What was sent to a hub.
+    Upload,
 }
 
 /// A file found by [`Location::walk`].
@@ -174,6 +176,7 @@ impl fmt::Display for Bounds {
         f.write_str(match self {
             Self::Repository => "git repository",
             Self::Catalog => "catalog",
+            Self::Upload => "files that were sent to the hub",
         })
     }
 }

@@ -43,7 +43,7 @@ pub(crate) async fn download(
     ca_bundle: Option<&str>,
 ) -> Result<Fetched> {
     let mut url = http::parse_url(url)?;
-    let login = http::take_login(&mut url);
+    let login = http.login(&mut url)?;
     let access = Access::new(&url, Tls::trusting(ca_bundle), login);
     let name = redact::url(&url);
     let (cache, sha256) = (cache.clone(), sha256.to_owned());
@@ -56,7 +56,8 @@ pub(crate) async fn download(
         Some(bytes) => bytes,
         None => {
             let response = http.send(Request::get(&url, limits::MANIFEST_FILE), &access).await?;
-            let bytes = response.into_body("a private file needs `user:password@` or a token in its `url`")?;
+            let advice = http.logins.advice("a private file needs `user:password@` or a token in its `url`");
+            let bytes = response.into_body(&advice)?;
             blocking(move || {
                 digest::verify(&url, &bytes, &sha256)?;
                 cache.store_file(&bytes, None).map(|_| bytes)

@@ -29,7 +29,12 @@ impl<K: Eq + Hash, V: Clone> Once<K, V> {
 pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     // Each piece of work may hold a whole chart in memory.
     static TURNS: Semaphore = Semaphore::const_new(8);
-    let _turn = TURNS.acquire().await;
+    let turn = TURNS.acquire().await;
+    // The work goes on when its caller gives up, and so keeps the turn.
+    let work = move || {
+        let _turn = turn;
+        work()
+    };
     match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
         Ok(value) => value,
         Err(Ok(panic)) => std::panic::resume_unwind(panic),

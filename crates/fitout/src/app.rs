@@ -7,18 +7,20 @@ use crate::output::say;
 use anyhow::Result;
 use fitout_core::catalog::Platform;
 use fitout_core::diagnostic::Diagnostic;
+use fitout_core::fleet::HUB_NAMESPACE;
 use fitout_engine::load::{self, Documents, Loaded};
 use fitout_engine::{
     Access, ClusterError, Error, Events, Fit, Link, Program, Programs, ResolveOptions, Session, SessionOptions, Set,
     Workshop, assumed_kubernetes, prepare_offline, resolve,
 };
+use fitout_hub::client::Hub;
 use fitout_sandbox::{Sandbox, Tool, Toolbox};
 use fitout_sources::{Fetcher, Logins};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 
-use crate::options::{Catalogs, ClusterOptions, Described, Files, Offline};
+use crate::options::{Catalogs, ClusterOptions, Described, Files, Namespace, Offline};
 use crate::output::progress::Display;
 
 pub(crate) struct App {
@@ -90,7 +92,9 @@ impl App {
     }
 
     pub(crate) async fn load(&self, files: &Files) -> Result<Documents> {
-        self.read(load::load, &files.paths, &files.catalogs).await
+        let documents = self.read(load::load, &files.paths, &files.catalogs).await?;
+        files.check_update(|name| documents.templates().any(|it| it.name.as_str() == name)).map_err(Error::from)?;
+        Ok(documents)
     }
 
     pub(crate) async fn read(
@@ -116,7 +120,8 @@ impl App {
 
     pub(crate) async fn prepare(&self, Offline { files, described }: &Offline) -> Result<Set> {
         let documents = self.load(files).await?;
-        let loaded = self.resolve(&documents, &files.resolve_options(), Fit::Described(&described.platform())).await?;
+        let options = ResolveOptions { notes_unpinned: described.kube_version.is_some(), ..files.resolve_options() };
+        let loaded = self.resolve(&documents, &options, Fit::Described(&described.platform())).await?;
         let prepared = prepare_offline(&self.workshop, &loaded, &files.only, described.kube_version.clone());
         let set = self.stoppable(prepared).await;
         self.display.finish();
@@ -138,8 +143,9 @@ impl App {
         if described.is_given() {
             return Ok(None);
         }
-        match self.open(self.cluster.kubeconfig.clone(), context).await {
-            Err(error) if matches!(error.downcast_ref(), Some(Error::Cluster(_))) => {
+        match self.open(self.cluster.kubeconfig.clone(), context.clone()).await {
+            // Versions for a cluster that was named must not be chosen without it.
+            Err(error) if context.is_none() && matches!(error.downcast_ref(), Some(Error::Cluster(_))) => {
                 say(&format!("No cluster was asked ({error}), so any version fits; --kube-version describes one."));
                 Ok(None)
             }
@@ -210,6 +216,22 @@ impl App {
     pub(crate) fn access(&self) -> Access {
         let ClusterOptions { kubeconfig, context, as_user, as_group, .. } = self.cluster.clone();
         Access { kubeconfig, context, as_user, as_groups: as_group, untrusted: None }
+    }
+
+    /// The hub that the global flags name.
+    pub(crate) async fn hub(&self, namespace: &Namespace) -> Result<Hub> {
+        Ok(Hub::connect(&self.access(), namespace.given.as_deref().unwrap_or(HUB_NAMESPACE)).await?)
+    }
+
+    /// A session on one of a hub's clusters, which keep their record in the usual place.
+    pub(crate) async fn open_member(&self, link: &Arc<Link>) -> Result<Arc<Session>, Error> {
+        let (state_namespace, lock_timeout) = (HUB_NAMESPACE.to_owned(), self.cluster.lock_timeout);
+        Session::open(
+            link,
+            SessionOptions { state_namespace, lock_timeout, stop: self.stop.clone() },
+            self.events.clone(),
+        )
+        .await
     }
 
     async fn open(&self, kubeconfig: Option<PathBuf>, context: Option<String>) -> Result<Arc<Session>> {

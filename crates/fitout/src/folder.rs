@@ -8,7 +8,7 @@ use fitout_core::catalog::Location;
 use fitout_core::diagnostic::{Diagnostic, Place};
 use fitout_core::{document, yaml};
 use fitout_engine::Error;
-use fitout_engine::load::NamedCatalog;
+use fitout_engine::load::{NamedCatalog, tidy};
 use serde_json::json;
 
 use crate::output::say;
@@ -64,13 +64,18 @@ impl<'a> Folder<'a> {
             if has_schema { format!("# yaml-language-server: $schema={EDITOR_SCHEMA}\n") } else { String::new() };
         for (path, text) in &self.planned {
             fs_err::File::create_new(path)?.write_all(format!("{head}{text}").as_bytes())?;
-            say(&format!("Wrote {}", path.strip_prefix(".").unwrap_or(path).display()));
+            say(&format!("Wrote {}", tidy(path).display()));
         }
         Ok(())
     }
 
     /// A `Catalog` document for each of `locations` that is not `known` to the folder.
-    pub(crate) fn catalog_documents(&self, locations: &[Location], known: &[&NamedCatalog]) -> io::Result<String> {
+    pub(crate) fn catalog_documents(&self, locations: &[Location], known: &[&NamedCatalog]) -> anyhow::Result<String> {
+        if let Some(location) = locations.iter().find(|location| location.has_login()) {
+            let problem =
+                Diagnostic::new(format!("the URL of {location} has a login, which would be written to a file"));
+            return Err(Error::from(problem.hint("leave it out, and log in with Git's or Helm's own means")).into());
+        }
         let mut names: Vec<_> = known.iter().map(|it| it.name.clone()).collect();
         let known =
             known.iter().map(|it| self.seen_from_here(&it.location, &it.base)).collect::<io::Result<Vec<_>>>()?;

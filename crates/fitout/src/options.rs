@@ -7,6 +7,7 @@ use clap::{Args, ValueEnum};
 use fitout_core::addon::{AddonName, Timeout, is_dns_label};
 use fitout_core::catalog::{Architecture, Location, Platform};
 use fitout_core::conflict::Mode;
+use fitout_core::diagnostic::Diagnostic;
 use fitout_core::lock;
 use fitout_core::version::Version;
 use fitout_engine::{ApplyOptions, ResolveOptions};
@@ -61,11 +62,21 @@ pub(crate) struct Files {
 }
 
 impl Files {
+    /// `--update NAME` is `--update` and a PATH, which would move every pin.
+    pub(crate) fn check_update(&self, is_addon: impl Fn(&str) -> bool) -> Result<(), Diagnostic> {
+        let next = std::env::args_os().skip_while(|argument| argument != "--update").nth(1);
+        let Some(name) = next.and_then(|it| it.into_string().ok()).filter(|it| it.split(',').all(&is_addon)) else {
+            return Ok(());
+        };
+        Err(Diagnostic::new(format!("`--update {name}` would move every pin"))
+            .hint(format!("write --update={name}, or put the folder before --update")))
+    }
+
     pub(crate) fn resolve_options(&self) -> ResolveOptions {
         ResolveOptions {
             cluster: self.cluster.clone(),
             lock_file: self.lock_file.clone().or_else(|| lock_file_of(&self.paths)),
-            update: self.update.clone(),
+            update: self.update.as_ref().map(|names| if names.is_empty() { &self.only } else { names }).cloned(),
             locked: self.locked,
             ..ResolveOptions::default()
         }
@@ -82,7 +93,7 @@ pub(crate) struct Catalogs {
 pub(crate) fn lock_file_of(paths: &[PathBuf]) -> Option<PathBuf> {
     let first = paths.first()?;
     let file = if first.is_dir() { first.join(lock::FILE_NAME) } else { first.with_file_name(lock::FILE_NAME) };
-    (first.is_dir() || first.is_file()).then(|| file.strip_prefix(".").unwrap_or(&file).to_owned())
+    (first.is_dir() || first.is_file()).then(|| fitout_engine::load::tidy(&file))
 }
 
 /// Where to look an add-on up, and for which cluster.
@@ -114,7 +125,7 @@ impl Lookup {
 #[derive(Args)]
 pub(crate) struct Described {
     /// The Kubernetes version to choose versions for, render for and check against
-    #[arg(long, value_name = "VERSION", value_parser = Version::of_cluster)]
+    #[arg(long, value_name = "VERSION", value_parser = kubernetes)]
     pub kube_version: Option<Version>,
     /// The architectures of its nodes, such as amd64,arm64
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
@@ -167,6 +178,29 @@ impl Change {
 }
 
 #[derive(Args)]
+pub(crate) struct Namespace {
+    /// The namespace on the hub [default: fitout-system]
+    #[arg(short = 'n', long = "namespace", global = true, value_name = "NAME", value_parser = dns_label)]
+    pub given: Option<String>,
+}
+
+/// For a command that works on one cluster unless it is told otherwise.
+#[derive(Args)]
+pub(crate) struct OnHub {
+    /// Take the cluster for a hub, and work across its clusters; -n implies it
+    #[arg(long)]
+    hub: bool,
+    #[command(flatten)]
+    pub namespace: Namespace,
+}
+
+impl OnHub {
+    pub(crate) fn is_given(&self) -> bool {
+        self.hub || self.namespace.given.is_some()
+    }
+}
+
+#[derive(Args)]
 pub(crate) struct Output {
     /// How to print the result
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
@@ -181,6 +215,16 @@ pub(crate) enum Format {
 
 pub(crate) fn dns_label(text: &str) -> Result<String, fitout_core::addon::InvalidName> {
     is_dns_label(text).then(|| text.to_owned()).ok_or(fitout_core::addon::InvalidName)
+}
+
+pub(crate) fn label(text: &str) -> Result<(String, String), &'static str> {
+    let pair =
+        text.split_once('=').filter(|(key, value)| !key.is_empty() && !key.ends_with('!') && !value.contains('='));
+    pair.map(|(key, value)| (key.to_owned(), value.to_owned())).ok_or("write it like env=prod")
+}
+
+fn kubernetes(text: &str) -> Result<Version, &'static str> {
+    Version::of_cluster(text).ok().filter(|it| it.major() == 1 && text.contains('.')).ok_or("write it like `1.34`")
 }
 
 fn patience(text: &str) -> Result<Duration, fitout_core::addon::InvalidTimeout> {

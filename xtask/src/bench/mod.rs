@@ -1,8 +1,9 @@
-//! `cargo xtask bench`: a release build against the critical path, against Helmfile, and on the corpus.
+//! `cargo xtask bench`: a release build against the critical path, against Helmfile, on the corpus, and as a hub.
 
 mod catalog;
 mod figure;
 mod graph;
+mod hub;
 mod trial;
 mod workload;
 
@@ -42,6 +43,8 @@ pub(crate) struct Bench {
     /// Use this binary and build none
     #[arg(long, value_name = "PATH")]
     fitout: Option<PathBuf>,
+    #[command(flatten)]
+    hub: hub::Size,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -49,6 +52,7 @@ enum Part {
     Graph,
     Corpus,
     Catalog,
+    Hub,
 }
 
 impl Bench {
@@ -71,6 +75,9 @@ impl Bench {
         }
         if wants(Part::Catalog) {
             figures.extend(catalog::figures(&self.repeat("Catalog", || catalog::Trial::run(&binary))?));
+        }
+        if wants(Part::Hub) {
+            figures.extend(hub::figures(&self.repeat("Hub", || hub::Trial::run(&binary, self.hub))?, self.hub));
         }
         println!("Runs: {}. Cores: {}.\n", self.runs, std::thread::available_parallelism()?);
         let rows: Vec<_> = figures.iter().map(Figure::row).collect();

@@ -5,12 +5,17 @@ use std::collections::BTreeMap;
 use super::field::{self, Field, parsed, text};
 use super::names;
 use super::record::{Record, record};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Place};
 use crate::lock::{AddonPins, CatalogPin, FORMAT, Lock, Pin, Pins};
 use crate::yaml::{Node, Stream};
 
 /// An empty file pins nothing.
 pub fn read_lock(file: &str, bytes: &[u8]) -> Result<Lock, Vec<Diagnostic>> {
+    if let Some(line) = bytes.split(|byte| *byte == b'\n').position(|line| line.starts_with(b"<<<<<<< ")) {
+        let place = Place { line: (line + 1).try_into().ok(), ..Place::file(file) };
+        let hint = "keep either side, and run `fitout lock`";
+        return Err(vec![Diagnostic::new("it has a merge conflict").at(place).hint(hint)]);
+    }
     let file = file.into();
     let documents: Vec<_> = Stream::new(&file, bytes).collect::<Result<_, _>>().map_err(|problem| vec![problem])?;
     let refuse =

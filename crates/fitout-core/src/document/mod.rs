@@ -256,7 +256,8 @@ impl Contents {
 
     fn give_up(&mut self, kind: Kind, node: &Node, problems: Vec<Diagnostic>) {
         let name_in = |holder| node.get(holder)?.get("name")?.text().map(str::to_owned);
-        self.problems.extend(problems);
+        let entry = name_in("spec").filter(|_| kind == Kind::AddonVersion).and_then(|name| name.parse().ok());
+        self.problems.extend(problems.into_iter().map(|problem| Diagnostic { addon: entry.clone(), ..problem }));
         self.flaws.insert(match kind {
             Kind::Addon => name_in("metadata").map_or(Flaw::Unknown, Flaw::Addon),
             Kind::AddonVersion => name_in("spec").map_or(Flaw::Unknown, Flaw::Entry),

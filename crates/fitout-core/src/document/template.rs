@@ -184,6 +184,12 @@ impl Template {
         self.written.get("spec.source.catalog").is_some()
     }
 
+    /// Whether what is fetched may differ with the cluster's version.
+    pub fn source_depends_on_cluster(&self) -> bool {
+        let names_version = |source: Written| source.node.to_value().to_string().contains("${cluster.version}");
+        self.uses_catalog() || self.written.get("spec.source").is_some_and(names_version)
+    }
+
     /// Each selector, with its place.
     pub fn selectors(&self) -> impl Iterator<Item = (Selector, Place)> {
         let overrides = (0..self.override_count()).map(|index| format!("spec.clusters.overrides.{index}.selector"));

@@ -3,12 +3,13 @@
 use std::fmt;
 use std::str::FromStr;
 
-use regex::Regex;
+use regex::{Regex, RegexBuilder};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::json::Lenient;
+use crate::limits;
 use crate::object::{GroupKind, Object};
 use crate::selector::{Expression, Operator, Selector};
 
@@ -106,8 +107,8 @@ impl FromStr for NamePattern {
     type Err = InvalidPattern;
 
     fn from_str(text: &str) -> Result<Self, InvalidPattern> {
-        let regex = Regex::new(&format!("^(?:{text})$")).map_err(|_| InvalidPattern)?;
-        Ok(Self { text: text.to_owned(), regex })
+        let regex = RegexBuilder::new(&format!("^(?:{text})$")).size_limit(limits::PATTERN_BYTES).build();
+        Ok(Self { text: text.to_owned(), regex: regex.map_err(|_| InvalidPattern)? })
     }
 }
 

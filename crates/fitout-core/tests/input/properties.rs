@@ -41,6 +41,13 @@ impl Random {
 }
 
 #[test]
+fn json_too_deep_for_the_stack_is_an_error() {
+    let nested = |depth| format!(r#"["\"[[", {}{}]"#, "[".repeat(depth), "]".repeat(depth));
+    let parses = |depth| fitout_core::json::parse_deep::<serde_json::Value>(nested(depth).as_bytes()).is_ok();
+    assert!(parses(3 * fitout_core::limits::NESTING - 1) && !parses(1_000_000));
+}
+
+#[test]
 fn what_is_written_reads_back_the_same() {
     for seed in 0..5000 {
         let value = Random(seed).value(4);

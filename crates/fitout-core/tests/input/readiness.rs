@@ -77,6 +77,33 @@ fn what_is_within_the_limits_can_be_evaluated() {
 }
 
 #[test]
+fn work_is_bounded_for_the_object_at_hand() {
+    let node = |index| json!({"name": format!("node-{index}"), "up": true, "ports": [1, 2, 3]});
+    let live = json!({"spec": {"text": "a".repeat(20_000)}, "status": {"nodes": Vec::from_iter((0..1000).map(node))}});
+    for rule in [
+        "status.nodes.all(n, n.up && size(status.nodes) > 0 || n.name.matches('^node-[0-9]+$'))",
+        "status.nodes.filter(n, n.up).all(n, n.ports.exists(p, p == 2))",
+        "status.?nodes.orValue([]).map(n, n.name).join(',').startsWith('node-0,')",
+        "spec.all(key, key == 'text') && spec['text'].replace('a', 'bc').matches('^[bc]+$')",
+    ] {
+        assert_eq!(judge(rule, &live), Health::Ready, "{rule}");
+    }
+    let growing = format!("'aaaaaaaa'{} != ''", ".replace('', 'aaaaaaaaaaaaaaaa')".repeat(12));
+    let doubling = format!("[spec.text]{}.size() > 0", ".map(x, x + x + x + x)".repeat(12));
+    for rule in [
+        "status.nodes.all(a, status.nodes.all(b, status.nodes.all(c, true)))",
+        "spec.text.split('').all(a, spec.text.split('').all(b, true))",
+        "spec.text.replace('a', spec.text) != ''",
+        "status.nodes.map(n, self).size() > 0",
+        "status.nodes.all(n, !n.name.matches('\\\\w{100}'))",
+        &growing,
+        &doubling,
+    ] {
+        assert!(matches!(judge(rule, &live), Health::Failed(reason) if reason.contains("too much work")), "{rule}");
+    }
+}
+
+#[test]
 fn a_rule_for_one_object_comes_before_that_for_its_kind() {
     let written = json!([{"kind": "Namespace", "skip": true}, {"kind": "Namespace", "name": "a", "ready": "false"}]);
     let rules: Vec<HealthRule> = serde_json::from_value(written.clone()).unwrap();

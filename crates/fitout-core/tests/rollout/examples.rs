@@ -74,15 +74,6 @@ fn a_missed_deadline_rolls_back_and_only_resuming_tries_again() {
 }
 
 #[test]
-fn a_rollback_names_those_that_are_not_back_yet() {
-    let mut fleet = staged("onFailure: Rollback");
-    fleet.want(revision(2)).step();
-    fleet.report(0, Failed).step();
-    assert_eq!(fleet.step().message, "the last good revision is yet to be healthy again on c0");
-    assert_eq!(fleet.settle().message, "the clusters are back on their last good revision");
-}
-
-#[test]
 fn silence_after_a_change_is_a_failure_even_without_a_deadline() {
     let mut fleet = staged("onFailure: Rollback");
     fleet.want(revision(2)).step();

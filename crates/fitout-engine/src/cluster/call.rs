@@ -35,6 +35,11 @@ pub(crate) fn path(resource: &Resource, id: &ObjectId) -> String {
     member(&collection(resource, id.namespace.as_deref()), &id.name)
 }
 
+/// The collection `plural` of `api`, such as `/api/v1`, in the namespace of `id`.
+pub(crate) fn beside(api: &str, plural: &str, id: &ObjectId) -> String {
+    format!("{}/{plural}", member(&format!("{api}/namespaces"), id.namespace.as_deref().unwrap_or_default()))
+}
+
 pub(crate) fn member(collection: &str, name: &str) -> String {
     format!("{collection}/{}", utf8_percent_encode(name, RESERVED))
 }

@@ -145,7 +145,7 @@ impl ClusterError {
         }
     }
 
-    pub(crate) fn issue(&self) -> Issue {
+    pub fn issue(&self) -> Issue {
         Issue::new(self.code(), self.to_string()).hint(self.hint().map(str::to_owned))
     }
 

@@ -157,8 +157,13 @@ impl Cluster {
         renewal.await.map_err(|error| ClusterError::Unauthenticated(error.to_string()))?
     }
 
-    async fn read_all(&self, body: kube::client::Body) -> Result<Bytes, ClusterError> {
-        Ok(body.collect().await.map_err(|error| self.transport(&error))?.to_bytes())
+    async fn read_all(&self, mut body: kube::client::Body) -> Result<Bytes, ClusterError> {
+        let mut all = Vec::new();
+        while let Some(frame) = body.frame().await {
+            all.extend_from_slice(&frame.map_err(|error| self.transport(&error))?.into_data().unwrap_or_default());
+            check_size(all.len())?;
+        }
+        Ok(all.into())
     }
 
     fn server(&self) -> String {
@@ -172,6 +177,15 @@ impl Cluster {
 
     pub(crate) fn unreachable(&self, cause: &str) -> ClusterError {
         ClusterError::Unreachable { server: self.server(), cause: cause.to_owned() }
+    }
+}
+
+/// Of one answer, or one line of a watch. On a hub, a tenant chooses the server.
+fn check_size(bytes: usize) -> Result<(), ClusterError> {
+    const MOST_MIB: usize = 256;
+    match bytes > MOST_MIB << 20 {
+        true => Err(ClusterError::Garbled(format!("more than the limit of {MOST_MIB} MiB"))),
+        false => Ok(()),
     }
 }
 

@@ -14,7 +14,7 @@ use tokio::time::{Instant, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::retry::PATIENCE;
-use super::{Backoff, Call, Cluster, ClusterError, Live, View, decode};
+use super::{Backoff, Call, Cluster, ClusterError, Live, View, check_size, decode};
 
 /// A connection can die without a sign, and only the end of its watch shows that.
 const WATCH_SECONDS: u64 = 60;
@@ -258,7 +258,11 @@ async fn follow(cluster: &Cluster, query: &Query, listing: &watch::Sender<Listin
         .query("allowWatchBookmarks", "true")
         .query("timeoutSeconds", &WATCH_SECONDS.to_string())
         .query("resourceVersion", &listing.borrow().version);
-    let body = cluster.open(&call).await?.into_data_stream().map_err(std::io::Error::other);
+    let mut unfinished = 0;
+    let body = cluster.open(&call).await?.into_data_stream().map_err(std::io::Error::other).and_then(move |chunk| {
+        unfinished = if chunk.contains(&b'\n') { 0 } else { unfinished + chunk.len() };
+        std::future::ready(check_size(unfinished).map(|()| chunk).map_err(std::io::Error::other))
+    });
     let mut lines = std::pin::pin!(body.into_async_read().lines());
     while let Ok(Some(line)) = lines.try_next().await {
         let event: Event = decode(line.as_bytes())?;

@@ -1,9 +1,12 @@
 //! A kubeconfig that must get nothing from the machine that reads it.
 
 use std::fmt;
+use std::net::IpAddr;
 use std::sync::Arc;
 
-use kube::config::Kubeconfig;
+use fitout_sources::is_link_local;
+use http::Uri;
+use kube::config::{Cluster, Kubeconfig};
 
 use super::ClusterError;
 use super::access::unusable;
@@ -24,6 +27,7 @@ impl Untrusted {
             ]
         });
         let clusters = file.clusters.iter().filter_map(|cluster| cluster.cluster.as_ref());
+        clusters.clone().try_for_each(check_addresses).map_err(|why| ClusterError::Config(why.to_owned()))?;
         let clusters = clusters.map(|cluster| ("certificate-authority", cluster.certificate_authority.is_some()));
         match users.chain(clusters).find(|(_, is_set)| *is_set) {
             Some((field, _)) => Err(ClusterError::Config(format!(
@@ -31,6 +35,22 @@ impl Untrusted {
             ))),
             None => Ok(file),
         }
+    }
+}
+
+/// A cloud's metadata service would give away the hub's identity. None speaks TLS, whatever name leads to it.
+fn check_addresses(cluster: &Cluster) -> Result<(), &'static str> {
+    // kube says what is wrong with one that does not parse.
+    let [server, proxy] = [&cluster.server, &cluster.proxy_url].map(|url| url.as_ref()?.parse::<Uri>().ok());
+    if [&server, &proxy].into_iter().flatten().filter_map(Uri::host).any(is_link_local) {
+        return Err("the kubeconfig has a link-local address, which a hub does not connect to");
+    }
+    let is_loopback = |host: &str| host.trim_matches(['[', ']']).parse().is_ok_and(|it: IpAddr| it.is_loopback());
+    match server {
+        Some(server) if server.scheme_str() != Some("https") && !server.host().is_some_and(is_loopback) => {
+            Err("the kubeconfig's `server` is not https://, which a hub insists on")
+        }
+        _ => Ok(()),
     }
 }
 

@@ -54,3 +54,8 @@ pub(super) fn is_stdin(path: &Path) -> bool {
 pub(crate) fn label(path: &Path) -> String {
     if is_stdin(path) { "<stdin>".to_owned() } else { path.display().to_string() }
 }
+
+/// Without a leading `./`, as people would write it.
+pub fn tidy(path: &Path) -> std::path::PathBuf {
+    path.strip_prefix(".").ok().filter(|rest| *rest != Path::new("")).unwrap_or(path).components().collect()
+}

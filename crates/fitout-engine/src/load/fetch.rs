@@ -5,13 +5,15 @@ use std::fmt;
 use std::path::PathBuf;
 
 use fitout_core::diagnostic::Diagnostic;
+use fitout_core::digest::Digest;
 use fitout_core::lock::FILE_NAME;
-use fitout_sources::Fetched;
+use fitout_sources::{FetchError, Fetched, Fetcher, is_exact};
+use futures::FutureExt;
 use serde_json::Value;
 
 use super::Input;
 use crate::error::Error;
-use crate::render::Workshop;
+use crate::render::{Unfetched, Workshop};
 
 /// A Secret's keys and values.
 pub type SecretData = BTreeMap<String, Vec<u8>>;
@@ -37,20 +39,71 @@ impl fmt::Debug for Sealed {
 impl Input {
     /// Fetches its source, which must be what the lock file says.
     pub async fn fetch(&self, workshop: &Workshop) -> Result<Fetched, Error> {
-        let (name, source) = (self.declared.addon.name(), &self.declared.addon.spec.source);
-        let place = self.declared.place("spec.source");
-        let of_catalog = self.entry.as_ref().and_then(|(_, shelf)| shelf.root.as_ref());
-        let fetched = match (&self.fetched, self.sealed.as_ref().map(|sealed| &sealed.root).or(of_catalog)) {
+        let (name, place) = (self.declared.addon.name(), self.declared.place("spec.source"));
+        let fetched = match (&self.fetched, &workshop.tenancy) {
             (Some(fetched), _) => Ok(fetched.clone()),
-            (None, Some(root)) => workshop.fetcher.fetch_within(source, &self.base, root).await,
-            (None, None) => workshop.fetcher.fetch(source, &self.base).await,
+            (None, None) => self.fetch_for_user(workshop).await.map_err(Unfetched::Failed),
+            (None, Some(tenancy)) => {
+                let sealed = self.seal()?;
+                tenancy.fetch(self.exact_source(sealed), self.fetch_for_tenant(workshop, sealed).boxed()).await
+            }
         };
-        let fetched = fetched.map_err(|error| Error::of_fetch(&error, name, Some(place.clone())))?;
+        let fetched = fetched.map_err(|error| match error {
+            Unfetched::Failed(error) => Error::of_fetch(&error, name, Some(place.clone())),
+            Unfetched::Slow(problem) => Error::Unavailable(vec![problem.about(name).at(place.clone())]),
+        })?;
         let found = format!("sha256:{}", fetched.digest);
         let Some(pinned) = self.pinned_digest.as_ref().filter(|pinned| **pinned != found) else { return Ok(fetched) };
         Err(Diagnostic::new(format!("{name}: its source has the digest {found}, but {FILE_NAME} pins {pinned}"))
             .at(place)
             .hint(format!("it has changed under the same version; if that is expected, accept it with --update={name}"))
             .into())
+    }
+
+    /// A cache from before a chart was published again would otherwise contradict a lock file from after.
+    async fn fetch_for_user(&self, workshop: &Workshop) -> Result<Fetched, FetchError> {
+        if !self.is_updated {
+            let fetched = self.fetch_with(workshop, &workshop.fetcher).await?;
+            if self.pinned_digest.as_ref().is_none_or(|pinned| *pinned == format!("sha256:{}", fetched.digest)) {
+                return Ok(fetched);
+            }
+        }
+        self.fetch_with(workshop, workshop.fetcher.afresh()).await
+    }
+
+    async fn fetch_with(&self, workshop: &Workshop, fetcher: &Fetcher) -> Result<Fetched, FetchError> {
+        let (name, source) = (self.declared.addon.name(), &self.declared.addon.spec.source);
+        let of_catalog = self.entry.as_ref().and_then(|(_, shelf)| shelf.root.as_ref());
+        let fetched = match self.sealed.as_ref().map(|sealed| &sealed.root).or(of_catalog) {
+            Some(root) => fetcher.fetch_within(source, &self.base, root).await,
+            None => fetcher.fetch(source, &self.base).await,
+        };
+        // It is no error, so that one folder can be checked here and pushed to a hub.
+        if source.secret_ref.is_some() {
+            workshop.note_once(name, "is fetched with your own logins: only a hub reads `secretRef`".to_owned());
+        }
+        fetched
+    }
+
+    async fn fetch_for_tenant(&self, workshop: &Workshop, sealed: &Sealed) -> Result<Fetched, FetchError> {
+        let source = &self.declared.addon.spec.source;
+        let own = sealed.login.as_ref().map(|secret| workshop.fetcher.with_secret(source, secret)).transpose()?;
+        own.as_ref().unwrap_or(&workshop.fetcher).fetch_within(source, &self.base, &sealed.root).await
+    }
+
+    /// Without one, a hub would not know what it may read.
+    fn seal(&self) -> Result<&Sealed, Diagnostic> {
+        let problem = || Diagnostic::new(format!("{} was not prepared for a hub", self.declared.addon.name()));
+        self.sealed.as_ref().ok_or_else(problem)
+    }
+
+    /// Covers its source, if fetching that again could give nothing else.
+    fn exact_source(&self, sealed: &Sealed) -> Option<Digest> {
+        let spec = &self.declared.addon.spec;
+        let is_local = spec.source.git.is_none() && spec.source.path().is_some();
+        let sent =
+            (is_local && !spec.files.is_empty()).then(|| (&spec.files, self.base.as_os_str().as_encoded_bytes()));
+        (sent.is_some() || is_exact(&spec.source))
+            .then(|| Digest::of(&(&spec.source, sent, &self.pinned_digest, &sealed.login)))
     }
 }

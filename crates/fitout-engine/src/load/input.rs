@@ -42,6 +42,8 @@ pub struct Input {
     /// A newer version in its catalog that fits the cluster.
     pub(crate) newer_version: Option<Version>,
     pub(crate) pinned_digest: Option<String>,
+    /// Its pin is to move, so what the cache has of its version will not do unasked.
+    pub(crate) is_updated: bool,
     /// Its source, if pinning has fetched that already.
     pub(crate) fetched: Option<Fetched>,
     /// Set for every add-on on a hub.
@@ -124,6 +126,7 @@ pub(super) fn prepare(bound: Bound, file: &File, cache: &mut ValuesFiles) -> Res
             entry,
             newer_version,
             pinned_digest,
+            is_updated: false,
             fetched,
             sealed,
         })

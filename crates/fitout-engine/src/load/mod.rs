@@ -4,6 +4,7 @@ mod bind;
 mod disk;
 mod fetch;
 mod input;
+mod matches;
 mod search;
 #[cfg(test)]
 mod tests;
@@ -21,9 +22,11 @@ use fitout_core::limits;
 use fitout_core::site::{Cluster, Configs, other_names};
 
 pub use self::bind::Loaded;
+pub use self::disk::tidy;
 pub(crate) use self::disk::{folder_of, label, read_file};
 pub use self::fetch::{Sealed, SecretData};
 pub use self::input::{Input, Stored, ValuesLayer};
+pub use self::matches::matches;
 use self::search::{File, Search, read_unnamed};
 use crate::error::Error;
 
@@ -163,6 +166,11 @@ impl Documents {
 
     pub fn templates(&self) -> impl Iterator<Item = &Template> {
         self.addons.iter().map(|(template, _)| template)
+    }
+
+    /// Each Addon, with the folder that its paths are relative to.
+    pub fn addons(&self) -> impl Iterator<Item = (&Template, &Path)> {
+        self.addons.iter().map(|(template, file)| (template, file.base.as_path()))
     }
 
     /// The `Cluster` that `--cluster` names.

@@ -37,6 +37,9 @@ pub(crate) async fn settle(
     if !job.is_chart() || !is_fresh || may_keep_them || !(has_secret || adopted) {
         return Ok(());
     }
+    if workshop.tenancy.is_some() && !job.may_generate() {
+        return Ok(());
+    }
     let view = super::without(apis, &rendering.hidden_kinds);
     let mut again = job.render(workshop, target, &view, &[]).await?;
     let addon = &job.input.declared.addon;

@@ -188,11 +188,7 @@ impl Site<'_> {
         let of_addon = |input: &Input| {
             let (name, mut found) = (input.declared.addon.name(), Vec::new());
             for problem in removed_apis::used_by(&set.addons.get(name)?.bundle, &self.target.kubernetes.version) {
-                let newer = input
-                    .newer_version
-                    .as_ref()
-                    .map(|version| format!("; the catalog's {version} supports this cluster"));
-                let hint = problem.hint.map(|hint| hint + &newer.unwrap_or_default());
+                let hint = problem.hint.map(|hint| hint + &input.newer_to_try());
                 found.push(Diagnostic { message: format!("{name}: {}", problem.message), hint, ..problem });
             }
             Some(found)

@@ -144,9 +144,11 @@ impl Set {
 
     /// Works out the inferred edges. `namespaces` has the labels that the cluster's namespaces have now.
     pub(crate) fn infer(&mut self, states: &States, namespaces: BTreeMap<String, Labels>) {
-        let members = self.addons.values().map(|prepared| {
+        let roles: Vec<_> =
+            self.addons.values().map(|it| it.candidate.job.as_ref().and_then(|job| job.role_id())).collect();
+        let members = self.addons.values().zip(&roles).map(|(prepared, role)| {
             let Prepared { candidate, bundle, inventory, footprint } = &**prepared;
-            Member { profile: &candidate.snapshot.profile, bundle, footprint, inventory }
+            Member { profile: &candidate.snapshot.profile, bundle, footprint, inventory, role: role.as_ref() }
         });
         let members: Vec<_> = members.collect();
         let outside = || states.values().filter(|state| !self.addons.contains_key(state.name()));

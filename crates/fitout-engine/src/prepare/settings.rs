@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use fitout_core::addon::AddonName;
 use fitout_core::config::{Proxy, PullSecret, images};
 use fitout_core::diagnostic::Diagnostic;
+use fitout_core::graph::Need;
 use fitout_core::json::Lenient;
 
 use super::Set;
@@ -33,9 +34,11 @@ pub(super) async fn check_proxies(
     Ok(())
 }
 
-/// Pull secrets that hold no login, or are missing with no requirement to create them.
+/// Pull secrets that hold no login, or are missing with no required add-on in the run to create them.
 pub(super) async fn check_pull_secrets(session: &Session, set: &Set) -> Result<Vec<Diagnostic>, ClusterError> {
     let (mut sources, mut places, mut problems) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
+    let may_create =
+        |need: &Need| matches!(need, Need::Addon { any_of, .. } if any_of.iter().any(|it| set.addons.contains_key(it)));
     for prepared in set.addons.values() {
         let Some(id) = prepared.bundle.copies.first().map(|copy| &copy.source) else { continue };
         if !sources.contains_key(id) {
@@ -47,7 +50,7 @@ pub(super) async fn check_pull_secrets(session: &Session, set: &Set) -> Result<V
                 Diagnostic::new(format!("{id}: a pull secret must have the type kubernetes.io/dockerconfigjson"))
                     .hint("make it with `kubectl create secret docker-registry`"),
             ),
-            None if !prepared.candidate.snapshot.addon.spec.requires.is_empty() => None,
+            None if set.graph.needs.get(prepared.candidate.name()).into_iter().flatten().any(may_create) => None,
             None => {
                 let lack = Copies::assess(session, set, prepared).await?.lack(session);
                 lack.map(|issue| Diagnostic { hint: issue.hint, ..Diagnostic::new(issue.message) })

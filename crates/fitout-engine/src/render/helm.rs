@@ -1,6 +1,5 @@
 //! Rendering a chart with the real Helm, which never sees the user's credentials.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
 use fitout_core::apis::{self, Apis, Resource};
@@ -10,8 +9,10 @@ use fitout_core::manifest;
 use fitout_core::object::ApiName;
 use fitout_core::schema::Helm;
 use fitout_sources::{Chart, NamedApis};
+use futures::{FutureExt, TryFutureExt};
 use tokio::process::Command;
 
+use super::lookups::Lookups;
 use super::proxy::Proxy;
 use super::values::Layers;
 use super::workshop::last_error;
@@ -28,12 +29,34 @@ pub(super) async fn render(
     inputs: Inputs,
     target: &Target,
     apis: &Apis,
-) -> Result<(Placed, BTreeMap<String, Option<Digest>>), RenderError> {
+) -> Result<(Placed, Lookups), RenderError> {
     let own = match &chart.schemas {
         Some(own) => Some((own.clone(), if is_helm_3(workshop).await { Helm::Three } else { Helm::Four })),
         None => None,
     };
     let values = fitout_core::yaml::to_string(&schemas::check(workshop, job, layers, own, inputs).await?.into());
+    // `tpl` can run a `lookup` that is in the values.
+    if !job.is_shareable(workshop) || values.contains("lookup") {
+        return run(workshop, job, chart, &values, inputs, target, apis).await;
+    }
+    let addon = &job.input.declared.addon;
+    let names = (addon.name(), addon.release_name(), addon.namespace(), job.is_upgrade);
+    let key = Digest::of(&(&job.fetched.digest, names, &values, &target.kubernetes.reported, job.apis_digest(apis)));
+    // Without a cluster, it cannot read one.
+    let anywhere = Target { cluster: None, ..target.clone() };
+    let render = || run(workshop, job, chart, &values, inputs, &anywhere, apis).map_ok(|(placed, _)| placed).boxed();
+    Ok((workshop.share(key, chart.may_generate, render).await?, Lookups::new()))
+}
+
+async fn run(
+    workshop: &Workshop,
+    job: &Job,
+    chart: &Chart,
+    values: &str,
+    inputs: Inputs,
+    target: &Target,
+    apis: &Apis,
+) -> Result<(Placed, Lookups), RenderError> {
     let mut apis = apis.clone();
     let cluster = target.cluster.as_ref();
     let mut needs_proxy = chart.calls_lookup && cluster.is_some() || would_be_misled(chart, &apis);
@@ -41,7 +64,7 @@ pub(super) async fn render(
         let mut command = template(workshop, job, chart).await?;
         if !needs_proxy {
             offline(&mut command, chart, target, &apis);
-            break (workshop.run(command, &values).await?, BTreeMap::new());
+            break (workshop.run_for(job, command, values).await?, Lookups::new());
         }
         let name = job.input.declared.addon.name();
         let proxy =
@@ -57,7 +80,7 @@ pub(super) async fn render(
             "--burst-limit=1000",
         ]);
         command.args(is_helm_3(workshop).await.then_some("--validate"));
-        let result = workshop.run(command, &values).await?;
+        let result = workshop.run_for(job, command, values).await?;
         // Helm maps each object to an API, and cannot know of CRDs that it has only just rendered.
         let unmapped: Vec<_> = result.as_ref().err().into_iter().flat_map(|stderr| unmapped_kinds(stderr)).collect();
         if !unmapped.iter().all(|resource| apis.serves(&resource.api())) {
@@ -104,7 +127,7 @@ async fn template(workshop: &Workshop, job: &Job, chart: &Chart) -> Result<Comma
     // Values go through stdin, since arguments are visible to every user of the machine.
     command.args(["--namespace", addon.namespace(), "--include-crds", "--values", "-"]);
     // The values have been checked, and Helm would read whatever file or URL a `$ref` names.
-    command.args(chart.schemas.is_some().then_some("--skip-schema-validation"));
+    command.args((chart.schemas.is_some() || workshop.tenancy.is_some()).then_some("--skip-schema-validation"));
     command.args(job.is_upgrade.then_some("--is-upgrade"));
     Ok(command)
 }
@@ -133,11 +156,11 @@ fn would_be_misled(chart: &Chart, apis: &Apis) -> bool {
 
 async fn is_helm_3(workshop: &Workshop) -> bool {
     let ask = async || {
-        let Ok(mut command) = workshop.command(Program::Helm).await else { return false };
-        command.args(["version", "--short"]);
-        matches!(workshop.run(command, "").await, Ok(Ok(version)) if version.starts_with(b"v3."))
+        let mut command = workshop.command(Program::Helm).await?;
+        command.args(["version", "--short"]).env("HELM_PLUGINS", "/dev/null/none");
+        workshop.run(command, "").await.map(|printed| printed.is_ok_and(|version| version.starts_with(b"v3.")))
     };
-    *workshop.is_helm_3.get_or_init(ask).await
+    workshop.tools.is_helm_3.get_or_try_init(ask).await.is_ok_and(|is_three| *is_three)
 }
 
 fn unmapped_kinds(stderr: &str) -> impl Iterator<Item = Resource> {
@@ -159,7 +182,10 @@ fn explain(job: &Job, chart: &Chart, stderr: &str) -> Diagnostic {
         let mut number = || parts.next().and_then(|number| number.parse().ok());
         on_disk(job, Place { file, line: number(), column: number() })
     });
-    let hint = format!("correct the template, or the values at {}", job.input.declared.place("spec.values"));
+    let hint = match error.contains("requires kubeVersion") {
+        true => format!("take a version of the chart that supports this cluster{}", job.input.newer_to_try()),
+        false => format!("correct the template, or the values at {}", job.input.declared.place("spec.values")),
+    };
     let message =
         format!("the chart {} of {} does not render: {}", chart.name, job.input.declared.addon.name(), words.join(" "));
     Diagnostic::new(message).at(place.unwrap_or_else(|| job.input.declared.place("spec.source.chart"))).hint(hint)
@@ -169,7 +195,7 @@ fn explain(job: &Job, chart: &Chart, stderr: &str) -> Diagnostic {
 fn on_disk(job: &Job, place: Place) -> Place {
     let source = &job.input.declared.addon.spec.source;
     let within = place.file.split_once('/').map(|(_, within)| Path::new(within));
-    let local = source.path().filter(|_| source.git.is_none()).zip(within);
+    let local = source.path().filter(|_| source.git.is_none() && job.input.sealed.is_none()).zip(within);
     let file = local.map(|(chart, within)| job.input.base.join(chart).join(within)).filter(|file| file.is_file());
     match file {
         Some(file) => {

@@ -5,14 +5,16 @@ use std::path::Path;
 use std::sync::Arc;
 
 use fitout_core::diagnostic::Diagnostic;
+use fitout_core::digest::Digest;
 use fitout_core::manifest;
 use fitout_core::sops::Encrypted;
 use fitout_core::source::{Content, Manifests};
 use fitout_sources::ManifestFile;
+use futures::FutureExt;
 
 use super::secrets::{Integrity, Secrets};
 use super::workshop::last_error;
-use super::{Job, Placed, Program, RenderError};
+use super::{Job, Placed, Program, RenderError, Workshop};
 
 pub(super) async fn read(job: &Job, files: &[ManifestFile], secrets: &mut Secrets<'_>) -> Result<Placed, RenderError> {
     let mut plain: Vec<(String, Arc<[u8]>)> = Vec::new();
@@ -46,28 +48,47 @@ fn in_source(job: &Job, problem: Diagnostic) -> Diagnostic {
 }
 
 pub(super) async fn kustomize(job: &Job, folder: &Path, secrets: &mut Secrets<'_>) -> Result<Placed, RenderError> {
-    let workshop = secrets.workshop;
-    let mut command = workshop.command(Program::Kustomize).await?;
+    let (workshop, declared) = (secrets.workshop, &job.input.declared);
     let folder = std::path::absolute(folder).unwrap_or_else(|_| folder.to_owned());
-    command.args([OsStr::new("build"), folder.as_os_str()]).env("GIT_TERMINAL_PROMPT", "0");
-    let place = job.input.declared.place("spec.source.kustomize");
-    let output = workshop.run(command, "").await?.map_err(|stderr| {
-        let hint = format!("`kustomize build {}` shows the same", folder.display());
-        Diagnostic::new(format!("kustomize failed: {}", last_error(&stderr))).at(place.clone()).hint(hint)
-    })?;
-    // Lines of the output would mean nothing to the user.
-    let relocate = |problems: Vec<Diagnostic>| {
-        RenderError::Invalid(problems.into_iter().map(|problem| problem.at(place.clone())).collect())
+    let render = || build(workshop, job, &folder).boxed();
+    let built = match job.whole_kustomization().filter(|_| job.is_shareable(workshop)) {
+        Some(whole) => workshop.share(Digest::of(&(whole, declared.addon.name())), false, render).await?,
+        None => render().await?,
     };
     let mut objects = Vec::new();
-    for (object, at) in workshop.compute(move || manifest::read("", &output)).await.map_err(relocate)? {
-        match Encrypted::recognise(&format!("{} in {}", object.id(), folder.display()), object.json().as_bytes()) {
+    for (object, at) in built {
+        match Encrypted::recognise(&format!("{} in {}", object.id(), shown(job, &folder)), object.json().as_bytes()) {
             Some(file) => {
                 let plain = secrets.decrypt(&file, Integrity::Values).await?;
-                objects.extend(manifest::read("", &plain).map_err(relocate)?);
+                objects.extend(manifest::read("", &plain).map_err(|problems| in_kustomization(job, problems))?);
             }
             None => objects.push((object, at)),
         }
     }
+    let place = declared.place("spec.source.kustomize");
     Ok(objects.into_iter().map(|(object, _)| (object, place.clone())).collect())
+}
+
+async fn build(workshop: &Workshop, job: &Job, folder: &Path) -> Result<Placed, RenderError> {
+    let mut command = workshop.command(Program::Kustomize).await?;
+    command.args([OsStr::new("build"), folder.as_os_str()]).env("GIT_TERMINAL_PROMPT", "0");
+    let output = workshop.run_for(job, command, "").await?.map_err(|stderr| {
+        let shown = shown(job, folder);
+        let error = last_error(&stderr).replace(&*folder.to_string_lossy(), &shown);
+        let problem = Diagnostic::new(format!("kustomize failed: {error}"));
+        in_kustomization(job, vec![problem.hint(format!("`kustomize build {shown}` shows the same"))])
+    })?;
+    workshop.compute(move || manifest::read("", &output)).await.map_err(|problems| in_kustomization(job, problems))
+}
+
+/// Where a hub keeps the folder means nothing to its tenant.
+fn shown(job: &Job, folder: &Path) -> String {
+    let written = job.input.declared.addon.spec.source.path().filter(|_| job.input.sealed.is_some());
+    written.map_or(folder, |path| path).display().to_string()
+}
+
+/// Lines of the output would mean nothing to the user.
+fn in_kustomization(job: &Job, problems: Vec<Diagnostic>) -> RenderError {
+    let place = job.input.declared.place("spec.source.kustomize");
+    RenderError::Invalid(problems.into_iter().map(|problem| problem.at(place.clone())).collect())
 }

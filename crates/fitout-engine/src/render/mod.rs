@@ -1,12 +1,16 @@
 //! Turning a fetched source into objects, unless the same inputs have been rendered before.
 
+mod foundry;
 mod helm;
 mod lookups;
 mod manifests;
+mod memo;
 mod patches;
+mod portable;
 mod proxy;
 mod schemas;
 mod secrets;
+mod shared;
 mod site;
 mod values;
 mod workshop;
@@ -23,8 +27,11 @@ use fitout_core::record::Rendering;
 use fitout_core::values_from::{Layer, ValuesFrom};
 use fitout_sources::{Content, Fetched, NamedApis};
 
+pub use self::foundry::Foundry;
 use self::lookups::Lookups;
+pub use self::portable::{Copied, Copier, Tree};
 use self::secrets::Secrets;
+pub(crate) use self::shared::Unfetched;
 pub use self::workshop::{Program, Programs, Workshop};
 use crate::cluster::{Cluster, ClusterError};
 use crate::event::Event;
@@ -104,6 +111,26 @@ impl Job {
         self.calls_lookup() || !self.values_from().is_empty()
     }
 
+    /// Whether a second render might differ from the first.
+    pub(crate) fn may_generate(&self) -> bool {
+        matches!(&self.fetched.content, Content::Chart(chart) if chart.may_generate)
+    }
+
+    /// Whether other clusters may have its render: it is on a hub, and reads no cluster and no secret.
+    fn is_shareable(&self, workshop: &Workshop) -> bool {
+        let has_no_secret = self.input.sealed.as_ref().is_some_and(|sealed| sealed.secrets.is_empty());
+        workshop.tenancy.is_some() && has_no_secret && !self.reads_cluster()
+    }
+
+    /// Covers all that a kustomization can read, if that is known. Its own digest covers only its folder.
+    fn whole_kustomization(&self) -> Option<Digest> {
+        let spec = &self.input.declared.addon.spec;
+        let is_sealed = self.input.sealed.is_some() && self.fetched.remote_bases.is_empty();
+        let is_pinned = self.fetched.commit.is_some() || !spec.files.is_empty();
+        (matches!(self.fetched.content, Content::Kustomize { .. }) && is_sealed && is_pinned)
+            .then(|| Digest::of(&(&self.fetched.digest, &self.fetched.commit, &spec.files, spec.source.path())))
+    }
+
     /// Covers as much of `apis` as the source can notice.
     pub(crate) fn apis_digest(&self, apis: &Apis) -> Option<Digest> {
         match self.named_apis() {
@@ -122,7 +149,9 @@ impl Job {
         let patches = (!targets.is_empty()).then_some((&self.input.patches, targets, addon.namespace()));
         let (config, has_role) = (self.input.config.for_objects(), self.has_role());
         let site = (config.is_some() || has_role).then_some((config, has_role, addon.namespace()));
-        Digest::of(&(&self.fetched.digest, self.is_chart().then_some(for_charts), patches, site))
+        let whole = self.whole_kustomization();
+        let source = whole.as_ref().map_or(&*self.fetched.digest, Digest::as_str);
+        Digest::of(&(source, self.is_chart().then_some(for_charts), patches, site))
     }
 
     /// Renders for a cluster that serves `apis`, or returns the one of `earlier` that had the same inputs.
@@ -139,8 +168,8 @@ impl Job {
         values::check_unused(self, &mut secrets).await?;
         let from_cluster = values::from_cluster(self, target, &mut secrets).await?;
         let (inputs, apis_digest) = (self.inputs_digest(target, &from_cluster), self.apis_digest(apis));
-        // A kustomization can read files beyond its folder, which its digest does not cover.
-        let is_reusable = !matches!(self.fetched.content, Content::Kustomize { .. });
+        let is_reusable =
+            !matches!(self.fetched.content, Content::Kustomize { .. }) || self.whole_kustomization().is_some();
         for rendering in earlier.iter().filter(|it| is_reusable && it.inputs == inputs && it.apis == apis_digest) {
             if lookups::are_unchanged(target.cluster.as_ref(), name, &rendering.lookups).await? {
                 return site::assign_role(self, workshop, target, rendering.clone(), earlier).await;

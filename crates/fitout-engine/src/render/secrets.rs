@@ -36,6 +36,10 @@ impl Secrets<'_> {
     }
 
     pub(super) async fn decrypt(&mut self, file: &Encrypted, integrity: Integrity) -> Result<Arc<[u8]>, RenderError> {
+        if self.workshop.tenancy.is_some() {
+            let problem = Diagnostic::new("a hub does not decrypt files").at(Place::file(file.file.clone()));
+            return Err(problem.hint("send local files with `fitout push`, which does, or use `valuesFrom`").into());
+        }
         let slot = {
             let mut decryptions = self.workshop.decryptions.lock().unwrap_or_else(PoisonError::into_inner);
             decryptions.entry(file.text.clone()).or_default().clone()

@@ -21,7 +21,11 @@ pub(super) async fn from_cluster(
     secrets: &mut Secrets<'_>,
 ) -> Result<Vec<Layer>, RenderError> {
     let (declared, addon) = (&job.input.declared, &job.input.declared.addon);
-    let wanted: Vec<_> = job.values_from().iter().map(|from| (from, from.id(addon.namespace()))).collect();
+    let id = |from: &ValuesFrom| match from.id(addon.namespace()) {
+        id if from.is_on_hub() => ObjectId { namespace: None, ..id },
+        id => id,
+    };
+    let wanted: Vec<_> = job.values_from().iter().map(|from| (from, id(from))).collect();
     let sealed = job.input.sealed.as_ref();
     secrets.add(sealed.map(|sealed| sealed.secrets.clone()).unwrap_or_default());
     if let Some(index) =
@@ -66,13 +70,16 @@ pub(super) async fn from_cluster(
 }
 
 fn path(from: &ValuesFrom, id: &ObjectId) -> String {
-    let namespace = call::member("/api/v1/namespaces", id.namespace.as_deref().unwrap_or_default());
     let plural = if from.kind == Holder::Secret { "secrets" } else { "configmaps" };
-    call::member(&format!("{namespace}/{plural}"), &id.name)
+    call::member(&call::beside("/api/v1", plural, id), &id.name)
 }
 
 fn missing(from: &ValuesFrom, id: &ObjectId, live: Option<&Value>) -> Diagnostic {
     let Some(live) = live else {
+        if from.is_on_hub() {
+            return Diagnostic::new(format!("{id}, which holds values, does not exist on the hub"))
+                .hint("create it in the Addon's own namespace, or set `optional: true`");
+        }
         return Diagnostic::new(format!("{id}, which holds values, does not exist"))
             .hint("create it, require the add-on that does, or set `optional: true`");
     };

@@ -1,20 +1,23 @@
 //! The programs and processor time that all add-ons of a run share.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
+use std::io;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::process::{Output, Stdio};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use fitout_core::addon::AddonName;
 use fitout_core::diagnostic::Diagnostic;
 use fitout_sources::Fetcher;
-use futures::future::BoxFuture;
+use futures::future::{BoxFuture, OptionFuture};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 use tokio::sync::{OnceCell, Semaphore};
 
-use super::RenderError;
+use super::foundry::Tenancy;
 use super::secrets::Decryption;
+use super::{Job, RenderError};
 use crate::error::Error;
 use crate::event::Events;
 
@@ -34,32 +37,63 @@ pub trait Programs: Send + Sync {
 pub struct Workshop {
     pub(crate) fetcher: Fetcher,
     pub(crate) events: Events,
-    programs: Box<dyn Programs>,
+    pub(super) tools: Arc<Tools>,
+    /// Set on a hub.
+    pub(crate) tenancy: Option<Tenancy>,
+    /// A program that cannot be had is looked for once a run.
     paths: [OnceCell<Result<PathBuf, Diagnostic>>; 3],
-    pub(super) is_helm_3: OnceCell<bool>,
     /// By ciphertext, since each may cost a call to a key service or a touch of a hardware key.
     pub(super) decryptions: Mutex<BTreeMap<Arc<str>, Arc<Decryption>>>,
     notes: Mutex<BTreeSet<(AddonName, String)>>,
+}
+
+/// What a process has once, however many workshops it has.
+pub(super) struct Tools {
+    programs: Box<dyn Programs>,
+    paths: [OnceCell<PathBuf>; 3],
+    pub is_helm_3: OnceCell<bool>,
     /// Rendering is bound by the processor.
-    pub(crate) processors: Semaphore,
+    processors: Arc<Semaphore>,
+}
+
+pub(super) fn cores() -> usize {
+    static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(2, usize::from));
+    *CORES
+}
+
+impl Tools {
+    pub(super) fn new(programs: impl Programs + 'static) -> Arc<Self> {
+        let (paths, is_helm_3) = Default::default();
+        Arc::new(Self {
+            programs: Box::new(programs),
+            paths,
+            is_helm_3,
+            processors: Semaphore::new(cores() + 1).into(),
+        })
+    }
 }
 
 impl Workshop {
     pub fn new(fetcher: Fetcher, programs: impl Programs + 'static, events: Events) -> Arc<Self> {
-        Arc::new(Self {
-            fetcher,
-            events,
-            programs: Box::new(programs),
-            paths: Default::default(),
-            is_helm_3: OnceCell::new(),
-            decryptions: Mutex::default(),
-            notes: Mutex::default(),
-            processors: Semaphore::new(std::thread::available_parallelism().map_or(2, usize::from) + 1),
-        })
+        Self::with(fetcher, Tools::new(programs), events, None)
     }
 
+    pub(super) fn with(fetcher: Fetcher, tools: Arc<Tools>, events: Events, tenancy: Option<Tenancy>) -> Arc<Self> {
+        let (paths, decryptions, notes) = Default::default();
+        Arc::new(Self { fetcher, events, tools, tenancy, paths, decryptions, notes })
+    }
+
+    /// On a hub it has none of the process's environment.
     pub(super) async fn command(&self, program: Program) -> Result<Command, RenderError> {
-        Ok(Command::new(self.locate(program).await.map_err(RenderError::Unavailable)?))
+        let path = self.locate(program).await.map_err(RenderError::Unavailable)?;
+        let mut command = Command::new(std::path::absolute(&path).unwrap_or(path));
+        if self.tenancy.is_some() {
+            // `helm` may be a script. Kustomize is not to find `git`.
+            command
+                .env_clear()
+                .envs(std::env::var_os("PATH").filter(|_| program == Program::Helm).map(|it| ("PATH", it)));
+        }
+        Ok(command)
     }
 
     /// Makes sure that the programs are on this machine.
@@ -71,12 +105,14 @@ impl Workshop {
     }
 
     async fn locate(&self, program: Program) -> Result<PathBuf, Diagnostic> {
-        self.paths[program as usize].get_or_init(|| self.programs.locate(program)).await.clone()
+        let shared = &self.tools.paths[program as usize];
+        let find = || async { shared.get_or_try_init(|| self.tools.programs.locate(program)).await.cloned() };
+        self.paths[program as usize].get_or_init(find).await.clone()
     }
 
     /// Runs a program. The inner error is what it printed on failing.
     pub(super) async fn run(&self, mut command: Command, stdin: &str) -> Result<Result<Vec<u8>, String>, RenderError> {
-        let _turn = self.processors.acquire().await;
+        let _turn = self.tools.processors.acquire().await;
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
         let exchange = async {
             let mut child = command.spawn()?;
@@ -85,29 +121,66 @@ impl Workshop {
             let feed = async move { pipe?.write_all(stdin.as_bytes()).await.ok() };
             tokio::join!(feed, child.wait_with_output()).1
         };
-        let output = exchange.await.map_err(|error| {
-            let program = Path::new(command.as_std().get_program()).display();
-            RenderError::Unavailable(Diagnostic::new(format!("cannot run {program}: {error}")))
-        })?;
-        Ok(if output.status.success() {
-            Ok(output.stdout)
-        } else {
-            Err(String::from_utf8_lossy(&output.stderr).into_owned())
-        })
+        exchange.await.map(outcome).map_err(|error| cannot_run(&command, &error))
+    }
+
+    /// Runs the program that renders `job`, which on a hub has limits and an empty home.
+    pub(super) async fn run_for(
+        &self,
+        job: &Job,
+        mut command: Command,
+        stdin: &str,
+    ) -> Result<Result<Vec<u8>, String>, RenderError> {
+        let Some(tenancy) = &self.tenancy else { return self.run(command, stdin).await };
+        let home = tempfile::Builder::new().prefix("fitout-home-").tempdir().map_err(|it| cannot_run(&command, &it))?;
+        command.current_dir(home.path()).env("HOME", home.path()).env("TMPDIR", home.path());
+        let declared = &job.input.declared;
+        let (doing, place) = (format!("rendering {}", declared.addon.name()), declared.place("spec.source"));
+        let excess = |what: &dyn Display| {
+            let problem = Diagnostic::new(format!("{doing} was stopped: {what}")).at(place.clone());
+            Err(problem.hint("look for a loop in its templates, or split it into several add-ons").into())
+        };
+        match tenancy.run(&mut command, stdin, &job.fetched.digest).await.map(|ended| ended.map(outcome)) {
+            None => Err(RenderError::Unavailable(tenancy.too_slow(&doing).at(place))),
+            Some(Err(error)) if error.kind() == io::ErrorKind::FileTooLarge => excess(&error),
+            Some(Err(error)) => Err(cannot_run(&command, &error)),
+            Some(Ok(Err(stderr))) if is_out_of_memory(&stderr) => excess(&"it needs more memory than a hub allows"),
+            Some(Ok(outcome)) => Ok(outcome),
+        }
     }
 
     /// Does processor-bound work off the threads that serve watches and the lock.
     pub(crate) async fn compute<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {
-        let _turn = self.processors.acquire().await;
+        let leave = OptionFuture::from(self.tenancy.as_ref().map(Tenancy::leave_to_compute)).await;
+        let turn = self.tools.processors.clone().acquire_owned().await;
+        // The work goes on when its run is given up, and so keeps the turn.
+        let work = move || {
+            let _held = (leave, turn);
+            work()
+        };
         tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
     }
 
     /// An add-on may be rendered several times in a run.
-    pub(super) fn note_once(&self, addon: &AddonName, text: String) {
+    pub(crate) fn note_once(&self, addon: &AddonName, text: String) {
         if self.notes.lock().unwrap_or_else(PoisonError::into_inner).insert((addon.clone(), text.clone())) {
             self.events.note(Some(addon), text);
         }
     }
+}
+
+fn outcome(output: Output) -> Result<Vec<u8>, String> {
+    if output.status.success() { Ok(output.stdout) } else { Err(String::from_utf8_lossy(&output.stderr).into_owned()) }
+}
+
+fn cannot_run(command: &Command, error: &io::Error) -> RenderError {
+    let program = Path::new(command.as_std().get_program()).display();
+    RenderError::Unavailable(Diagnostic::new(format!("cannot run {program}: {error}")))
+}
+
+/// As Go's runtime says it.
+fn is_out_of_memory(stderr: &str) -> bool {
+    stderr.lines().any(|line| line.starts_with("fatal error: ") && line.contains("memory"))
 }
 
 /// A Go program's closing error, without the warnings before it.

@@ -10,8 +10,7 @@ use crate::cluster::{Backoff, Query, Store, View, call, found};
 use crate::prepare::Candidate;
 
 pub(crate) fn role_collection(role: &ObjectId) -> String {
-    let namespaces = format!("/apis/{}/namespaces", ROLE_API.0);
-    call::member(&namespaces, role.namespace.as_deref().unwrap_or_default()) + "/roles"
+    call::beside(&format!("/apis/{}", ROLE_API.0), "roles", role)
 }
 
 impl Worker {

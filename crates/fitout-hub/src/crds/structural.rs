@@ -27,6 +27,10 @@ pub(super) fn of(schema: Value, path: &str, kind: Kind) -> Value {
                 schema.remove("additionalProperties");
                 schema.insert(KEEP_WHOLE.to_owned(), true.into());
             }
+            // Server-side apply would merge these, and turn a map that it has emptied into null.
+            if schema.contains_key(KEEP_WHOLE) || path == ".clusters" {
+                schema.insert("x-kubernetes-map-type".to_owned(), "atomic".into());
+            }
         }
         // The dialect has one type a field, with one exception.
         several => {

@@ -15,10 +15,13 @@ pub enum Tool {
     /// Always the pinned release, since a `helm` on `PATH` may be of any version.
     Helm3,
     Sops,
+    KubeScheduler,
+    Kubelet,
 }
 
 impl Tool {
-    pub const ALL: [Self; 9] = [
+    /// Those that come out of a package whenever it is downloaded. The two that run real pods must be asked for.
+    pub const USUAL: [Self; 9] = [
         Self::Etcd,
         Self::KubeApiserver,
         Self::KubeControllerManager,
@@ -44,6 +47,8 @@ impl Tool {
             Self::Kubectl => "kubectl",
             Self::Helmfile => "helmfile",
             Self::Sops => "sops",
+            Self::KubeScheduler => "kube-scheduler",
+            Self::Kubelet => "kubelet",
         }
     }
 
@@ -52,9 +57,13 @@ impl Tool {
             Self::Etcd => {
                 ("etcd-3.4.16-ha8f183a_0.tar.bz2", "0ecaf7feef2caa0eb0d9f7fb5054c40a54d269167020ec870f8697617361e8a4")
             }
-            Self::KubeApiserver | Self::KubeControllerManager => (
+            Self::KubeApiserver | Self::KubeControllerManager | Self::KubeScheduler => (
                 "kubernetes-server-1.34.3-h6950dcc_0.conda",
                 "631a0431adb3dde7c9599b4dc0f8b8b2c53d2c7bb3b1dc558f66adef0024c907",
+            ),
+            Self::Kubelet => (
+                "kubernetes-node-1.34.3-h6950dcc_0.conda",
+                "d1f62e267993e810823d9feecd9937b0295115d285a703e345630a9df4131c16",
             ),
             Self::Helm => (
                 "kubernetes-helm-4.2.0-h519d9b9_0.conda",

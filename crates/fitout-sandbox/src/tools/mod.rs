@@ -110,9 +110,10 @@ impl Toolbox {
             tool,
             url: format!("{}{}", self.channel.platform_url(Subdir::Linux64), package.file),
             folder: self.package_dir(&package),
-            programs: Tool::ALL
+            programs: Tool::USUAL
                 .into_iter()
-                .filter(|&other| self.package(other) == package)
+                .filter(|&other| other != tool && self.package(other) == package)
+                .chain([tool])
                 .map(Tool::program)
                 .collect(),
             package,

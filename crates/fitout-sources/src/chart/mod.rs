@@ -1,6 +1,7 @@
 //! Reads a chart as Helm will, and completes it with the dependencies that it lacks.
 
 mod dependencies;
+mod export;
 mod files;
 mod ignore;
 mod metadata;
@@ -25,6 +26,8 @@ pub(crate) struct Loader<'a> {
     pub(crate) cache: &'a Cache,
     pub(crate) remotes: &'a Remotes,
     pub(crate) ca_bundle: Option<&'a str>,
+    /// Has Helm read a copy of a folder. It follows links, and may not skip the very files that we do.
+    pub(crate) copies: bool,
 }
 
 enum Opened {
@@ -34,11 +37,11 @@ enum Opened {
 
 impl Loader<'_> {
     pub(crate) async fn load(&self, location: Location) -> Result<Fetched> {
-        let place = location.clone();
+        let (place, copies) = (location.clone(), self.copies);
         // One step for the usual, whole chart, so that its files do not wait in memory.
         let opened = blocking(move || -> Result<_> {
             let (files, needed) = open(&place)?;
-            Ok(match needed.is_empty() {
+            Ok(match needed.is_empty() && !(copies && place.path().is_dir()) {
                 true => Opened::Whole(describe(&files, place.path().to_owned())?),
                 false => Opened::Lacking(files, needed),
             })
@@ -118,6 +121,8 @@ fn describe(files: &Files, path: PathBuf) -> Result<Fetched> {
     let packed = files.packed_subcharts()?;
     let (calls_lookup, named_apis) = scan::scan(packed.iter().chain([files]).flat_map(Files::by_chart));
     let schemas = files.schemas(&packed)?.map(Arc::new);
-    let chart = Chart { path, name: metadata.name, version: metadata.version, calls_lookup, named_apis, schemas };
+    let may_generate = scan::may_generate(packed.iter().chain([files]).flat_map(Files::by_chart));
+    let (name, version) = (metadata.name, metadata.version);
+    let chart = Chart { path, name, version, calls_lookup, may_generate, named_apis, schemas };
     Ok(Fetched::new(files.digest(), Content::Chart(chart)))
 }

@@ -35,6 +35,15 @@ pub(super) fn scan<'a>(files: impl Iterator<Item = (&'a str, &'a [u8])>) -> (boo
     (calls_lookup, named_apis)
 }
 
+/// Whether two renders of the same values may differ. `tpl` can call any function, by a name that is put together.
+pub(super) fn may_generate<'a>(files: impl Iterator<Item = (&'a str, &'a [u8])>) -> bool {
+    const STARTS: [&str; 6] = ["rand", "gen", "uuid", "date", "htmlDate", "encrypt"];
+    const OTHERS: [&str; 6] = ["tpl", "now", "ago", "shuffle", "bcrypt", "htpasswd"];
+    let is_chancy = |word: &str| OTHERS.contains(&word) || STARTS.iter().any(|start| word.starts_with(start));
+    let mut texts = files.filter(|(path, _)| path.starts_with("templates/")).map(|(_, it)| String::from_utf8_lossy(it));
+    texts.any(|text| actions(&text).flat_map(|action| action.split(|letter| !is_word(letter))).any(is_chancy))
+}
+
 /// Beside templates and values, `tpl` can run any file that `.Files` reaches.
 fn template_text<'a>(path: &str, bytes: &'a [u8]) -> Option<Cow<'a, str>> {
     if path.starts_with("templates/") || path == "values.yaml" {

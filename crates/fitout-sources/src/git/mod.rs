@@ -2,6 +2,7 @@
 
 mod program;
 mod request;
+mod tenant;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -47,12 +48,20 @@ impl Checkouts {
 
     /// The repository's files at the wanted ref.
     pub(crate) async fn get(&self, git: &source::Git, base: &Path, ca_bundle: Option<&str>) -> Result<Checkout> {
+        if self.logins.tenant().is_some() && is_local(&git.url) {
+            return Err(Problem::LocalRepository { url: git.url.escape_debug().to_string() }.into());
+        }
         let request = Request::new(git, base, ca_bundle)?;
         let work = async {
-            let (tree, commit) = self.check_out(&request).await?;
+            let (tree, commit) = self.check_out(&request).await.map_err(|error| self.advise(error))?;
             Ok(Checkout { top: Location::confined(&tree, request.to_string(), Bounds::Repository)?, commit })
         };
         self.done.get(request.clone(), Box::pin(work)).await
+    }
+
+    fn advise(&self, error: FetchError) -> FetchError {
+        let Problem::Refused { url, reason, advice } = error.problem() else { return error };
+        Problem::Refused { url: url.clone(), reason: reason.clone(), advice: self.logins.advice(advice) }.into()
     }
 
     async fn check_out(&self, request: &Request) -> Result<(PathBuf, String)> {

@@ -1,5 +1,6 @@
 //! Runs the real `git`, with the user's logins but none of the settings that change a checkout.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -8,10 +9,11 @@ use tempfile::TempDir;
 use tokio::process::Command;
 
 use super::request::{PROTOCOLS, Request};
+use super::tenant;
 use crate::error::{FetchError, Problem, Result};
 use crate::logins::Logins;
 use crate::tasks::blocking;
-use crate::{Network, http, limits, redact};
+use crate::{Network, http, limits, redact, run_bounded};
 
 const SETTINGS: [&str; 9] = [
     "core.hooksPath=/dev/null",
@@ -50,6 +52,8 @@ pub(super) struct Git {
     shown: String,
     ca_file: Option<PathBuf>,
     protocols: &'static [&'static str],
+    /// What a tenant's git runs with.
+    variables: Vec<(String, OsString)>,
 }
 
 pub(super) enum Failure {
@@ -76,9 +80,15 @@ impl Git {
             ca_file: None,
             // The user's `insteadOf` can turn a folder into a URL.
             protocols: if network == Network::Offline { &["file"] } else { &PROTOCOLS },
+            variables: Vec::new(),
         };
+        let mut ca_bundle = request.ca_bundle.clone();
+        if let Some(tenant) = logins.tenant() {
+            git.variables = tenant::environment(logins, tenant, request, git.scratch.path()).await?;
+            (git.protocols, ca_bundle) = (&tenant::PROTOCOLS, tenant.trusting(ca_bundle));
+        }
         fs_err::create_dir(git.work_tree()).map_err(Problem::Cache)?;
-        if let Some(bundle) = request.ca_bundle.clone() {
+        if let Some(bundle) = ca_bundle {
             http::certificates(bundle.as_bytes()).ok_or(Problem::CaBundle)?;
             let (file, own) = (git.scratch.path().join("ca.pem"), logins.path("GIT_SSL_CAINFO"));
             git.ca_file = Some(file.clone());
@@ -105,7 +115,12 @@ impl Git {
 
     async fn run_once(&self, arguments: &[&str]) -> Result<String, Failure> {
         let url = self.shown.clone();
-        let Ok(output) = tokio::time::timeout(limits::TRANSFER, self.command().args(arguments).output()).await else {
+        let mut command = self.command();
+        command.args(arguments);
+        let run = async {
+            if self.logins.tenant().is_some() { run_bounded(&mut command, &[]).await } else { command.output().await }
+        };
+        let Ok(output) = tokio::time::timeout(limits::TRANSFER, run).await else {
             return Err(Failure::Other(Problem::Network { url, reason: "git did not finish in time".into() }.into()));
         };
         let output =
@@ -140,6 +155,7 @@ impl Git {
             // Makes ssh's questions fail, and unlike BatchMode leaves the user's ssh command alone.
             .env("SSH_ASKPASS", "false")
             .env("SSH_ASKPASS_REQUIRE", "force")
+            .envs(self.variables.iter().map(|(name, value)| (name, value)))
             .envs(self.ca_file.as_ref().map(|file| ("GIT_SSL_CAINFO", file)));
         command
     }
@@ -170,6 +186,7 @@ impl From<Failure> for FetchError {
     fn from(failure: Failure) -> Self {
         let (refused, absent) = (failure.mentions(REFUSED), failure.mentions(ABSENT));
         let (unknown_host, untrusted) = (failure.mentions(&["host key"]), failure.mentions(&["certificate"]));
+        let is_redirect = failure.mentions(&["returned error: 30"]);
         let (url, reason) = match failure {
             Failure::Exited { url, reason } => (url, reason),
             Failure::Other(error) => return error,
@@ -177,6 +194,8 @@ impl From<Failure> for FetchError {
         if refused || unknown_host {
             let advice = "git may not prompt here: see that `git ls-remote` works for this repository without asking";
             Problem::Refused { url, reason, advice: advice.to_owned() }
+        } else if is_redirect {
+            Problem::Redirected { url }
         } else if absent {
             Problem::NotFound { url: format!("the git repository {url}") }
         } else if untrusted {

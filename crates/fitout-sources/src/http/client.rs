@@ -6,8 +6,8 @@ use reqwest::{Certificate, Client, Identity, NoProxy, Proxy, redirect};
 
 use super::describe;
 use crate::error::{FetchError, Problem, Result};
-use crate::limits;
-use crate::logins::Logins;
+use crate::logins::{Logins, tenant};
+use crate::{address, limits};
 
 /// Whom to trust beside the system's authorities, and who we are.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
@@ -16,6 +16,8 @@ pub(crate) struct Tls {
     pub(crate) ca_file: Option<PathBuf>,
     /// A certificate file and its key file.
     pub(crate) identity: Option<(PathBuf, PathBuf)>,
+    /// The same, from a Secret.
+    pub(crate) identity_pem: Option<String>,
     pub(crate) skip_verify: bool,
 }
 
@@ -56,6 +58,13 @@ pub(super) fn build(tls: &Tls, logins: &Logins) -> Result<Client> {
         let pem = [read(certificate)?, read(key)?].join(&b'\n');
         let identity = Identity::from_pem(&pem);
         builder = builder.identity(identity.map_err(|_| unusable(certificate, "it or its key is not valid PEM"))?);
+    }
+    if let Some(pem) = &tls.identity_pem {
+        let identity = Identity::from_pem(pem.as_bytes());
+        builder = builder.identity(identity.map_err(|_| tenant::unusable("its `tls.crt` or `tls.key` is not PEM"))?);
+    }
+    if logins.tenant().is_some() {
+        builder = builder.dns_resolver(address::Resolver);
     }
     builder.build().map_err(|error| Problem::Settings { what: "TLS".to_owned(), reason: describe(error) }.into())
 }

@@ -17,10 +17,10 @@ pub(crate) use self::client::{Tls, certificates};
 use crate::error::{FetchError, Problem, Result};
 use crate::logins::Logins;
 use crate::tasks::{Once, blocking};
-use crate::{Network, limits, redact};
+use crate::{Network, address, limits, redact};
 
 pub(crate) struct Http {
-    logins: Arc<Logins>,
+    pub(crate) logins: Arc<Logins>,
     network: Network,
     clients: Once<Tls, reqwest::Client>,
 }
@@ -61,6 +61,10 @@ impl Authorization {
 
     pub(crate) fn bearer(token: &str) -> Self {
         Self(format!("Bearer {token}"))
+    }
+
+    pub(crate) fn header(&self) -> String {
+        format!("Authorization: {}", self.0)
     }
 }
 
@@ -111,6 +115,14 @@ impl Http {
         Self { logins, network, clients: Once::default() }
     }
 
+    /// Moves the login out of `url`, or else finds a tenant's for it.
+    pub(crate) fn login(&self, url: &mut Url) -> Result<Option<Authorization>> {
+        match (take_login(url), self.logins.tenant()) {
+            (None, Some(tenant)) => tenant.authorization(url),
+            (login, _) => Ok(login),
+        }
+    }
+
     pub(crate) fn is_offline(&self) -> bool {
         self.network == Network::Offline
     }
@@ -137,7 +149,13 @@ impl Http {
 
     async fn send_to(&self, url: &Url, request: &Request<'_>, access: &Access) -> Result<Response> {
         let trusted = access.origins.contains(&url.origin());
-        let tls = Tls { identity: access.tls.identity.clone().filter(|_| trusted), ..access.tls.clone() };
+        let mut tls = Tls { identity: access.tls.identity.clone().filter(|_| trusted), ..access.tls.clone() };
+        if let Some(tenant) = self.logins.tenant() {
+            if url.host_str().is_some_and(address::is_link_local) {
+                return Err(Problem::LinkLocal { url: redact::url(url) }.into());
+            }
+            tls = tenant.tls(url, tls);
+        }
         let logins = self.logins.clone();
         let client = self.clients.get(tls.clone(), blocking(move || client::build(&tls, &logins))).await?;
 

@@ -2,17 +2,20 @@
 
 mod helm;
 mod registry;
+pub(crate) mod tenant;
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::sync::Arc;
 
 use tokio::process::Command;
 
 pub(crate) use self::helm::HelmRepository;
 pub(crate) use self::registry::RegistryLogin;
+pub(crate) use self::tenant::Tenant;
 use crate::error::{FetchError, Problem, Result};
 
 /// The environment in which logins and proxies are looked up, and in which `git` and credential
@@ -20,6 +23,7 @@ use crate::error::{FetchError, Problem, Result};
 #[derive(Clone)]
 pub struct Logins {
     variables: BTreeMap<OsString, OsString>,
+    tenant: Option<Arc<Tenant>>,
 }
 
 impl Logins {
@@ -31,7 +35,18 @@ impl Logins {
     /// Uses these variables and no others. Without `HOME`, no login is found unless a variable
     /// such as `HELM_REPOSITORY_CONFIG` names it.
     pub fn from_vars(variables: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>) -> Self {
-        Self { variables: variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect() }
+        let variables = variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
+        Self { variables, tenant: None }
+    }
+
+    pub(crate) fn has_proxy(&self) -> bool {
+        let names = ["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY"];
+        names.iter().any(|name| self.variable(name).or_else(|| self.variable(&name.to_lowercase())).is_some())
+    }
+
+    /// What to tell somebody who was refused: `usual`, unless that is a hub's tenant.
+    pub(crate) fn advice(&self, usual: impl Into<String>) -> String {
+        if self.tenant.is_some() { tenant::ADVICE.to_owned() } else { usual.into() }
     }
 
     pub(crate) fn text(&self, name: &str) -> Option<&str> {

@@ -10,6 +10,7 @@ use tokio::io::AsyncWriteExt;
 
 use super::Logins;
 use crate::error::{Problem, Result};
+use crate::http::Authorization;
 use crate::limits;
 
 #[derive(Clone)]
@@ -20,11 +21,23 @@ pub(crate) enum RegistryLogin {
     },
     /// An OAuth refresh token, such as `az acr login` leaves.
     IdentityToken(String),
+    /// A token that is sent as it is.
+    Bearer(String),
 }
 
-#[derive(Deserialize)]
+impl RegistryLogin {
+    pub(crate) fn authorization(&self) -> Option<Authorization> {
+        match self {
+            Self::Password { user, password } => Some(Authorization::basic(user, password)),
+            Self::Bearer(token) => Some(Authorization::bearer(token)),
+            Self::IdentityToken(_) => None,
+        }
+    }
+}
+
+#[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Config {
+pub(super) struct Config {
     auths: Option<BTreeMap<String, Entry>>,
     cred_helpers: Option<BTreeMap<String, String>>,
     creds_store: Option<String>,
@@ -46,6 +59,24 @@ struct HelperAnswer {
     secret: String,
 }
 
+impl Config {
+    /// The login that the file itself holds.
+    pub(super) fn stored(&self, server: &str) -> Result<Option<RegistryLogin>, String> {
+        let Some(auths) = &self.auths else { return Ok(None) };
+        let by_host = || auths.iter().find(|(key, _)| host_of(key) == host_of(server)).map(|(_, entry)| entry);
+        let Some(entry) = auths.get(server).or_else(by_host) else { return Ok(None) };
+        if !entry.identitytoken.is_empty() {
+            return Ok(Some(RegistryLogin::IdentityToken(entry.identitytoken.clone())));
+        }
+        if !entry.auth.is_empty() {
+            let invalid = || format!("`auth` for {server} is not `user:password` in base64");
+            return decode(&entry.auth).map(Some).ok_or_else(invalid);
+        }
+        let login = RegistryLogin::Password { user: entry.username.clone(), password: entry.password.clone() };
+        Ok((!entry.username.is_empty()).then_some(login))
+    }
+}
+
 impl Logins {
     /// The login for `host` (with its port, if any): Helm's, or else Docker's.
     pub(crate) async fn registry(&self, host: &str) -> Result<Option<RegistryLogin>> {
@@ -65,25 +96,13 @@ impl Logins {
         let Some(bytes) = super::read(file).await? else { return Ok(None) };
         let config: Config =
             serde_json::from_slice(&bytes).map_err(|error| super::malformed(file, error.line() as u64))?;
-        let helper = config.cred_helpers.unwrap_or_default().remove(server).or(config.creds_store);
+        let helper = config.cred_helpers.as_ref().and_then(|all| all.get(server)).or(config.creds_store.as_ref());
         if let Some(helper) = helper.filter(|helper| !helper.is_empty())
-            && let Some(login) = self.ask_helper(&helper, server).await?
+            && let Some(login) = self.ask_helper(helper, server).await?
         {
             return Ok(Some(login));
         }
-
-        let auths = config.auths.unwrap_or_default();
-        let by_host = || auths.iter().find(|(key, _)| host_of(key) == host_of(server)).map(|(_, entry)| entry);
-        let Some(entry) = auths.get(server).or_else(by_host) else { return Ok(None) };
-        if !entry.identitytoken.is_empty() {
-            return Ok(Some(RegistryLogin::IdentityToken(entry.identitytoken.clone())));
-        }
-        if !entry.auth.is_empty() {
-            let invalid = || super::unusable(file, format!("`auth` for {server} is not `user:password` in base64"));
-            return decode(&entry.auth).map(Some).ok_or_else(invalid);
-        }
-        let login = RegistryLogin::Password { user: entry.username.clone(), password: entry.password.clone() };
-        Ok((!entry.username.is_empty()).then_some(login))
+        config.stored(server).map_err(|reason| super::unusable(file, reason))
     }
 
     async fn ask_helper(&self, helper: &str, server: &str) -> Result<Option<RegistryLogin>> {
@@ -126,7 +145,7 @@ fn decode(auth: &str) -> Option<RegistryLogin> {
 }
 
 /// Older logins are filed under a whole URL.
-fn host_of(key: &str) -> &str {
+pub(super) fn host_of(key: &str) -> &str {
     let rest = key.split_once("://").map_or(key, |(_, rest)| rest);
     match rest.split_once('/').map_or(rest, |(host, _)| host) {
         "docker.io" | "registry-1.docker.io" => "index.docker.io",

@@ -27,6 +27,8 @@ use crate::tasks::{Once, blocking};
 use crate::{digest, limits};
 
 pub(crate) struct Remotes {
+    /// A version in the cache counts only if the repository still publishes its digest.
+    pub(crate) doubts_cache: bool,
     cache: Cache,
     http: Arc<Http>,
     logins: Arc<Logins>,
@@ -51,6 +53,7 @@ impl Remotes {
         Self {
             repositories: Repositories::new(http.clone(), logins.clone()),
             registries: Registries::new(http.clone(), logins.clone()),
+            doubts_cache: false,
             pulled: Once::default(),
             artifacts: Once::default(),
             cache,
@@ -104,6 +107,7 @@ impl Remotes {
 
     async fn archive(&self, wanted: &Wanted) -> Result<PathBuf> {
         if wanted.is_exact()
+            && !self.doubts_cache
             && let Some(path) = self.cached(wanted.pin(&wanted.version), None).await
         {
             return Ok(path);
@@ -117,7 +121,9 @@ impl Remotes {
             offer = self.registries.find(&wanted.at_reference(&offer.url, &offer.version)?).await?;
         }
         let pin = wanted.pin(if wanted.is_exact() { &wanted.version } else { &offer.version });
-        if let Some(path) = self.cached(pin.clone(), offer.digest.clone()).await {
+        if (offer.digest.is_some() || !self.doubts_cache)
+            && let Some(path) = self.cached(pin.clone(), offer.digest.clone()).await
+        {
             return Ok(path);
         }
 

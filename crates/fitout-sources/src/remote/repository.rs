@@ -69,8 +69,9 @@ impl Repositories {
         }
         let login_advice = match access.origins.contains(&url.origin()) {
             true => repository.login_advice.clone(),
-            false => "the chart is on another host, which gets the login only after `helm repo add --pass-credentials`"
-                .into(),
+            false => self.logins.advice(
+                "the chart is on another host, which gets the login only after `helm repo add --pass-credentials`",
+            ),
         };
         Ok(Offer { version: release.version.clone(), url, digest: release.digest.clone(), access, login_advice })
     }
@@ -80,7 +81,7 @@ impl Repositories {
         let known = self.logins.helm_repositories().await?.into_iter().filter(|known| known.is_at(&url));
         // One URL may have been added under several names, not all with a login.
         let known: HelmRepository = known.min_by_key(|known| known.authorization().is_none()).unwrap_or_default();
-        let login = http::take_login(&mut url).or_else(|| known.authorization());
+        let login = self.http.login(&mut url)?.or_else(|| known.authorization());
         let shown = wanted.shown_repository();
         let login_advice = match login {
             Some(_) => {
@@ -88,6 +89,7 @@ impl Repositories {
             }
             None => format!("log in with `helm repo add NAME {shown} --username USER`"),
         };
+        let login_advice = self.logins.advice(login_advice);
         let access = Access::new(&url, known.tls(wanted.ca_bundle.as_deref()), login);
 
         let index = resolve(&url, "index.yaml")?;

@@ -126,11 +126,12 @@ impl<'a> Session<'a> {
         }
 
         // A broken credential helper should not bar public charts, so it is reported only on refusal.
-        let login = match self.is_private() {
-            true => {
+        let login = match (self.is_private(), self.registries.logins.tenant()) {
+            (true, Some(tenant)) => tenant.login(&self.base),
+            (true, None) => {
                 self.registries.found_logins.get(self.host.clone(), self.registries.logins.registry(&self.host)).await
             }
-            false => Ok(None),
+            (false, _) => Ok(None),
         };
         let answer = async {
             self.access.authorization = self.authorize(&response, login.clone().ok().flatten()).await?;
@@ -144,14 +145,12 @@ impl<'a> Session<'a> {
     }
 
     async fn authorize(&self, refusal: &Response, login: Option<RegistryLogin>) -> Result<Option<Authorization>> {
-        let password = match &login {
-            Some(RegistryLogin::Password { user, password }) => Some(Authorization::basic(user, password)),
-            _ => None,
-        };
+        let password = login.as_ref().and_then(RegistryLogin::authorization);
         let bearer = refusal
             .headers("www-authenticate")
             .flat_map(|value| http_auth::parse_challenges(value).unwrap_or_default())
             .find(|challenge| challenge.scheme.eq_ignore_ascii_case("bearer"));
+        let bearer = bearer.filter(|_| !matches!(login, Some(RegistryLogin::Bearer(_))));
         let Some(challenge) = bearer else { return Ok(password) };
 
         let realm = parameter(&challenge, "realm").and_then(|realm| Url::parse(&realm).ok());
@@ -195,7 +194,10 @@ impl<'a> Session<'a> {
     /// Registries refuse a name that does not exist just as they refuse a private one.
     pub(super) fn login_advice(&self) -> String {
         match self.is_private() {
-            true => format!("check the name, and log in with `helm registry login {}`", self.host),
+            true => {
+                let usual = format!("log in with `helm registry login {}`", self.host);
+                format!("check the name, and {}", self.registries.logins.advice(usual))
+            }
             false => "check the name; without TLS, a login is sent only to this machine".to_owned(),
         }
     }

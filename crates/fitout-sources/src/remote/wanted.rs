@@ -44,7 +44,7 @@ impl Wanted {
     }
 
     /// To Helm, `1.2` is a range: any `1.2.x`.
-    pub(super) fn is_exact(&self) -> bool {
+    pub(crate) fn is_exact(&self) -> bool {
         let core = self.version.trim_start_matches('v').split(['-', '+']).next().unwrap_or_default();
         let numbers: Result<Vec<u64>, _> = core.split('.').map(str::parse).collect();
         numbers.is_ok_and(|numbers| numbers.len() == 3) && self.version.parse::<Version>().is_ok()

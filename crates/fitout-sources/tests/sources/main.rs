@@ -12,4 +12,5 @@ mod offline;
 mod registry;
 mod repository;
 mod servers;
+mod tenants;
 mod user;

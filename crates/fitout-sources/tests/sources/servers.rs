@@ -236,7 +236,9 @@ impl Server {
     pub(crate) fn list_chart(&self, name: &str, version: &str, url: &str, digest: &str) {
         let mut content = self.site.content();
         let entry = json!({"apiVersion": "v2", "name": name, "version": version, "urls": [url], "digest": digest});
-        content.index.entry(name.to_owned()).or_default().push(entry);
+        let listed = content.index.entry(name.to_owned()).or_default();
+        listed.retain(|other| other["version"] != version);
+        listed.push(entry);
         let entries: String = content.index.iter().map(|(name, all)| format!("  {name}: {}\n", json!(all))).collect();
         content.files.insert("/charts/index.yaml".to_owned(), format!("apiVersion: v1\nentries:\n{entries}").into());
     }

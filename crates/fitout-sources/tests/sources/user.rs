@@ -80,6 +80,11 @@ impl User {
         Fetcher::new(self.path("cache"), Logins::from_vars(self.variables.clone()))
     }
 
+    /// For a tenant of a hub that runs as this user.
+    pub(crate) fn tenant_fetcher(&self) -> Fetcher {
+        Fetcher::new(self.path("tenant"), Logins::from_vars(self.variables.clone()).for_tenant())
+    }
+
     /// One run.
     pub(crate) async fn fetch(&self, source: &Source) -> Result<Fetched, FetchError> {
         self.fetcher().fetch(source, &self.path("")).await

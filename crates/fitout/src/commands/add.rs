@@ -1,8 +1,10 @@
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use clap::Args;
 use fitout_core::addon::AddonName;
 use fitout_core::catalog::{Addition, Location, Request};
+use fitout_core::diagnostic::Diagnostic;
 use fitout_engine::{Error, load, open_catalog};
 
 use crate::Exit;
@@ -35,10 +37,17 @@ impl Add {
         let mut folder = Folder::new(&self.dir);
         let paths = Vec::from_iter(self.dir.exists().then(|| self.dir.clone()));
         let documents = app.read(load::read, &paths, &self.catalogs).await?;
-        let catalog = open_catalog(&app.workshop, &documents).await?;
+        let names: Vec<_> = self.wanted.iter().map(|(name, _)| name.clone()).collect();
+        let catalog = open_catalog(&app.workshop, &documents, &names).await?;
         let platform = self.described.platform();
         let present: Vec<_> = documents.templates().collect();
-        let mut seen = std::collections::BTreeSet::new();
+        let last: BTreeMap<_, _> = self.wanted.iter().cloned().collect();
+        if let Some((name, _)) = self.wanted.iter().find(|(name, request)| last[name] != *request) {
+            return Err(
+                Error::from(Diagnostic::new(format!("{name} is named with two versions")).hint("keep one")).into()
+            );
+        }
+        let mut seen = BTreeSet::new();
         self.wanted.retain(|(name, _)| seen.insert(name.clone()));
         let asked = self.wanted.iter().map(|(name, request)| Addition::asked(name.clone(), request.clone())).collect();
         let additions = catalog.additions(asked, &present, &platform).map_err(Error::Invalid)?;

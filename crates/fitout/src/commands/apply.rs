@@ -22,7 +22,7 @@ pub(crate) struct Apply {
 #[derive(Args)]
 pub(super) struct Request {
     #[command(flatten)]
-    files: Files,
+    pub files: Files,
     /// Rehearse on a throwaway cluster: a real control plane with simulated nodes
     #[arg(long)]
     sandbox: bool,

@@ -1,19 +1,25 @@
 use clap::{Args, ValueEnum};
 use console::Style;
 use fitout_core::addon::AddonName;
-use fitout_core::graph::{Need, Service};
+use fitout_core::graph::{Edge, Need, Service};
 use serde_json::json;
 
 use crate::Exit;
 use crate::app::App;
-use crate::options::Offline;
+use crate::options::{Offline, OnHub};
 use crate::output::drawing::Drawing;
+use crate::output::fleet_graph::FleetGraph;
 use crate::output::{print, print_json, printable, tree};
 
 #[derive(Args)]
+#[command(mut_arg("paths", |paths| {
+    paths.required(false).required_unless_present_any(["hub", "given"]).conflicts_with_all(["hub", "given"])
+}))]
 pub(crate) struct Graph {
     #[command(flatten)]
     input: Offline,
+    #[command(flatten)]
+    on_hub: OnHub,
     /// How to draw it
     #[arg(short, long, value_name = "FORMAT", default_value = "tree")]
     output: Format,
@@ -34,6 +40,9 @@ enum Format {
 
 impl Graph {
     pub(super) async fn run(self, app: &App) -> anyhow::Result<Exit> {
+        if self.on_hub.is_given() {
+            return app.stoppable(self.across_hub(app)).await;
+        }
         let set = app.prepare(&self.input).await?;
         let graph = set.graph();
         match self.output {
@@ -44,17 +53,39 @@ impl Graph {
             Format::Dot => print(&Drawing::new(graph, set.profiles()).dot())?,
             Format::Mermaid => print(&Drawing::new(graph, set.profiles()).mermaid())?,
             Format::Svg => print(&Drawing::new(graph, set.profiles()).svg()?)?,
-            Format::Tree => {
-                for row in tree::layout(graph) {
-                    let reasons: Vec<_> = graph.needs[&row.name].iter().map(describe).collect();
-                    let line =
-                        format!("{}  {}", row.label, Style::new().dim().apply_to(printable(&reasons.join("; "))));
-                    print(&format!("{}\n", if reasons.is_empty() { row.label.trim_end() } else { &line }))?;
-                }
-            }
+            Format::Tree => print_tree(graph, |name| graph.needs[name].iter().map(describe).collect())?,
         }
         Ok(Exit::Done)
     }
+
+    async fn across_hub(&self, app: &App) -> anyhow::Result<Exit> {
+        let hub = app.hub(&self.on_hub.namespace).await?;
+        let graph = FleetGraph::new(&hub.survey(self.input.files.cluster.as_deref(), &[]).await?.rows);
+        match self.output {
+            Format::Json => print_json(&graph.json())?,
+            Format::Dot => print(&graph.drawing().dot())?,
+            Format::Mermaid => print(&graph.drawing().mermaid())?,
+            Format::Svg => print(&graph.drawing().svg()?)?,
+            Format::Tree => print_tree(&graph.order, |name| {
+                let own = graph.edges[graph.edges.partition_point(|edge| edge.from < *name)..].iter();
+                let describe = |Edge { to, reason, .. }: &Edge| match reason.split(' ').any(|word| word == to.as_str())
+                {
+                    true => reason.clone(),
+                    false => format!("{reason} ({to})"),
+                };
+                own.take_while(|edge| edge.from == *name).map(describe).collect()
+            })?,
+        }
+        Ok(Exit::Done)
+    }
+}
+
+fn print_tree(graph: &fitout_core::graph::Graph, reasons: impl Fn(&AddonName) -> Vec<String>) -> std::io::Result<()> {
+    tree::layout(graph).iter().try_for_each(|row| {
+        let reasons = reasons(&row.name);
+        let line = format!("{}  {}", row.label, Style::new().dim().apply_to(printable(&reasons.join("; "))));
+        print(&format!("{}\n", if reasons.is_empty() { row.label.trim_end() } else { &line }))
+    })
 }
 
 fn either(names: &[AddonName]) -> String {

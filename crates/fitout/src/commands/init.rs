@@ -22,7 +22,7 @@ pub(crate) struct Init {
 
 impl Init {
     pub(super) async fn run(self, app: &App) -> anyhow::Result<Exit> {
-        open_catalog(&app.workshop, &app.read(load::read, &[], &self.catalogs).await?).await?;
+        open_catalog(&app.workshop, &app.read(load::read, &[], &self.catalogs).await?, &[]).await?;
         let mut folder = Folder::new(&self.path);
         let locations =
             if self.catalogs.locations.is_empty() { &[Location::Starter][..] } else { &self.catalogs.locations };

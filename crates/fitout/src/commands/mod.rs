@@ -3,6 +3,7 @@
 mod add;
 mod apply;
 mod check;
+mod cluster;
 mod delete;
 mod graph;
 mod history;
@@ -12,8 +13,10 @@ mod init;
 mod lock;
 mod plan;
 mod pull;
+mod push;
 mod render;
 mod rollback;
+mod rollout;
 mod sandbox;
 mod schema;
 mod status;
@@ -65,6 +68,12 @@ pub(crate) enum Command {
     /// Run a controller that keeps add-ons healthy on many clusters
     #[command(subcommand)]
     Hub(hub::Hub),
+    /// Send files to a hub, or print them as objects for a GitOps tool
+    Push(push::Push),
+    /// Register clusters with a hub
+    Cluster(cluster::Cluster),
+    /// Follow and steer a change through a hub's clusters
+    Rollout(rollout::Rollout),
     /// Keep a throwaway cluster for further commands
     #[command(subcommand)]
     Sandbox(sandbox::Sandbox),
@@ -94,6 +103,9 @@ impl Command {
             Self::Pull(command) => app.stoppable(command.run(app)).await,
             Self::Images(command) => command.run(app).await,
             Self::Hub(command) => command.run(app).await,
+            Self::Push(command) => app.stoppable(command.run(app)).await,
+            Self::Cluster(command) => app.stoppable(command.run(app)).await,
+            Self::Rollout(command) => app.stoppable(command.run(app)).await,
             Self::Sandbox(command) => app.stoppable(command.run(app)).await,
             Self::Tools(command) => app.stoppable(command.run(app)).await,
         }

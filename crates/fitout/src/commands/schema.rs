@@ -58,7 +58,10 @@ impl Schema {
         let Some(input) = loaded.inputs.iter().find(|input| *input.declared.addon.name() == name) else {
             let absent = Diagnostic::new(format!("{name} is not enabled here"))
                 .hint("name a version in the catalog with --version");
-            return Err(Error::Invalid(if loaded.problems.is_empty() { vec![absent] } else { loaded.problems }).into());
+            let unplaced =
+                |it: Diagnostic| Diagnostic { place: it.place.filter(|at| !at.file.starts_with("<command")), ..it };
+            let problems: Vec<_> = loaded.problems.into_iter().map(unplaced).collect();
+            return Err(Error::Invalid(if problems.is_empty() { vec![absent] } else { problems }).into());
         };
         if let Some(schema) = &input.schema {
             return Ok(schema.values.clone().into());

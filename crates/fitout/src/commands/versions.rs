@@ -1,7 +1,7 @@
 use clap::Args;
 use console::style;
 use fitout_core::addon::AddonName;
-use fitout_core::catalog::{Catalog, Entry, Misfit, Offer, Platform, default_of};
+use fitout_core::catalog::{Catalog, Entry, Misfit, Offer, Platform, Publication, default_of};
 use fitout_core::record::State;
 use fitout_core::version::Version;
 use fitout_engine::{Error, Fit, load, open_catalog};
@@ -36,7 +36,7 @@ impl Versions {
     pub(super) async fn run(self, app: &App) -> anyhow::Result<Exit> {
         let Lookup { cluster, catalogs, described, .. } = &self.lookup;
         let documents = app.read(load::read, &self.lookup.paths(), catalogs).await?;
-        let catalog = open_catalog(&app.workshop, &documents).await?;
+        let catalog = open_catalog(&app.workshop, &documents, self.name.as_slice()).await?;
         let offers = self.name.as_ref().map(|name| catalog.versions(name)).transpose().map_err(Error::from)?;
         let (session, described) =
             (app.consult(&documents, cluster.as_deref(), described).await?, described.platform());
@@ -74,6 +74,16 @@ impl Versions {
             let head = ["VERSION", "KUBERNETES", "ARCHITECTURES", ""].map(str::to_owned).to_vec();
             print(&table(&std::iter::once(head).chain(rows.iter().map(Row::cells)).collect::<Vec<_>>()))?;
         }
+        if let Some(Row { entry, .. }) = rows.iter().find(|row| row.is_default).or(rows.first()) {
+            let Publication { owner, publisher, marketplace_information: sold } = &entry.publication;
+            let product = sold.as_ref().and_then(|it| it.product_url.clone().or(it.product_id.clone()));
+            let facts =
+                [("About", &entry.description), ("Owner", owner), ("Publisher", publisher), ("Marketplace", &product)];
+            facts
+                .iter()
+                .filter_map(|(label, text)| Some(format!("{label}: {}", printable(text.as_ref()?))))
+                .for_each(|line| say(&line));
+        }
         if let hidden @ 1.. = offers.len() - rows.len() {
             say(&format!("{} not shown, for not fitting this cluster; --all says why.", counted(hidden, "version")));
         }
@@ -91,7 +101,8 @@ impl Versions {
             (Vec::new(), vec![["NAME", "DEFAULT", "INSTALLED", "DESCRIPTION"].map(str::to_owned).to_vec()]);
         for (name, offers) in catalog.all() {
             let default = default_of(offers, platform).map(|index| &offers[index].entry().version);
-            let (installed, description) = (installed.get(name).copied(), offers[0].entry().description.as_deref());
+            let description = offers.iter().find_map(|offer| offer.entry().description.as_deref());
+            let installed = installed.get(name).copied();
             let cell = |version: Option<&Version>| version.map_or("-".to_owned(), Version::to_string);
             list.push(json!({"name": name, "default": default, "installed": installed, "description": description}));
             rows.push(vec![

@@ -11,7 +11,7 @@ use serde_json::json;
 use super::status::find;
 use crate::Exit;
 use crate::app::App;
-use crate::options::{Format, Output};
+use crate::options::{Format, OnHub, Output};
 use crate::output::{self, counted, print, print_json, printable};
 
 #[derive(Args)]
@@ -19,14 +19,22 @@ pub(crate) struct Why {
     /// The add-on to explain
     name: AddonName,
     /// List what would break without it
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["hub", "given", "cluster"])]
     impact: bool,
+    #[command(flatten)]
+    on_hub: OnHub,
+    /// Only this Cluster of the hub; it implies --hub
+    #[arg(long, value_name = "NAME")]
+    cluster: Option<String>,
     #[command(flatten)]
     output: Output,
 }
 
 impl Why {
     pub(super) async fn run(self, app: &App) -> anyhow::Result<Exit> {
+        if self.on_hub.is_given() || self.cluster.is_some() {
+            return self.across_hub(app).await;
+        }
         let all = fitout_engine::status(&*app.session().await?).await?;
         let addon = find(&all, &self.name)?;
         if self.impact {
@@ -61,6 +69,17 @@ impl Why {
             writeln!(text, "\nRoot cause: {}", roots.join(", "))?;
         }
         print(&text)?;
+        Ok(Exit::Done)
+    }
+
+    async fn across_hub(&self, app: &App) -> anyhow::Result<Exit> {
+        let hub = app.hub(&self.on_hub.namespace).await?;
+        let survey = hub.survey(self.cluster.as_deref(), std::slice::from_ref(&self.name)).await?;
+        let explanation = survey.explain(&self.name);
+        match self.output.output {
+            Format::Json => print_json(&output::fleet::why_json(&self.name, &explanation, &hub.namespace))?,
+            Format::Text => print(&output::fleet::why(&self.name, &explanation))?,
+        }
         Ok(Exit::Done)
     }
 

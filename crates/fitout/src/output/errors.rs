@@ -11,7 +11,11 @@ use crate::Exit;
 const SHOWN: usize = 100;
 
 pub(crate) fn report(error: &anyhow::Error) -> Exit {
-    match error.downcast_ref::<Error>() {
+    let of_hub = error.downcast_ref().and_then(|error| match error {
+        fitout_hub::Error::Engine(error) => Some(error),
+        _ => None,
+    });
+    match error.downcast_ref::<Error>().or(of_hub) {
         Some(Error::Invalid(problems)) => {
             list(problems);
             Exit::InvalidInput
@@ -28,6 +32,17 @@ pub(crate) fn report(error: &anyhow::Error) -> Exit {
             show(&Diagnostic::new(format!("{error:#}")));
             Exit::Failed
         }
+    }
+}
+
+/// An error that ends only one cluster's part in a command.
+pub(crate) fn problems(error: &fitout_hub::Error) -> Vec<Diagnostic> {
+    match error {
+        fitout_hub::Error::Engine(Error::Invalid(problems) | Error::Unavailable(problems)) => problems.clone(),
+        fitout_hub::Error::Engine(error) => {
+            vec![Diagnostic { hint: error.hint().map(str::to_owned), ..Diagnostic::new(error.to_string()) }]
+        }
+        error => vec![Diagnostic::new(error.to_string())],
     }
 }
 

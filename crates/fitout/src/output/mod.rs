@@ -2,9 +2,12 @@
 
 pub(crate) mod drawing;
 pub(crate) mod errors;
+pub(crate) mod fleet;
+pub(crate) mod fleet_graph;
 mod live;
 pub(crate) mod plan;
 pub(crate) mod progress;
+pub(crate) mod rollouts;
 pub(crate) mod status;
 pub(crate) mod summary;
 pub(crate) mod tree;

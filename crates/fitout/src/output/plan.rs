@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use console::Style;
 use fitout_core::conflict::Mode;
+use fitout_core::diagnostic::Diagnostic;
 use fitout_core::diff::Change;
 use fitout_core::plan::{AddonAction, AddonPlan, FieldConflict, FieldDrift, ObjectAction, ObjectPlan, Plan};
 use fitout_core::yaml;
@@ -58,12 +59,27 @@ pub(crate) fn text(plan: &Plan, context: &str) -> String {
     text + &console::style(totals(plan, context)).bold().to_string() + "\n"
 }
 
+fn escape(text: String) -> String {
+    text.chars().map(|c| if "&<>*_`[]\\@".contains(c) { format!("&#{};", u32::from(c)) } else { c.into() }).collect()
+}
+
+/// In place of the plan of a cluster that has none.
+pub(crate) fn failure(problems: &[Diagnostic], cluster: &str, is_markdown: bool) -> String {
+    let heading = printable(&format!("No plan for {cluster}"));
+    let lines = problems.iter().map(|problem| match is_markdown {
+        true => format!("- {}\n", escape(printable(&problem.to_string()))),
+        false => {
+            let hint = problem.hint.as_ref().map(|hint| super::hint(hint, "    ")).unwrap_or_default();
+            format!("  {}\n{hint}", printable(&Diagnostic { hint: None, ..problem.clone() }.to_string()))
+        }
+    });
+    match is_markdown {
+        true => format!("### {}\n\n{}", escape(heading), lines.collect::<String>()),
+        false => format!("{}\n{}", console::style(heading).red().bold(), lines.collect::<String>()),
+    }
+}
+
 pub(crate) fn markdown(plan: &Plan, context: &str) -> String {
-    let escape = |text: String| {
-        text.chars()
-            .map(|c| if "&<>*_`[]\\@".contains(c) { format!("&#{};", u32::from(c)) } else { c.into() })
-            .collect::<String>()
-    };
     let mut text = format!("### {}\n", escape(totals(plan, context)));
     for addon in plan.addons.iter().filter(|addon| is_worth_showing(addon)) {
         let diff: String = lines(addon).iter().map(|line| line.plain() + "\n").collect();

@@ -19,8 +19,10 @@ use crate::process::{Log, Process, TETHER};
 use crate::support::{Scene, tool};
 
 pub(crate) const MEMBERS: [&str; 3] = ["a", "b", "c"];
-const PATIENCE: Duration = Duration::from_secs(180);
 
+/// `PATIENCE=30` shortens the wait for a test that is known to fail.
+static PATIENCE: LazyLock<Duration> =
+    LazyLock::new(|| Duration::from_secs(std::env::var("PATIENCE").map_or(180, |seconds| seconds.parse().unwrap())));
 static PLANES: [LazyLock<Plane>; 3] = [const { LazyLock::new(Plane::start) }; 3];
 static SHARED: LazyLock<(Arc<Hub>, Process)> = LazyLock::new(|| {
     let starting = [0, 1, 2].map(|index| std::thread::spawn(move || drop(PLANES[index].clone())));
@@ -168,7 +170,7 @@ impl Fleet {
     pub(crate) fn until(&self, what: &str, mut holds: impl FnMut() -> bool) {
         let started = Instant::now();
         while !holds() {
-            assert!(started.elapsed() < PATIENCE, "never happened: {}\n{}", self.expand(what), self.report());
+            assert!(started.elapsed() < *PATIENCE, "never happened: {}\n{}", self.expand(what), self.report());
             std::thread::sleep(Duration::from_millis(100));
         }
     }

@@ -1,7 +1,7 @@
 //! A rollout's state in words and counts.
 
 use super::{Hindrance, Standing, Step};
-use crate::fleet::{Progress, StageStatus};
+use crate::fleet::StageStatus;
 
 const NAMED: usize = 5;
 
@@ -26,15 +26,7 @@ impl Step<'_, '_> {
     pub(super) fn describe_rollback(&self, failed: &[usize]) -> String {
         let cause =
             if failed.is_empty() { String::new() } else { format!("it failed on {}, and ", self.names(failed)) };
-        let returning = self.those(|it| {
-            it.assignment.rejected.is_some()
-                && it.status.progress_towards(it.assignment.goal.as_ref()) != Progress::Reached
-        });
-        if returning.is_empty() {
-            format!("{cause}the clusters are back on their last good revision")
-        } else {
-            format!("{cause}the last good revision is yet to be healthy again on {}", self.names(&returning))
-        }
+        format!("{cause}the clusters were given their last good revision again")
     }
 
     pub(super) fn describe_remainder(&self, standings: &[Standing]) -> String {

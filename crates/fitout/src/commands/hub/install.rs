@@ -48,7 +48,7 @@ enum Format {
 impl Install {
     pub(super) async fn run(self, app: &App) -> anyhow::Result<Exit> {
         let hub = Deployed {
-            image: self.image.to_string(),
+            image: &self.image,
             namespace: &self.namespace,
             shard: self.shard.as_deref(),
             replicas: self.replicas,

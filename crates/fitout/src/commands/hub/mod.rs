@@ -2,6 +2,7 @@
 
 mod install;
 mod objects;
+mod run;
 
 use clap::Subcommand;
 
@@ -15,6 +16,8 @@ pub(crate) enum Hub {
     Crds,
     /// Deploy the hub on a cluster, as an add-on
     Install(install::Install),
+    /// Run the controller until SIGTERM or Ctrl-C
+    Run(run::Run),
 }
 
 impl Hub {
@@ -22,6 +25,7 @@ impl Hub {
         match self {
             Self::Crds => Ok(print(&fitout_hub::crds::as_yaml()).map(|()| Exit::Done)?),
             Self::Install(command) => command.run(app).await,
+            Self::Run(command) => command.run(app).await,
         }
     }
 }

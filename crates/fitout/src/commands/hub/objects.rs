@@ -1,6 +1,7 @@
 //! The objects that run a hub.
 
 use fitout_core::addon::is_dns_label;
+use fitout_core::config::images::Image;
 use fitout_core::fleet::GROUP;
 use fitout_hub::api::Kind;
 use fitout_hub::crds::crds;
@@ -14,7 +15,7 @@ const PORT: u16 = 8080;
 const USER: u32 = 65532;
 
 pub(super) struct Deployed<'a> {
-    pub image: String,
+    pub image: &'a Image,
     pub namespace: &'a str,
     pub shard: Option<&'a str>,
     pub replicas: u16,

@@ -7,7 +7,7 @@ mod text;
 use std::collections::{BTreeMap, BTreeSet};
 
 use fitout_core::addon::AddonName;
-use fitout_core::graph::{Graph, Profile};
+use fitout_core::graph::{Edge, Graph, Profile};
 
 use super::printable;
 
@@ -56,17 +56,22 @@ impl Style {
 
 impl<'a> Drawing<'a> {
     pub(crate) fn new(graph: &'a Graph, profiles: impl Iterator<Item = &'a Profile>) -> Self {
-        let critical: BTreeSet<_> = graph.critical_path().into_iter().collect();
         let profiles: BTreeMap<_, _> = profiles.map(|profile| (&profile.name, profile)).collect();
-        let node = |(name, _): (&'a AddonName, _)| {
+        Self::of(graph, &graph.edges(), |name| {
             let Profile { version, provides, .. } = profiles.get(name)?;
             let provides = (!provides.is_empty()).then(|| format!("provides {}", provides.join(", ")));
-            let parts: Vec<_> = version.iter().map(ToString::to_string).chain(provides).collect();
-            Some(Node { name, detail: printable(&parts.join(", ")), is_critical: critical.contains(name) })
+            Some(version.iter().map(ToString::to_string).chain(provides).collect())
+        })
+    }
+
+    /// `graph` gives the order, and `details` what stands beneath a name. `edges` are sorted.
+    pub(crate) fn of(graph: &'a Graph, edges: &[Edge], details: impl Fn(&AddonName) -> Option<Vec<String>>) -> Self {
+        let critical: BTreeSet<_> = graph.critical_path().into_iter().collect();
+        let node = |(name, _): (&'a AddonName, _)| {
+            Some(Node { name, detail: printable(&details(name)?.join(", ")), is_critical: critical.contains(name) })
         };
         let nodes: Vec<_> = graph.start_order().into_iter().filter_map(node).collect();
         let places: BTreeMap<_, _> = nodes.iter().enumerate().map(|(at, node)| (node.name, at)).collect();
-        let edges = graph.edges();
         let arrows = edges.chunk_by(|a, b| (&a.from, &a.to) == (&b.from, &b.to)).filter_map(|edges| {
             Some(Arrow {
                 from: *places.get(&edges[0].from)?,

@@ -1,5 +1,7 @@
 //! `spec.health`: an add-on's own rules for when an object is ready, written in CEL.
 
+mod cost;
+
 use std::collections::HashMap;
 use std::str::FromStr;
 use std::sync::{Arc, LazyLock};
@@ -83,6 +85,10 @@ impl Readiness {
         if live["status"]["observedGeneration"].as_i64().is_some_and(|it| it < live["metadata"]["generation"].count()) {
             return Health::Progressing("its controller has not seen the change yet".to_owned());
         }
+        let rule = self.text.split_whitespace().collect::<Vec<_>>().join(" ");
+        if !cost::is_affordable(&self.expression, live) {
+            return Health::Failed(format!("the health rule `{rule}` is too much work for this object; simplify it"));
+        }
         let mut context = Context::with_env(ENVIRONMENT.clone());
         context.add_variable_from_value("self", to_cel(live));
         // So that `has(status.phase)` can be asked before there is a status.
@@ -90,7 +96,6 @@ impl Readiness {
         for field in FIELDS {
             context.add_variable_from_value(field, to_cel(live.get(field).unwrap_or(&empty)));
         }
-        let rule = self.text.split_whitespace().collect::<Vec<_>>().join(" ");
         let waiting = |detail: &str| Health::Progressing(format!("waiting for `{rule}`{detail}"));
         match context.resolve(&self.expression) {
             Ok(cel::Value::Bool(true)) => Health::Ready,

@@ -1,0 +1,72 @@
+//! A namespace's objects, again whenever one changes.
+
+use futures::stream::{self, BoxStream};
+use futures::{FutureExt, StreamExt};
+use kube::api::DynamicObject;
+use kube::runtime::WatchStreamExt;
+use kube::runtime::watcher::{self, Event};
+
+use super::{Holdings, Hub, as_json, name_of, not_a_hub};
+use crate::Error;
+use crate::api::Kind;
+
+type Heard = (Kind, watcher::Result<Event<DynamicObject>>);
+
+pub struct Follower {
+    events: BoxStream<'static, Heard>,
+    holdings: Holdings,
+    /// The kinds that are being listed, and so are not whole.
+    listing: Vec<Kind>,
+    has_answered: bool,
+}
+
+impl Hub {
+    pub fn follow(&self, kinds: &[Kind]) -> Follower {
+        let watch = |&kind: &Kind| {
+            let events = watcher::watcher(self.api(kind), watcher::Config::default()).default_backoff();
+            events.map(move |event| (kind, event)).boxed()
+        };
+        let events = stream::select_all(kinds.iter().map(watch)).boxed();
+        Follower { events, holdings: Holdings::default(), listing: kinds.to_vec(), has_answered: false }
+    }
+}
+
+impl Follower {
+    /// The first answer comes at once. After it, a hub that is away is waited for.
+    pub async fn next(&mut self) -> Result<&Holdings, Error> {
+        while let Some(heard) = self.events.next().await {
+            self.take(heard)?;
+            while let Some(Some(heard)) = self.events.next().now_or_never() {
+                self.take(heard)?;
+            }
+            if self.listing.is_empty() {
+                break;
+            }
+        }
+        self.has_answered = true;
+        Ok(&self.holdings)
+    }
+
+    fn take(&mut self, (kind, event): Heard) -> Result<(), Error> {
+        let objects = self.holdings.of_mut(kind);
+        match event {
+            Ok(Event::Init) => {
+                objects.clear();
+                self.listing.push(kind);
+            }
+            Ok(Event::InitDone) => self.listing.retain(|it| *it != kind),
+            Ok(Event::Apply(object) | Event::InitApply(object)) => {
+                let object = as_json(object);
+                objects.insert(name_of(&object).to_owned(), object);
+            }
+            Ok(Event::Delete(object)) => drop(objects.remove(&object.metadata.name.unwrap_or_default())),
+            Err(watcher::Error::InitialListFailed(error)) if !self.has_answered => return Err(not_a_hub(error)),
+            Err(watcher::Error::WatchStartFailed(error)) => match Error::from(error) {
+                error if matches!(error.code(), Some(401 | 403)) => return Err(error),
+                _ => {}
+            },
+            Err(_) => {}
+        }
+        Ok(())
+    }
+}

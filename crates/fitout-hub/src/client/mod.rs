@@ -1,0 +1,169 @@
+//! What the commands do with a hub. All of it goes through the hub's API server.
+
+mod credentials;
+mod explain;
+mod follow;
+mod plan;
+mod push;
+mod register;
+mod rollouts;
+mod survey;
+
+use std::collections::BTreeMap;
+
+use fitout_core::diagnostic::Diagnostic;
+use fitout_core::json::Lenient;
+use fitout_core::site::other_names;
+use fitout_engine::Access;
+use k8s_openapi::api::core::v1::Namespace;
+use kube::api::{DynamicObject, ListParams, ObjectMeta, Patch, PatchParams, PostParams};
+use kube::{Api, Client};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+pub use self::explain::{Cause, Explanation, Step};
+pub use self::follow::Follower;
+pub use self::plan::ClusterPlan;
+pub use self::push::{Action, Change, Parcel, PushOptions, Rehearsal, Target};
+pub use self::register::{Registered, Registration, Removed};
+pub use self::rollouts::{Outlook, Standing};
+pub use self::survey::{Member, Row, Survey};
+use crate::Error;
+use crate::api::{Kind, connect};
+
+/// An annotation: the `--stack` with which the object was pushed.
+pub const STACK: &str = "fitout.dev/stack";
+/// How many requests are under way at once.
+const AT_ONCE: usize = 16;
+
+/// One namespace of a hub.
+pub struct Hub {
+    client: Client,
+    pub namespace: String,
+}
+
+/// Objects of that namespace, by kind and name.
+#[derive(Clone, Default)]
+pub struct Holdings([BTreeMap<String, Value>; Kind::ALL.len()]);
+
+impl Holdings {
+    fn of(&self, kind: Kind) -> &BTreeMap<String, Value> {
+        &self.0[kind as usize]
+    }
+
+    fn of_mut(&mut self, kind: Kind) -> &mut BTreeMap<String, Value> {
+        &mut self.0[kind as usize]
+    }
+}
+
+impl Hub {
+    pub async fn connect(access: &Access, namespace: &str) -> Result<Self, Error> {
+        Ok(Self { client: connect(access).await?, namespace: namespace.to_owned() })
+    }
+
+    fn api(&self, kind: Kind) -> Api<DynamicObject> {
+        kind.api(&self.client, Some(&self.namespace))
+    }
+
+    pub async fn read(&self, kinds: &[Kind]) -> Result<Holdings, Error> {
+        let lists = futures::future::try_join_all(kinds.iter().map(|&kind| list(self.api(kind)))).await?;
+        let mut holdings = Holdings::default();
+        for (&kind, objects) in kinds.iter().zip(lists) {
+            *holdings.of_mut(kind) = objects.into_iter().map(|object| (name_of(&object).to_owned(), object)).collect();
+        }
+        Ok(holdings)
+    }
+
+    /// An object that the user has named.
+    async fn named(&self, kind: Kind, name: &str) -> Result<Value, Error> {
+        match self.api(kind).get_opt(name).await? {
+            Some(object) => Ok(as_json(object)),
+            None => Err(self.unknown(kind, name, self.read(&[kind]).await?.of(kind).keys())),
+        }
+    }
+
+    fn unknown<'a>(&self, kind: Kind, name: &str, known: impl Iterator<Item = &'a String> + Clone) -> Error {
+        Diagnostic::new(format!("the hub has no {kind:?} named `{name}` in the namespace {}", self.namespace))
+            .hint(other_names(name, known, "it has none there at all; -n names another namespace"))
+            .into()
+    }
+
+    async fn annotate(&self, kind: Kind, name: &str, annotations: Value) -> Result<Value, Error> {
+        let patch = Patch::Merge(json!({"metadata": {"annotations": annotations}}));
+        Ok(as_json(self.api(kind).patch(name, &PatchParams::default(), &patch).await?))
+    }
+}
+
+async fn list(api: Api<DynamicObject>) -> Result<Vec<Value>, Error> {
+    let (mut objects, mut page) = (Vec::new(), ListParams::default().limit(500));
+    loop {
+        let listed = api.list(&page).await.map_err(not_a_hub)?;
+        objects.extend(listed.items.into_iter().map(as_json));
+        page.continue_token = listed.metadata.continue_.filter(|token| !token.is_empty());
+        if page.continue_token.is_none() {
+            return Ok(objects);
+        }
+    }
+}
+
+fn not_a_hub(error: kube::Error) -> Error {
+    match Error::from(error) {
+        error if error.code() == Some(404) => unavailable(
+            Diagnostic::new("this cluster is not a hub: it does not serve Fitout's kinds")
+                .hint("name the hub with --context or --kubeconfig, or make one with `fitout hub install`"),
+        ),
+        error => error,
+    }
+}
+
+fn unavailable(problem: Diagnostic) -> Error {
+    fitout_engine::Error::Unavailable(vec![problem]).into()
+}
+
+/// A user who may not see namespaces is taken to have been given one.
+async fn ensure_namespace(client: &Client, name: &str) -> Result<(), Error> {
+    let api = Api::<Namespace>::all(client.clone());
+    if !matches!(api.get_metadata_opt(name).await, Ok(None)) {
+        return Ok(());
+    }
+    let metadata = ObjectMeta { name: Some(name.to_owned()), ..ObjectMeta::default() };
+    match api.create(&PostParams::default(), &Namespace { metadata, ..Namespace::default() }).await.map_err(Error::from)
+    {
+        Err(error) if error.code() != Some(409) => Err(error),
+        _ => Ok(()),
+    }
+}
+
+fn as_json(mut object: DynamicObject) -> Value {
+    object.metadata.managed_fields = None;
+    json!(object)
+}
+
+/// The part of an object that Fitout's readers take.
+fn as_document(object: &Value) -> Vec<u8> {
+    let metadata = json!({"name": name_of(object), "labels": object["metadata"]["labels"]});
+    let (version, kind) = (&object["apiVersion"], &object["kind"]);
+    json!({"apiVersion": version, "kind": kind, "metadata": metadata, "spec": object["spec"]}).to_string().into_bytes()
+}
+
+fn name_of(object: &Value) -> &str {
+    object["metadata"]["name"].text()
+}
+
+fn annotation<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
+    object["metadata"]["annotations"][key].as_str()
+}
+
+fn is_leaving(object: &Value) -> bool {
+    !object["metadata"]["deletionTimestamp"].is_null()
+}
+
+/// One that is missing or malformed counts as empty.
+fn part<T: DeserializeOwned + Default>(value: &Value) -> T {
+    T::deserialize(value).unwrap_or_default()
+}
+
+/// Another each time.
+fn token() -> String {
+    format!("{:010x}", rand::random::<u64>() >> 24)
+}

@@ -1,0 +1,282 @@
+//! `plan --hub`: the hub's objects as a push would leave them, planned on each cluster as its worker would apply them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use fitout_core::addon::AddonName;
+use fitout_core::diagnostic::Diagnostic;
+use fitout_core::digest::Digest;
+use fitout_core::document::Absence;
+use fitout_core::fleet::{HUB_NAMESPACE, Installation, OWN_CLUSTER};
+use fitout_core::json::Lenient;
+use fitout_core::lock::{Pin, Pins, request_of};
+use fitout_core::plan::{AddonPlan, Plan};
+use fitout_core::record::Owner;
+use fitout_core::removal::Reach;
+use fitout_core::source::Files;
+use fitout_core::values_from::Holder;
+use fitout_engine::load::{Documents, Input, Loaded, SecretData};
+use fitout_engine::{
+    Access, ApplyOptions, DeleteOptions, Fit, Link, Manner, ResolveOptions, Selection, Session, Untrusted, Work,
+    Workshop,
+};
+use futures::{StreamExt, stream};
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use kube::Api;
+use serde_json::{Value, json};
+
+use super::{Action, Hub, Rehearsal, as_document, is_leaving, name_of, part, unavailable};
+use crate::api::Kind;
+use crate::blobs::Shelf;
+use crate::{Error, archive};
+
+/// Each cluster's plan holds all its objects in memory.
+const CLUSTERS_AT_ONCE: usize = 8;
+const PATIENCE: Duration = Duration::from_secs(15);
+
+pub struct ClusterPlan {
+    pub cluster: String,
+    pub plan: Result<Plan, Error>,
+}
+
+struct Planner<'a, F> {
+    hub: &'a Hub,
+    pushed: &'a Rehearsal,
+    workshop: &'a Arc<Workshop>,
+    /// For the hub's own cluster.
+    own: &'a Access,
+    open: F,
+    documents: Documents,
+    /// For each object's title, its folder and the values that were decrypted for it.
+    unpacked: BTreeMap<String, (PathBuf, BTreeSet<String>)>,
+    installations: BTreeMap<String, Value>,
+    /// The Addons that the push may change.
+    concerned: BTreeSet<AddonName>,
+}
+
+impl Hub {
+    /// Leaves out the clusters that the push does not concern. `open` starts a session on one.
+    pub async fn plan(
+        &self,
+        pushed: &Rehearsal,
+        only: Option<&str>,
+        (workshop, own): (&Arc<Workshop>, &Access),
+        open: impl AsyncFn(&Arc<Link>) -> Result<Arc<Session>, fitout_engine::Error>,
+    ) -> Result<Vec<ClusterPlan>, Error> {
+        let clusters = pushed.after.of(Kind::Cluster);
+        if let Some(name) = only.filter(|name| !clusters.contains_key(*name)) {
+            return Err(self.unknown(Kind::Cluster, name, clusters.keys()));
+        }
+        // Decrypted files lie in it.
+        let scratch = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o700)).tempdir()?;
+        let is_shared = |change: &super::Change| change.kind != Kind::Addon && change.action != Action::None;
+        let reaches_others = pushed.changes.iter().any(is_shared);
+        let others = pushed.after.of(Kind::Addon).keys().filter(|_| reaches_others);
+        let own_addons = pushed.changes.iter().filter(|change| change.kind == Kind::Addon).map(|change| &change.name);
+        let mut planner = Planner {
+            concerned: own_addons.chain(others).filter_map(|name| name.parse().ok()).collect(),
+            installations: std::mem::take(self.read(&[Kind::Installation]).await?.of_mut(Kind::Installation)),
+            documents: Documents::default(),
+            unpacked: BTreeMap::new(),
+            hub: self,
+            pushed,
+            workshop,
+            own,
+            open,
+        };
+        planner.documents.own_cluster = (self.namespace == HUB_NAMESPACE).then(|| OWN_CLUSTER.to_owned());
+        let objects =
+            Kind::ALL.into_iter().flat_map(|kind| pushed.after.of(kind).values()).filter(|it| !is_leaving(it));
+        for (index, object) in objects.enumerate() {
+            planner.add(object, scratch.path().join(index.to_string())).await?;
+        }
+        let planner = &planner;
+        let chosen = clusters.iter().filter(|(name, _)| only.is_none_or(|only| only == *name));
+        let plans = stream::iter(chosen).map(|(name, cluster)| async move {
+            Some(ClusterPlan { cluster: name.clone(), plan: planner.plan(cluster).await.transpose()? })
+        });
+        let mut plans: Vec<_> = plans.buffer_unordered(CLUSTERS_AT_ONCE).filter_map(std::future::ready).collect().await;
+        plans.sort_by(|a, b| a.cluster.cmp(&b.cluster));
+        Ok(plans)
+    }
+
+    async fn secret(&self, name: &str) -> Result<SecretData, Error> {
+        let secret = Api::<Secret>::namespaced(self.client.clone(), &self.namespace).get_opt(name).await?;
+        let secret = secret.ok_or_else(|| unavailable(Diagnostic::new(format!("the hub has no Secret {name}"))))?;
+        Ok(secret.data.into_iter().flatten().map(|(key, value)| (key, value.0)).collect())
+    }
+}
+
+impl<F: AsyncFn(&Arc<Link>) -> Result<Arc<Session>, fitout_engine::Error>> Planner<'_, F> {
+    /// An archive that is missing shows as the error of the Addon that needs it.
+    async fn add(&mut self, object: &Value, base: PathBuf) -> Result<(), Error> {
+        let (title, json) = (format!("{} {}", object["kind"].text(), name_of(object)), as_document(object));
+        let mut secrets = BTreeSet::new();
+        // Reading it is what checks the paths.
+        if self.documents.add_object(&title, &json, base.clone()).is_empty() {
+            for (path, digest) in part::<Files>(&object["spec"]["files"]) {
+                let unpacked = self.archive(&digest).await?.map(|bytes| archive::unpack(&bytes, &base.join(path)));
+                secrets.extend(unpacked.into_iter().flatten().flat_map(|it| it.secrets));
+            }
+        }
+        fs_err::create_dir_all(&base)?;
+        self.unpacked.insert(title, (base, secrets));
+        Ok(())
+    }
+
+    async fn archive(&self, digest: &Digest) -> Result<Option<Vec<u8>>, Error> {
+        match self.pushed.parcel.archives.get(digest) {
+            Some(bytes) => Ok(Some(bytes.clone())),
+            None => Shelf::Files.get(&self.hub.client, &self.hub.namespace, digest).await,
+        }
+    }
+
+    async fn plan(&self, cluster: &Value) -> Result<Option<Plan>, Error> {
+        let name = name_of(cluster);
+        let bound = self.documents.bind(Some(self.documents.cluster(name)?), &fitout_engine::assumed_kubernetes());
+        let leaving: BTreeSet<_> =
+            self.concerned.iter().filter(|addon| self.leaves(addon, name, &bound)).cloned().collect();
+        let present = bound.inputs.iter().map(|input| input.declared.addon.name()).chain(bound.failures.keys());
+        let only: Vec<_> = present.filter(|addon| self.concerned.contains(*addon)).cloned().collect();
+        if only.is_empty() && leaving.is_empty() {
+            return Ok(None);
+        }
+        let link = Link::new(&self.access(cluster).await?).await?;
+        let silent = |_| unavailable(Diagnostic::new(format!("it has not answered in {} seconds", PATIENCE.as_secs())));
+        tokio::time::timeout(PATIENCE, link.version()).await.map_err(silent)??;
+        let (session, owner) = ((self.open)(&link).await?, Owner::Hub(self.hub.namespace.clone()));
+        let mut plan = Plan::default();
+        if !only.is_empty() {
+            let take_over = only.iter().any(|addon| self.spec(addon)["takeOver"] == true);
+            let loaded = self.load(name, &bound, &session).await?;
+            let options = ApplyOptions { only, take_over, owner: owner.clone(), ..ApplyOptions::default() };
+            plan = fitout_engine::plan(&session, self.workshop, &loaded, &options).await?;
+        }
+        plan.addons.extend(removals(&session, leaving, owner).await?);
+        for addon in &mut plan.addons {
+            let is_held = cluster["spec"]["suspend"] == true || self.spec(&addon.name)["suspend"] == true;
+            addon.notes.extend(is_held.then(|| "it is suspended there, and changes only once that ends".to_owned()));
+        }
+        Ok(Some(plan))
+    }
+
+    fn spec(&self, addon: &AddonName) -> &Value {
+        let mut holdings = [&self.pushed.after, &self.pushed.before].into_iter();
+        holdings.find_map(|it| it.of(Kind::Addon).get(addon.as_str())).map_or(&Value::Null, |it| &it["spec"])
+    }
+
+    fn leaves(&self, addon: &AddonName, cluster: &str, bound: &Loaded) -> bool {
+        let (spec, installation) = (self.spec(addon), self.installations.get(&Installation::name(addon, cluster)));
+        let is_unwanted = match bound.absent.get(addon) {
+            Some(Absence::Disabled) => true,
+            Some(Absence::Unselected) => spec["clusters"]["prune"] == true,
+            None => !self.pushed.after.of(Kind::Addon).contains_key(addon.as_str()),
+        };
+        is_unwanted
+            && spec["deletionPolicy"] != "Retain"
+            && installation.is_some_and(|it| it["status"]["owned"] == true)
+    }
+
+    async fn access(&self, cluster: &Value) -> Result<Access, Error> {
+        let (name, reference) = (name_of(cluster), &cluster["spec"]["kubeconfigSecretRef"]);
+        if self.documents.own_cluster.as_deref() == Some(name) {
+            return Ok(self.own.clone());
+        }
+        let secret = reference["name"].as_str().map_or_else(|| format!("{name}-kubeconfig"), str::to_owned);
+        let data = self.hub.secret(&secret).await?;
+        let only = data.values().next().filter(|_| data.len() == 1);
+        let file = reference["key"]
+            .as_str()
+            .map_or(data.get("value").or(data.get("kubeconfig")).or(only), |key| data.get(key));
+        let file = file
+            .ok_or_else(|| unavailable(Diagnostic::new(format!("the Secret {secret} lacks the kubeconfig's key"))))?;
+        Ok(Access { untrusted: Some(Untrusted(file[..].into())), ..Access::default() })
+    }
+
+    async fn load(&self, cluster: &str, bound: &Loaded, session: &Session) -> Result<Loaded, Error> {
+        let pin = |input: &Input| {
+            let (name, request) = (input.declared.addon.name(), request_of(&input.declared.addon.spec.source)?);
+            let (pins, live) = (&self.spec(name)["pins"], self.pushed.before.of(Kind::Addon).get(name.as_str()));
+            let settled = live.into_iter().flat_map(|it| it["status"]["pins"].items());
+            let mut all = [&pins["clusters"][cluster], &pins["default"]].into_iter().chain(settled);
+            Some((name.to_string(), part::<Option<Pin>>(all.find(|pin| pin["request"] == request)?)?))
+        };
+        let pins = Pins { addons: bound.inputs.iter().filter_map(pin).collect(), ..Pins::default() };
+        let options = ResolveOptions {
+            cluster: Some(cluster.to_owned()),
+            pins: Some(pins),
+            pins_nothing: true,
+            ..Default::default()
+        };
+        let loaded = fitout_engine::resolve(self.workshop, &self.documents, &options, Fit::Live(session)).await?;
+        let failures = loaded.failures.into_iter().filter(|(name, _)| self.concerned.contains(name));
+        let problems: Vec<_> = failures.flat_map(|(_, problems)| problems).collect();
+        if !problems.is_empty() {
+            return Err(fitout_engine::Error::Invalid(problems).into());
+        }
+        let mut inputs = Vec::new();
+        for input in &loaded.inputs {
+            match self.seal(input).await {
+                Err(_) if !self.concerned.contains(input.declared.addon.name()) => {}
+                sealed => inputs.push(sealed?),
+            }
+        }
+        Ok(Loaded::of(inputs))
+    }
+
+    /// By way of a revision, so that what the hub has rendered from the same inputs counts as unchanged.
+    async fn seal(&self, input: &Input) -> Result<Input, Error> {
+        let (base, secrets) = &self.unpacked[&format!("Addon {}", input.declared.addon.name())];
+        let mut work = Work::of(input, base)?;
+        let of_entry =
+            self.unpacked.values().filter(|(folder, _)| *folder == input.base).flat_map(|(_, secrets)| secrets);
+        work.secrets = secrets.iter().chain(of_entry).cloned().collect();
+        let (client, namespace) = (&self.hub.client, &self.hub.namespace);
+        for from in work.wanted_from_hub().cloned().collect::<Vec<_>>() {
+            let object = match from.kind {
+                Holder::Secret => {
+                    json!(Api::<Secret>::namespaced(client.clone(), namespace).get_opt(&from.name).await?)
+                }
+                Holder::ConfigMap => {
+                    json!(Api::<ConfigMap>::namespaced(client.clone(), namespace).get_opt(&from.name).await?)
+                }
+            };
+            work.hub_values.extend((!object.is_null()).then(|| (from.hub_key(), object)));
+        }
+        let login = match &work.addon.spec.source.secret_ref {
+            Some(reference) => Some(self.hub.secret(&reference.name).await?),
+            None => None,
+        };
+        Ok(work.open(input.base.clone(), login).map_err(fitout_engine::Error::Invalid)?)
+    }
+}
+
+/// What needs one of them now may no longer do so after the push, so that is a note and no refusal.
+async fn removals(
+    session: &Arc<Session>,
+    mut names: BTreeSet<AddonName>,
+    owner: Owner,
+) -> Result<Vec<AddonPlan>, Error> {
+    if names.is_empty() {
+        return Ok(Vec::new());
+    }
+    let states = Fit::Live(session).installed().await?;
+    names.retain(|name| states.get(name).is_some_and(|state| state.owner == owner));
+    let (selection, manner) = (Selection::Named(names), Manner::WithHooks);
+    let mut options =
+        DeleteOptions { reach: Reach::default(), purge: false, manner, timeout: PATIENCE, owner: Some(owner) };
+    let refusals = match fitout_engine::plan_deletion(session, &selection, &options).await {
+        Err(fitout_engine::Error::Invalid(refusals)) => refusals,
+        planned => return Ok(planned?.addons),
+    };
+    options.reach.force = true;
+    let mut addons = fitout_engine::plan_deletion(session, &selection, &options).await?.addons;
+    let notes = refusals.into_iter().map(|it| format!("it stays for as long as this holds: {}", it.message));
+    if let Some(first) = addons.first_mut() {
+        first.notes.extend(notes);
+    }
+    Ok(addons)
+}

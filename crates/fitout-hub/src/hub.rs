@@ -1,0 +1,252 @@
+//! What the planner and the workers share: the hub's objects, and the ways to write them.
+
+use std::sync::Arc;
+
+use fitout_core::diagnostic::Diagnostic;
+use fitout_core::fleet::{AddonStatus, ClusterStatus, GROUP, Installation, OWN_CLUSTER, VERSION};
+use fitout_core::site::Cluster;
+use fitout_core::source::Source;
+use fitout_engine::load::SecretData;
+use k8s_openapi::api::core::v1::{ConfigMap, ObjectReference, Secret};
+use kube::api::{DynamicObject, PartialObjectMeta, Patch, PatchParams};
+use kube::runtime::events::{Event, EventType, Recorder, Reporter};
+use kube::{Api, Client};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::api::{Kind, MANAGER, section};
+use crate::cache::{Cache, Object};
+use crate::{Error, Options};
+
+/// The API server's limit on an Event's note.
+const NOTE_BYTES: usize = 1024;
+
+/// An object that users write. Its spec goes through the readers, as a file would.
+pub(crate) struct Written<S> {
+    pub spec: Value,
+    pub status: S,
+}
+
+pub(crate) type AddonObject = Object<Written<AddonStatus>>;
+pub(crate) type ClusterObject = Object<Written<ClusterStatus>>;
+
+pub(crate) struct Hub {
+    pub client: Client,
+    pub options: Options,
+    pub identity: String,
+    pub addons: Cache<Written<AddonStatus>>,
+    pub clusters: Cache<Written<ClusterStatus>>,
+    pub entries: Cache<Written<()>>,
+    pub configs: Cache<Written<()>>,
+    pub installations: Cache<Installation>,
+    /// Only their metadata, which tells when one has changed.
+    pub secrets: Cache<()>,
+    pub config_maps: Cache<()>,
+    recorder: Recorder,
+}
+
+/// A kind's cache entry, from the object as the API server has it.
+pub(crate) trait Cached: Sized {
+    fn parse(object: &DynamicObject) -> Option<Self>;
+}
+
+impl<S: serde::de::DeserializeOwned + Default> Cached for Written<S> {
+    fn parse(object: &DynamicObject) -> Option<Self> {
+        Some(Self { spec: object.data["spec"].clone(), status: section(object, "status") })
+    }
+}
+
+impl Cached for Installation {
+    fn parse(object: &DynamicObject) -> Option<Self> {
+        let spec = Deserialize::deserialize(&object.data["spec"]).ok()?;
+        let installation = Self { spec, status: section(object, "status") };
+        let name = Self::name(&installation.spec.addon, &installation.spec.cluster);
+        (object.metadata.name.as_ref() == Some(&name)).then_some(installation)
+    }
+}
+
+impl Hub {
+    pub(crate) fn new(client: Client, options: Options, identity: String) -> Arc<Self> {
+        let reporter =
+            Reporter { controller: format!("{GROUP}/hub"), instance: Some(identity.chars().take(128).collect()) };
+        let (addons, clusters, entries, configs, installations, secrets, config_maps) = Default::default();
+        let recorder = Recorder::new(client.clone(), reporter);
+        Arc::new(Self {
+            client,
+            options,
+            identity,
+            addons,
+            clusters,
+            entries,
+            configs,
+            installations,
+            secrets,
+            config_maps,
+            recorder,
+        })
+    }
+
+    /// Never returns.
+    pub(crate) async fn follow(&self) {
+        let all = |kind: Kind| kind.api(&self.client, None);
+        tokio::join!(
+            self.addons.follow("Addon", all(Kind::Addon), Cached::parse),
+            self.clusters.follow("Cluster", all(Kind::Cluster), Cached::parse),
+            self.entries.follow("AddonVersion", all(Kind::AddonVersion), Cached::parse),
+            self.configs.follow("DeploymentConfig", all(Kind::DeploymentConfig), Cached::parse),
+            self.installations.follow("Installation", all(Kind::Installation), Cached::parse),
+            self.secrets.follow("Secret", Api::<PartialObjectMeta<Secret>>::all(self.client.clone()), |_| Some(())),
+            self.config_maps
+                .follow("ConfigMap", Api::<PartialObjectMeta<ConfigMap>>::all(self.client.clone()), |_| Some(())),
+        );
+    }
+
+    pub(crate) async fn filled(&self) {
+        tokio::join!(
+            self.addons.filled(),
+            self.clusters.filled(),
+            self.entries.filled(),
+            self.configs.filled(),
+            self.installations.filled(),
+            self.secrets.filled(),
+            self.config_maps.filled(),
+        );
+    }
+
+    pub(crate) fn is_own(&self, cluster: &ClusterObject) -> bool {
+        (cluster.namespace.as_str(), cluster.name.as_str()) == (self.options.namespace.as_str(), OWN_CLUSTER)
+            && cluster.body.spec["kubeconfigSecretRef"].is_null()
+    }
+
+    /// Creates the object, or makes it say `metadata` and `spec`.
+    pub(crate) async fn apply<T: Cached>(
+        &self,
+        kind: Kind,
+        cache: &Cache<T>,
+        namespace: &str,
+        metadata: Value,
+        spec: impl Serialize,
+    ) -> Result<(), Error> {
+        let name = metadata["name"].as_str().unwrap_or_default().to_owned();
+        let object = typed(kind, json!({"metadata": metadata, "spec": spec}));
+        let api = kind.api(&self.client, Some(namespace));
+        remember(cache, &api.patch(&name, &PatchParams::apply(MANAGER).force(), &Patch::Apply(object)).await?);
+        Ok(())
+    }
+
+    /// With `is_exact`, it fails if the object has changed at all since `known`.
+    pub(crate) async fn set_status<T: Cached>(
+        &self,
+        kind: Kind,
+        cache: &Cache<T>,
+        known: &Object<T>,
+        status: &impl Serialize,
+        is_exact: bool,
+    ) -> Result<(), Error> {
+        let mut object = typed(kind, json!({"metadata": {"name": known.name, "uid": known.uid}, "status": status}));
+        if is_exact {
+            object["metadata"]["resourceVersion"] = known.resource_version.clone().into();
+        }
+        let api = kind.api(&self.client, Some(&known.namespace));
+        remember(
+            cache,
+            &api.patch_status(&known.name, &PatchParams::apply(MANAGER).force(), &Patch::Apply(object)).await?,
+        );
+        Ok(())
+    }
+
+    pub(crate) async fn set_finalizers(&self, addon: &AddonObject, finalizers: Vec<String>) -> Result<(), Error> {
+        let patch = json!({"metadata": {"resourceVersion": addon.resource_version, "finalizers": finalizers}});
+        let api = Kind::Addon.api(&self.client, Some(&addon.namespace));
+        let params = PatchParams { field_manager: Some(MANAGER.to_owned()), ..PatchParams::default() };
+        let patched = api.patch(&addon.name, &params, &Patch::Merge(patch)).await?;
+        if addon.is_deleted && finalizers.is_empty() {
+            self.addons.forget(addon)
+        } else {
+            remember(&self.addons, &patched)
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn secret(&self, namespace: &str, name: &str) -> Result<Option<SecretData>, Error> {
+        let secret = Api::<Secret>::namespaced(self.client.clone(), namespace).get_opt(name).await?;
+        Ok(secret.map(|secret| secret.data.into_iter().flatten().map(|(key, value)| (key, value.0)).collect()))
+    }
+
+    pub(crate) async fn login(&self, namespace: &str, source: &Source) -> Result<Option<SecretData>, Error> {
+        let Some(name) = source.secret_ref.as_ref().map(|it| &it.name) else { return Ok(None) };
+        let missing = || {
+            Diagnostic::new(format!("the Secret {name}, which `secretRef` names, does not exist"))
+                .hint("create it beside the Addon")
+        };
+        Ok(Some(self.secret(namespace, name).await?.ok_or_else(missing)?))
+    }
+
+    /// Records an Event and a log line, and waits for neither.
+    pub(crate) fn announce<T>(&self, kind: Kind, object: &Object<T>, is_warning: bool, reason: &str, note: &str) {
+        tracing::info!(kind = ?kind, namespace = object.namespace, name = object.name, reason, "{note}");
+        let reference = ObjectReference {
+            api_version: Some(format!("{GROUP}/{VERSION}")),
+            kind: Some(format!("{kind:?}")),
+            namespace: Some(object.namespace.clone()),
+            name: Some(object.name.clone()),
+            uid: Some(object.uid.clone()),
+            ..ObjectReference::default()
+        };
+        let event = Event {
+            type_: if is_warning { EventType::Warning } else { EventType::Normal },
+            reason: reason.to_owned(),
+            note: Some(note[..note.floor_char_boundary(NOTE_BYTES)].to_owned()),
+            // The recorder counts an Event as a repeat, whatever its note, if the rest is the same.
+            action: format!("Reconcile-{}", &fitout_core::digest::Digest::of(&note).as_str()[..8]),
+            secondary: None,
+        };
+        let recorder = self.recorder.clone();
+        tokio::spawn(async move {
+            let _ = recorder
+                .publish(&event, &reference)
+                .await
+                .inspect_err(|error| tracing::debug!(%error, "an Event was lost"));
+        });
+    }
+}
+
+impl ClusterObject {
+    /// What is malformed is the planner's to report.
+    pub(crate) fn spec(&self) -> Cluster {
+        let part = |name: &str| json!({name: self.body.spec[name]});
+        let lenient = |name| Cluster::deserialize(part(name)).unwrap_or_default();
+        Cluster {
+            kubeconfig_secret_ref: lenient("kubeconfigSecretRef").kubeconfig_secret_ref,
+            config_ref: lenient("configRef").config_ref,
+            suspend: self.body.spec["suspend"] == true,
+            ..Cluster::default()
+        }
+    }
+
+    pub(crate) fn secret_name(&self) -> String {
+        self.spec().kubeconfig_secret_ref.map_or_else(|| format!("{}-kubeconfig", self.name), |it| it.name)
+    }
+}
+
+fn typed(kind: Kind, mut object: Value) -> Value {
+    (object["apiVersion"], object["kind"]) = (format!("{GROUP}/{VERSION}").into(), format!("{kind:?}").into());
+    object
+}
+
+fn remember<T: Cached>(cache: &Cache<T>, answer: &DynamicObject) {
+    T::parse(answer).into_iter().for_each(|body| cache.written(Object::new(&answer.metadata, body)));
+}
+
+impl<S> Object<Written<S>> {
+    /// The document that a file would hold.
+    pub(crate) fn document(&self, kind: Kind) -> Vec<u8> {
+        let metadata = json!({"name": self.name, "labels": self.labels});
+        typed(kind, json!({"metadata": metadata, "spec": self.body.spec})).to_string().into_bytes()
+    }
+
+    /// Changes whenever that document does.
+    pub(crate) fn edition(&self) -> impl Serialize {
+        (&self.uid, self.generation, &self.labels, self.is_deleted)
+    }
+}

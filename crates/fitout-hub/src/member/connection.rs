@@ -1,0 +1,283 @@
+//! A worker's life: claim its Cluster, reach it, tend it until that fails, and reach it again.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use fitout_core::diagnostic::Diagnostic;
+use fitout_core::digest::Digest;
+use fitout_core::fleet::{ClusterStatus, Condition, Holder, Readiness};
+use fitout_core::issue::{Issue, IssueCode};
+use fitout_engine::load::SecretData;
+use fitout_engine::{Access, ClusterError, Error as Engine, Link, Untrusted};
+use jiff::Timestamp;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::Member;
+use super::publisher::Publisher;
+use super::tending::Tending;
+use crate::api::Kind;
+use crate::hub::ClusterObject;
+use crate::pacing::backoff;
+use crate::{Error, leader};
+
+const HEARTBEAT: Duration = Duration::from_secs(5);
+const ANSWER: Duration = Duration::from_secs(10);
+/// Nodes of a new architecture are noticed this often.
+const BEATS_A_SURVEY: u32 = 120;
+
+/// Why a cluster cannot be worked on.
+struct Trouble {
+    reason: &'static str,
+    message: String,
+}
+
+impl From<Error> for Trouble {
+    fn from(error: Error) -> Self {
+        let reason = match &error {
+            Error::Engine(Engine::Cluster(ClusterError::Unauthenticated(_) | ClusterError::Forbidden(_))) => {
+                "AccessDenied"
+            }
+            Error::Engine(
+                Engine::Cluster(ClusterError::Config(_) | ClusterError::NoContext(_)) | Engine::Invalid(_),
+            ) => "InvalidKubeconfig",
+            _ => "Unreachable",
+        };
+        Self { reason, message: error.to_string().replace("\n  hint: ", "; ") }
+    }
+}
+
+impl Member {
+    pub(super) async fn run(self: Arc<Self>) {
+        if self.stop.run_until_cancelled(self.claim()).await.is_none() {
+            return self.release().await;
+        }
+        let (publisher, mut failures) = (Publisher::start(&self), 0);
+        while !self.stop.is_cancelled() {
+            let credentials = self.credentials();
+            let trouble = match self.stop.run_until_cancelled(self.connect()).await {
+                None => break,
+                Some(Err(trouble)) => Some(trouble),
+                Some(Ok(link)) => {
+                    failures = 0;
+                    let ending = self.stop.child_token();
+                    let pulse = async {
+                        let trouble = ending.run_until_cancelled(self.keep_in_touch(&link)).await;
+                        ending.cancel();
+                        trouble
+                    };
+                    let is_current = || self.credentials() == credentials;
+                    tokio::join!(pulse, Tending::new(&self, &link, &publisher, ending.clone()).run(is_current)).0
+                }
+            };
+            let Some(trouble) = trouble.filter(|_| self.credentials() == credentials) else { continue };
+            let retry_at = Instant::now() + backoff(failures, Duration::from_millis(500), Duration::from_secs(15));
+            failures += 1;
+            let _ = self.stop.run_until_cancelled(self.report(|_| (), Some(&trouble))).await;
+            let issue = Issue::new(IssueCode::ClusterUnreachable, trouble.message);
+            while self.credentials() == credentials && !self.stop.is_cancelled() && Instant::now() < retry_at {
+                publisher.mark_away(&issue);
+                self.stop.run_until_cancelled(tokio::time::timeout_at(retry_at, self.wake.notified())).await;
+            }
+        }
+        drop(publisher);
+        self.release().await;
+    }
+
+    fn holder(&self) -> Holder {
+        Holder { lease: self.hub().options.shard_lease(), identity: self.hub().identity.clone() }
+    }
+
+    /// Waits until the shard that had the cluster has let go of it, or is gone.
+    async fn claim(&self) {
+        let (hub, mine) = (self.hub(), self.holder());
+        let mut departed = None;
+        loop {
+            let Some(cluster) = self.cluster() else { return std::future::pending().await };
+            match cluster.body.status.held_by.clone() {
+                Some(holder) if holder == mine => return,
+                Some(holder) if holder.lease != mine.lease && departed.as_ref() != Some(&holder) => {
+                    let lets_go = async {
+                        while self.cluster().is_some_and(|it| it.body.status.held_by.as_ref() == Some(&holder)) {
+                            self.wake.notified().await;
+                        }
+                    };
+                    tokio::select! {
+                        () = leader::await_departure(hub.client.clone(), &hub.options.namespace, &holder) => departed = Some(holder.clone()),
+                        () = lets_go => {}
+                    }
+                }
+                _ => {
+                    let status = ClusterStatus { held_by: Some(mine.clone()), ..cluster.body.status.clone() };
+                    if hub.set_status(Kind::Cluster, &hub.clusters, &cluster, &status, true).await.is_ok() {
+                        return;
+                    }
+                    let _ = timeout(Duration::from_secs(1), self.wake.notified()).await;
+                }
+            }
+        }
+    }
+
+    /// Lets the cluster's next shard begin at once. If this fails, it waits for this process to go.
+    async fn release(&self) {
+        let trouble = Trouble { reason: "NoShard", message: "no hub has taken up its shard yet".to_owned() };
+        let is_owed = || {
+            self.cluster().is_some_and(|it| !self.shard.is_for(&it) && it.body.status.held_by == Some(self.holder()))
+        };
+        let attempts = async {
+            while is_owed() && self.report(|status| status.held_by = None, Some(&trouble)).await.is_err() {
+                sleep(Duration::from_millis(200)).await;
+            }
+        };
+        let _ = timeout(Duration::from_secs(30), attempts).await;
+    }
+
+    /// Changes whenever the way to the cluster may have.
+    fn credentials(&self) -> Option<Digest> {
+        let cluster = self.cluster()?;
+        let secret = self.hub().secrets.get(&self.namespace, &cluster.secret_name());
+        Some(Digest::of(&(&cluster.body.spec["kubeconfigSecretRef"], secret.as_ref().map(|it| &it.resource_version))))
+    }
+
+    async fn access(&self, cluster: &ClusterObject) -> Result<Access, Error> {
+        if self.hub().is_own(cluster) {
+            return Ok(self.hub().options.access.clone());
+        }
+        let name = cluster.secret_name();
+        let missing = || {
+            Diagnostic::new(format!("its kubeconfig's Secret {name} does not exist"))
+                .hint("`fitout cluster add` creates one")
+        };
+        let data = self.hub().secret(&self.namespace, &name).await?.ok_or_else(missing)?;
+        let key = cluster.spec().kubeconfig_secret_ref.and_then(|it| it.key);
+        Ok(Access {
+            untrusted: Some(Untrusted(kubeconfig_in(&name, data, key.as_deref())?.into())),
+            ..Access::default()
+        })
+    }
+
+    async fn connect(&self) -> Result<Arc<Link>, Trouble> {
+        let Some(cluster) = self.cluster() else { return std::future::pending().await };
+        let link = Link::new(&self.access(&cluster).await?).await.map_err(Error::from)?;
+        self.survey(&link).await?;
+        Ok(link)
+    }
+
+    /// Records what the cluster is, unless another Cluster is that already.
+    async fn survey(&self, link: &Link) -> Result<(), Trouble> {
+        let (id, version) = (promptly(link.identity()).await?, promptly(link.version()).await?);
+        let architectures = timeout(ANSWER * 6, link.architectures()).await.ok().and_then(Result::ok).flatten();
+        let _turn = self.shard.registration.lock().await;
+        self.check_identity(&id)?;
+        let describe = |status: &mut ClusterStatus| {
+            (status.id, status.version) = (Some(id.clone()), Some(version.clone()));
+            status.architectures = architectures.clone().unwrap_or(status.architectures.clone());
+        };
+        Ok(self.report(describe, None).await?)
+    }
+
+    fn check_identity(&self, id: &str) -> Result<(), Trouble> {
+        let Some(own) = self.cluster() else { return Ok(()) };
+        let known = own.body.status.id.as_deref();
+        if known.is_some_and(|known| known != id) {
+            let message = "its kubeconfig now leads to another cluster; to go on with that one, delete the Cluster and add it again";
+            return Err(Trouble { reason: "AnotherCluster", message: message.to_owned() });
+        }
+        let age = |it: &ClusterObject| (it.created_at, it.uid.clone());
+        let has_precedence = |other: &ClusterObject| {
+            other.uid != own.uid
+                && other.body.status.id.as_deref() == Some(id)
+                && (known.is_none() || age(other) < age(&own))
+        };
+        let Some(first) = self.hub().clusters.matching(None, has_precedence).pop() else { return Ok(()) };
+        let place = if first.namespace == own.namespace {
+            format!("as {}", first.name)
+        } else {
+            "in another namespace".to_owned()
+        };
+        Err(Trouble { reason: "AlreadyRegistered", message: format!("this cluster is registered already, {place}") })
+    }
+
+    /// Returns once the cluster has missed two heartbeats in a row, or is no longer what it was.
+    async fn keep_in_touch(&self, link: &Link) -> Trouble {
+        let mut has_missed = false;
+        for beat in 1.. {
+            sleep(if has_missed { HEARTBEAT / 5 } else { HEARTBEAT }).await;
+            // Anybody may ask for the version, so only the identity shows that the credentials still work.
+            let answers =
+                async { Ok::<_, Trouble>((promptly(link.identity()).await?, promptly(link.version()).await?)) };
+            let (id, version) = match answers.await {
+                Ok(answers) => answers,
+                Err(trouble) if has_missed => return trouble,
+                Err(_) => {
+                    has_missed = true;
+                    continue;
+                }
+            };
+            has_missed = false;
+            if let Err(trouble) = self.check_identity(&id) {
+                return trouble;
+            }
+            let is_current = |it: Arc<ClusterObject>| {
+                let status = &it.body.status;
+                status.version == Some(version) && status.is_ready() && status.observed_generation == it.generation
+            };
+            if beat % BEATS_A_SURVEY == 0 || !self.cluster().is_some_and(is_current) {
+                let _ = self.survey(link).await;
+            }
+        }
+        std::future::pending().await
+    }
+
+    /// Acknowledges an edit of the Cluster.
+    pub(super) async fn observe(&self) {
+        let is_behind =
+            |it: Arc<ClusterObject>| it.body.status.is_ready() && it.body.status.observed_generation != it.generation;
+        if self.cluster().is_some_and(is_behind) {
+            let _ = self.report(|_| (), None).await;
+        }
+    }
+
+    /// Writes the Cluster's status, if it has changed and this process still holds it.
+    async fn report(&self, edit: impl Fn(&mut ClusterStatus), trouble: Option<&Trouble>) -> Result<(), Error> {
+        let hub = self.hub();
+        for attempt in 0.. {
+            let Some(cluster) = self.cluster().filter(|it| it.body.status.held_by == Some(self.holder())) else {
+                break;
+            };
+            let (before, mut status) = (&cluster.body.status, cluster.body.status.clone());
+            edit(&mut status);
+            let (readiness, reason, message) = match trouble {
+                None => (Readiness::Ready, "Reachable", "it answers"),
+                Some(Trouble { reason, message }) => (Readiness::Stalled, *reason, message.as_str()),
+            };
+            status.observed_generation = cluster.generation;
+            status.conditions =
+                readiness.conditions(reason, message, cluster.generation, &before.conditions, Timestamp::now());
+            if status == *before {
+                break;
+            }
+            match hub.set_status(Kind::Cluster, &hub.clusters, &cluster, &status, true).await {
+                Err(error) if error.code() == Some(409) && attempt < 20 => sleep(Duration::from_millis(50)).await,
+                Err(error) => return Err(error),
+                Ok(()) if Condition::ready(&before.conditions).is_some_and(|it| it.reason == reason) => break,
+                Ok(()) => return Ok(hub.announce(Kind::Cluster, &cluster, trouble.is_some(), reason, message)),
+            }
+        }
+        Ok(())
+    }
+}
+
+async fn promptly<T>(question: impl Future<Output = Result<T, ClusterError>>) -> Result<T, Trouble> {
+    let silent =
+        |_| Trouble { reason: "Unreachable", message: format!("it did not answer within {} s", ANSWER.as_secs()) };
+    Ok(timeout(ANSWER, question).await.map_err(silent)?.map_err(Error::from)?)
+}
+
+/// With no `key`, a usual one or the only one.
+fn kubeconfig_in(secret: &str, mut data: SecretData, key: Option<&str>) -> Result<Vec<u8>, Diagnostic> {
+    let only = data.keys().next().filter(|_| data.len() == 1).map(String::as_str);
+    let usual = ["value", "kubeconfig"].into_iter().find(|key| data.contains_key(*key));
+    let key = key.or(usual).or(only).unwrap_or("value").to_owned();
+    let lacking = || Diagnostic::new(format!("the Secret {secret} has no key `{key}`"));
+    data.remove(&key).ok_or_else(|| lacking().hint("name the right one in `kubeconfigSecretRef.key`"))
+}

@@ -1,0 +1,269 @@
+//! Tending a cluster that answers: starting the runs that are due, and reporting how each add-on is.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use fitout_core::addon::AddonName;
+use fitout_core::fleet::{Goal, Installation};
+use fitout_core::record::Owner;
+use fitout_engine::Link;
+use tokio::sync::{mpsc, watch};
+use tokio::task::JoinSet;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::Member;
+use super::monitor::{self, Sights};
+use super::publisher::{Publisher, finished};
+use super::runs::{Item, Material, News, Run};
+use super::task::{Errand, Seen, Task, Verdict};
+use crate::api::Kind;
+use crate::cache::Object;
+use crate::metrics::RunKind;
+use crate::pacing::{Burst, until};
+
+pub(super) struct Tending<'a> {
+    member: &'a Arc<Member>,
+    link: &'a Arc<Link>,
+    publisher: &'a Publisher,
+    ending: CancellationToken,
+    owner: Owner,
+    charges: BTreeMap<AddonName, Charge>,
+    /// New goals come one by one.
+    burst: Burst,
+    runs: JoinSet<()>,
+    run_ids: BTreeMap<tokio::task::Id, u64>,
+    last_run: u64,
+    news: (mpsc::UnboundedSender<(u64, AddonName, News)>, mpsc::UnboundedReceiver<(u64, AddonName, News)>),
+}
+
+struct Charge {
+    installation: Arc<Object<Installation>>,
+    task: Task,
+    /// Its revision, once a run has read it from the hub.
+    material: Arc<Material>,
+}
+
+/// Add-ons that can share a run.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Batch {
+    Apply { takes_over: bool, alone: Option<AddonName> },
+    Delete,
+    Retain,
+}
+
+impl<'a> Tending<'a> {
+    pub(super) fn new(
+        member: &'a Arc<Member>,
+        link: &'a Arc<Link>,
+        publisher: &'a Publisher,
+        ending: CancellationToken,
+    ) -> Self {
+        let (charges, burst, runs, run_ids) = Default::default();
+        let owner = Owner::Hub(member.namespace.clone());
+        Self {
+            member,
+            link,
+            publisher,
+            ending,
+            owner,
+            charges,
+            burst,
+            runs,
+            run_ids,
+            last_run: 0,
+            news: mpsc::unbounded_channel(),
+        }
+    }
+
+    /// Returns once `ending` is cancelled or the link is out of date, and every run has freed the lock.
+    pub(super) async fn run(mut self, is_current: impl Fn() -> bool) {
+        let (sender, mut watched) = watch::channel(None);
+        let title = format!("{}/{}", self.member.namespace, self.member.name);
+        let _monitor = AbortOnDropHandle::new(tokio::spawn(monitor::watch(self.link.clone(), sender, title)));
+        let (mut is_stale, mut observer) = (true, None::<AbortOnDropHandle<()>>);
+        while is_current() {
+            let (sights, now): (Sights, _) = (watched.borrow_and_update().clone(), Instant::now());
+            if std::mem::take(&mut is_stale) {
+                self.take_orders(now);
+                let member = self.member.clone();
+                if observer.as_ref().is_none_or(AbortOnDropHandle::is_finished) {
+                    observer = Some(AbortOnDropHandle::new(tokio::spawn(async move { member.observe().await })));
+                }
+            }
+            let is_suspended = self.member.cluster().is_none_or(|cluster| cluster.body.spec["suspend"] == true);
+            let wake_at = self.start_runs(&sights, is_suspended, now);
+            self.report(&sights, is_suspended, now);
+            tokio::select! {
+                biased;
+                () = self.ending.cancelled() => break,
+                Some((run, addon, news)) = self.news.1.recv() => self.hear(run, &addon, news),
+                Some(ended) = self.runs.join_next_with_id() => self.bury(ended),
+                () = self.member.wake.notified() => is_stale = true,
+                Ok(()) = watched.changed() => {}
+                () = until(wake_at) => {}
+            }
+        }
+        self.ending.cancel();
+        while self.runs.join_next().await.is_some() {}
+    }
+
+    fn take_orders(&mut self, now: Instant) {
+        let mut before = std::mem::take(&mut self.charges);
+        for installation in self.member.installations() {
+            let spec = &installation.body.spec;
+            let mut charge = before.remove(&spec.addon).unwrap_or_else(|| Charge {
+                installation: installation.clone(),
+                task: Task::default(),
+                material: Arc::default(),
+            });
+            // Another Installation, or leave to take over, may get further than the last.
+            if charge.installation.uid != installation.uid
+                || (spec.take_over && !charge.installation.body.spec.take_over)
+            {
+                charge.task.aim(None);
+            }
+            if charge.task.aim(spec.assignment.goal.as_ref()) {
+                charge.material = Arc::default();
+                self.burst.note(now);
+            }
+            self.charges.insert(spec.addon.clone(), Charge { installation, ..charge });
+        }
+        before.values().for_each(|charge| charge.task.withdraw());
+    }
+
+    /// Returns when the next one may be due.
+    fn start_runs(&mut self, sights: &Sights, is_suspended: bool, now: Instant) -> Option<Instant> {
+        let burst_ends = self.burst.ends_at(now);
+        let (mut batches, mut wakes, mut waiting) = (BTreeMap::<Batch, Vec<_>>::new(), vec![burst_ends], Vec::new());
+        for (name, Charge { installation, task, .. }) in &mut self.charges {
+            let due = task.due(seen(sights, name), &self.owner, now);
+            if is_suspended || installation.body.spec.suspend {
+                task.withdraw();
+                wakes.push(due.err().flatten());
+                continue;
+            }
+            let takes_over = installation.body.spec.take_over && !self.publisher.latest(installation).owned;
+            let batch = |errand| match &task.goal {
+                Some(Goal::Delete) => Batch::Delete,
+                Some(Goal::Retain) => Batch::Retain,
+                _ => Batch::Apply { takes_over, alone: (errand != Errand::Together).then(|| name.clone()) },
+            };
+            match due {
+                Ok(errand) if errand == Errand::Repair || burst_ends.is_none() => {
+                    batches.entry(batch(errand)).or_default().push((name.clone(), errand))
+                }
+                Ok(_) => {}
+                Err(at) => {
+                    wakes.push(at);
+                    waiting.extend(task.is_waiting().then(|| (batch(Errand::Together), name.clone())));
+                }
+            }
+        }
+        // One that waits may need a kind that comes with this run, and may bring one that the run needs.
+        for (batch, name) in waiting {
+            batches.entry(batch).and_modify(|addons| addons.push((name, Errand::Together)));
+        }
+        batches.into_iter().for_each(|(batch, addons)| self.start(batch, addons, sights, now));
+        let repairs =
+            self.charges.values().filter_map(|it| it.task.running.as_ref()).filter(|it| it.errand == Errand::Repair);
+        let looks = repairs.map(|it| Some(it.since + super::task::DOUBT).filter(|at| *at > now));
+        wakes.into_iter().chain(looks).flatten().min()
+    }
+
+    fn start(&mut self, batch: Batch, addons: Vec<(AddonName, Errand)>, sights: &Sights, now: Instant) {
+        self.last_run += 1;
+        let mut items = Vec::new();
+        for (name, errand) in addons {
+            let Some(Charge { task, material, .. }) = self.charges.get_mut(&name) else { continue };
+            let withdrawal = task.start(self.last_run, errand, seen(sights, &name), now);
+            items.push(Item {
+                digest: task.goal.as_ref().and_then(Goal::digest).cloned(),
+                material: material.clone(),
+                name,
+                withdrawal,
+            });
+        }
+        let run = Run {
+            member: self.member.clone(),
+            link: self.link.clone(),
+            id: self.last_run,
+            items,
+            stop: self.ending.child_token(),
+            news: self.news.0.clone(),
+        };
+        let task = match batch {
+            Batch::Apply { takes_over, alone } => self.runs.spawn(run.apply(takes_over, alone.is_some())),
+            Batch::Delete => self.runs.spawn(run.delete()),
+            Batch::Retain => self.runs.spawn(run.retain()),
+        };
+        self.run_ids.insert(task.id(), self.last_run);
+    }
+
+    fn hear(&mut self, run: u64, addon: &AddonName, news: News) {
+        let (hub, now) = (self.member.hub(), Instant::now());
+        let Some(Charge { task, installation, .. }) = self.charges.get_mut(addon) else { return };
+        let Some(running) = task.running.as_mut().filter(|running| running.run == run) else { return };
+        let verdict = match news {
+            News::Trouble(issues) => return running.trouble = issues,
+            News::Ended(verdict) => verdict,
+        };
+        let kind = match (&task.goal, running.errand) {
+            (Some(Goal::Delete | Goal::Retain), _) => RunKind::Delete,
+            (_, Errand::Repair) => RunKind::Repair,
+            _ => RunKind::Apply,
+        };
+        if matches!(verdict, Verdict::Done { .. } | Verdict::Failed { .. }) {
+            hub.options.metrics.run_ended(kind, matches!(verdict, Verdict::Done { .. }), running.since.elapsed());
+        }
+        if let Verdict::Done { wrote: true, notes, .. } = &verdict
+            && running.errand == Errand::Repair
+        {
+            let note = if notes.is_empty() { "what had drifted was put back".to_owned() } else { notes.join("; ") };
+            hub.announce(Kind::Installation, installation, false, "Repaired", &note);
+        }
+        let (was_contested, is_done) = (task.is_contested(), matches!(verdict, Verdict::Done { .. }));
+        task.end(verdict, now);
+        if task.is_contested() && !was_contested {
+            hub.options.metrics.fight_noticed();
+        }
+        self.charges.values_mut().filter(|_| is_done).for_each(|charge| charge.task.nudge(now));
+    }
+
+    /// A run that crashed has told nobody.
+    fn bury(&mut self, ended: Result<(tokio::task::Id, ()), tokio::task::JoinError>) {
+        let id = ended.map_or_else(
+            |error| {
+                tracing::error!(%error, "a run crashed");
+                error.id()
+            },
+            |(id, ())| id,
+        );
+        let Some(run) = self.run_ids.remove(&id) else { return };
+        while let Ok((run, addon, news)) = self.news.1.try_recv() {
+            self.hear(run, &addon, news);
+        }
+        for name in self.charges.keys().cloned().collect::<Vec<_>>() {
+            self.hear(run, &name, News::Ended(Verdict::Interrupted(Vec::new())));
+        }
+    }
+
+    fn report(&self, sights: &Sights, is_suspended: bool, now: Instant) {
+        let statuses = self.charges.iter().map(|(name, Charge { installation, task, .. })| {
+            let status = task.status(self.publisher.latest(installation), seen(sights, name), &self.owner, now);
+            (
+                name.clone(),
+                (
+                    installation.uid.clone(),
+                    finished(status, installation, is_suspended || installation.body.spec.suspend),
+                ),
+            )
+        });
+        self.publisher.publish(statuses.collect());
+    }
+}
+
+fn seen<'a>(sights: &'a Sights, addon: &AddonName) -> Seen<'a> {
+    sights.as_ref().map(|all| all.get(addon))
+}

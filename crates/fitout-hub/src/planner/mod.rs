@@ -1,0 +1,188 @@
+//! The planner: from each namespace's Addons and Clusters to the Installations that workers carry out.
+
+mod addon;
+mod desire;
+mod pins;
+mod reading;
+mod status;
+mod storage;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use fitout_core::fleet::OWN_CLUSTER;
+use futures::StreamExt;
+use jiff::Timestamp;
+use serde_json::json;
+use tokio::sync::Notify;
+use tokio::sync::broadcast::error::RecvError;
+use tokio::time::Instant;
+use tokio_util::task::AbortOnDropHandle;
+
+use self::addon::Pass;
+use self::desire::Desires;
+use self::reading::Reading;
+use crate::api::Kind;
+use crate::hub::Hub;
+use crate::pacing::{Burst, backoff, until};
+use crate::{Error, cache};
+
+const ADDONS_AT_ONCE: usize = 32;
+
+/// How the dispatcher reaches one namespace's task.
+#[derive(Default)]
+struct Inbox {
+    wake: Notify,
+    /// The Secrets and ConfigMaps that its Addons read.
+    interests: Mutex<BTreeSet<String>>,
+}
+
+/// Never returns. Each namespace has a task of its own, so that none waits for another.
+pub(crate) async fn run(hub: &Arc<Hub>) {
+    fn at<T>(change: Result<Arc<cache::Object<T>>, RecvError>) -> Option<(String, String)> {
+        change.ok().map(|object| (object.namespace.clone(), object.name.clone()))
+    }
+    let (mut addons, mut clusters, mut installations) =
+        (hub.addons.subscribe(), hub.clusters.subscribe(), hub.installations.subscribe());
+    let (mut entries, mut configs) = (hub.entries.subscribe(), hub.configs.subscribe());
+    let (mut secrets, mut config_maps) = (hub.secrets.subscribe(), hub.config_maps.subscribe());
+    let mut tenants = BTreeMap::<String, (Arc<Inbox>, AbortOnDropHandle<()>)>::new();
+    // With no change, some have been missed, so all are looked at.
+    let (mut change, mut is_data) = (None::<(String, String)>, false);
+    loop {
+        let namespaces = match &change {
+            Some((namespace, _)) => vec![namespace.clone()],
+            None => {
+                [hub.addons.namespaces(), hub.installations.namespaces(), tenants.keys().cloned().collect()].concat()
+            }
+        };
+        for namespace in namespaces {
+            let is_read = |inbox: &Inbox, name: &str| name.starts_with("fitout-") || inbox.interests().contains(name);
+            match (tenants.get(&namespace), &change) {
+                (Some((inbox, _)), Some((_, name))) if is_data && !is_read(inbox, name) => {}
+                (Some((inbox, task)), _) if !task.is_finished() => inbox.wake.notify_one(),
+                (None, Some(_)) if is_data => {}
+                _ => {
+                    let inbox = Arc::new(Inbox::default());
+                    let task = tokio::spawn(Tenant::new(hub, &namespace, &inbox).run());
+                    tenants.insert(namespace, (inbox, AbortOnDropHandle::new(task)));
+                }
+            }
+        }
+        (change, is_data) = tokio::select! {
+            it = addons.recv() => (at(it), false),
+            it = clusters.recv() => (at(it), false),
+            it = installations.recv() => (at(it), false),
+            it = entries.recv() => (at(it), false),
+            it = configs.recv() => (at(it), false),
+            it = secrets.recv() => (at(it), true),
+            it = config_maps.recv() => (at(it), true),
+        };
+    }
+}
+
+impl Inbox {
+    fn interests(&self) -> std::sync::MutexGuard<'_, BTreeSet<String>> {
+        self.interests.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+struct Tenant {
+    hub: Arc<Hub>,
+    namespace: String,
+    inbox: Arc<Inbox>,
+    reading: Option<Arc<Reading>>,
+    desires: Desires,
+}
+
+impl Tenant {
+    fn new(hub: &Arc<Hub>, namespace: &str, inbox: &Arc<Inbox>) -> Self {
+        Self {
+            hub: hub.clone(),
+            namespace: namespace.to_owned(),
+            inbox: inbox.clone(),
+            reading: None,
+            desires: Desires::new(hub, namespace, inbox),
+        }
+    }
+
+    async fn run(mut self) {
+        let (mut failures, mut seen) = (0, None);
+        loop {
+            let mut burst = Burst::default();
+            loop {
+                let edition = Some(Reading::edition(&self.hub, &self.namespace));
+                if std::mem::replace(&mut seen, edition.clone()) != edition {
+                    burst.note(Instant::now());
+                }
+                let Some(end) = burst.ends_at(Instant::now()) else { break };
+                tokio::time::sleep_until(end).await;
+            }
+            let began = Instant::now();
+            let wait = match self.pass().await {
+                Ok(wake_at) => {
+                    failures = 0;
+                    wake_at.map(|at| Timestamp::now().duration_until(at).try_into().unwrap_or_default())
+                }
+                Err(error) => {
+                    // A conflict only says that the cache was a moment behind.
+                    if error.code() != Some(409) {
+                        tracing::warn!(namespace = self.namespace, %error, "planning failed, and is tried again");
+                    }
+                    failures += 1;
+                    Some(backoff(failures, Duration::from_millis(50), Duration::from_secs(30)))
+                }
+            };
+            self.hub.options.metrics.planned(began.elapsed());
+            // While statuses pour in, passes take at most half of the time.
+            tokio::time::sleep(began.elapsed().clamp(Duration::from_millis(10), Duration::from_millis(250))).await;
+            tokio::select! {
+                () = self.inbox.wake.notified() => {}
+                () = until(wait.and_then(|wait| Instant::now().checked_add(wait))) => {}
+            }
+        }
+    }
+
+    /// Returns when it next has something to do, if nothing changes.
+    async fn pass(&mut self) -> Result<Option<Timestamp>, Error> {
+        let (hub, namespace) = (&self.hub, self.namespace.as_str());
+        let reading = Reading::of(hub, namespace, self.reading.clone()).await?;
+        self.reading = Some(reading.clone());
+        if reading.wants_own_cluster && hub.clusters.get(namespace, OWN_CLUSTER).is_none() {
+            return hub
+                .apply(Kind::Cluster, &hub.clusters, namespace, json!({"name": OWN_CLUSTER}), json!({}))
+                .await
+                .map(|()| None);
+        }
+        let clusters = reading.current_clusters(hub);
+        let retry_at = self.desires.refresh(&reading, &clusters).await?;
+        let mut installations = BTreeMap::<_, BTreeMap<_, _>>::new();
+        for object in hub.installations.within(namespace).into_values() {
+            installations
+                .entry(object.body.spec.addon.to_string())
+                .or_default()
+                .insert(object.body.spec.cluster.clone(), object);
+        }
+        let passes = reading.addons.values().filter_map(|known| {
+            let installations = installations.remove(&known.object.name).unwrap_or_default();
+            // Its status and annotations may be newer than the reading. If its spec is, another pass follows.
+            let object = hub
+                .addons
+                .get(namespace, &known.object.name)
+                .filter(|it| it.uid == known.object.uid && it.generation == known.object.generation)?;
+            Some(Pass { hub, known, object, clusters: &clusters, desires: &self.desires, installations }.run())
+        });
+        let passes: Vec<_> = passes.collect();
+        let results: Vec<_> = futures::stream::iter(passes).buffer_unordered(ADDONS_AT_ONCE).collect().await;
+        // Their Addon went without its finalizer, which is no order to uninstall.
+        for orphan in installations.values().flat_map(BTreeMap::values) {
+            if hub.addons.get(namespace, orphan.body.spec.addon.as_str()).is_none() {
+                storage::discard(hub, orphan).await?;
+            }
+        }
+        let wakes = results.into_iter().collect::<Result<Vec<_>, _>>()?;
+        storage::sweep(hub, namespace).await?;
+        Ok(wakes.into_iter().flatten().chain(retry_at).min())
+    }
+}

@@ -1,0 +1,106 @@
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand};
+use fitout_engine::Access;
+use fitout_hub::client::{Hub, Registration};
+
+use crate::Exit;
+use crate::app::App;
+use crate::options::{Format, Namespace, Output, label};
+use crate::output::{self, counted, print, print_json, printable, say};
+
+#[derive(Args)]
+pub(crate) struct Cluster {
+    #[command(subcommand)]
+    action: Action,
+    #[command(flatten)]
+    namespace: Namespace,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// Give the hub an account on a cluster, and register it; run again, it replaces the token
+    Add(Add),
+    /// List the hub's clusters
+    List(Output),
+    /// Make the hub forget a cluster, and end its account there; nothing is uninstalled
+    Remove {
+        #[arg(value_parser = object_name)]
+        name: String,
+    },
+}
+
+#[derive(Args)]
+struct Add {
+    /// What the hub is to call it
+    #[arg(value_parser = object_name)]
+    name: String,
+    /// The kubeconfig of an administrator of that cluster, in place of the hub's
+    #[arg(long, value_name = "FILE")]
+    from_kubeconfig: Option<PathBuf>,
+    /// Its context; with neither flag, the Cluster's `context` or else NAME
+    #[arg(long, value_name = "NAME")]
+    from_context: Option<String>,
+    /// The address by which the hub reaches it, if that is not the kubeconfig's
+    #[arg(long, value_name = "URL", value_parser = https)]
+    server: Option<String>,
+    /// A label for selectors; can be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_delimiter = ',', value_parser = label)]
+    label: Vec<(String, String)>,
+}
+
+fn object_name(text: &str) -> Result<String, &'static str> {
+    let is_valid = text.len() <= 200 && text.split('.').all(fitout_core::addon::is_dns_label);
+    is_valid.then(|| text.to_owned()).ok_or("a name has up to 200 lower-case letters, digits, `-` and `.`")
+}
+
+fn https(text: &str) -> Result<String, &'static str> {
+    let is_valid = text.strip_prefix("https://").is_some_and(|rest| !rest.is_empty() && !rest.contains([' ', '@']));
+    is_valid.then(|| text.trim_end_matches('/').to_owned()).ok_or("write it like https://10.0.0.1:6443")
+}
+
+impl Cluster {
+    pub(super) async fn run(self, app: &App) -> anyhow::Result<Exit> {
+        let hub = app.hub(&self.namespace).await?;
+        match self.action {
+            Action::Add(add) => add.run(app, &hub).await?,
+            Action::List(Output { output: format }) => {
+                let survey = hub.survey(None, &[]).await?;
+                match format {
+                    Format::Json => print_json(&output::fleet::clusters_json(&survey))?,
+                    Format::Text if survey.clusters.is_empty() => say(&format!(
+                        "The hub has no Cluster in {}; `fitout cluster add` registers one.",
+                        hub.namespace
+                    )),
+                    Format::Text => print(&output::fleet::clusters(&survey))?,
+                }
+            }
+            Action::Remove { name } => {
+                let removed = hub.unregister(&name).await?;
+                say(&format!("Removed {name} from the hub. Nothing was uninstalled."));
+                if !removed.addons.is_empty() {
+                    let (count, names) = (counted(removed.addons.len(), "add-on"), output::fleet::few(&removed.addons));
+                    say(&format!("It keeps {count} ({names}); `fitout apply --take-over` manages them from here on."));
+                }
+                removed.notes.iter().for_each(|note| say(&format!("note: {}", printable(note))));
+            }
+        }
+        Ok(Exit::Done)
+    }
+}
+
+impl Add {
+    async fn run(self, app: &App, hub: &Hub) -> anyhow::Result<()> {
+        let Self { name, from_kubeconfig, from_context, server, label } = self;
+        let names_member = from_kubeconfig.is_some() || from_context.is_some();
+        let kubeconfig = from_kubeconfig.or(app.access().kubeconfig);
+        let member = Access { kubeconfig, context: from_context, ..Access::default() };
+        let labels = label.into_iter().collect();
+        let registered =
+            hub.register(Registration { name: name.clone(), member, names_member, server, labels }).await?;
+        registered.notes.iter().for_each(|note| say(&format!("note: {}", printable(note))));
+        let what = if registered.is_rotation { "Replaced the token for" } else { "Registered" };
+        say(&printable(&format!("{what} {name}, at {}, in the namespace {}.", registered.server, hub.namespace)));
+        Ok(())
+    }
+}

@@ -1,0 +1,87 @@
+//! How far each Addon's change has spread.
+
+use console::{StyledObject, style};
+use fitout_core::fleet::{Phase, StageStatus};
+use fitout_hub::client::Standing;
+use serde_json::{Value, json};
+
+use super::fleet::{issues_of, titles};
+use super::{printable, table};
+
+/// The phase of an earlier generation says nothing of this one.
+pub(crate) fn phase(standing: &Standing) -> Phase {
+    if standing.is_current { standing.status.rollout.phase } else { Phase::Progressing }
+}
+
+fn message(standing: &Standing) -> &str {
+    if standing.is_current { &standing.status.rollout.message } else { standing.message() }
+}
+
+fn word(phase: Phase) -> StyledObject<String> {
+    let word = style(format!("{phase:?}"));
+    match phase {
+        Phase::Complete => word.green(),
+        Phase::Progressing => word.cyan(),
+        Phase::Paused => word.yellow(),
+        Phase::RolledBack => word.red(),
+    }
+}
+
+pub(crate) fn one(it: &Standing) -> Value {
+    json!({
+        "name": it.name,
+        "phase": phase(it),
+        "message": message(it),
+        "paused": it.is_paused,
+        "clusters": it.status.clusters,
+        "stages": it.status.rollout.stages,
+        "issues": it.status.issues,
+    })
+}
+
+pub(crate) fn json(standings: &[Standing]) -> Value {
+    json!({"addons": standings.iter().map(one).collect::<Vec<_>>()})
+}
+
+pub(crate) fn text(standings: &[Standing], in_detail: bool) -> String {
+    let mut rows = vec![titles(["NAME", "PHASE", "READY", "UPDATED", "FAILED", "MESSAGE"])];
+    rows.extend(standings.iter().map(|it| {
+        let counts = it.status.clusters;
+        let held = if it.is_paused && phase(it) != Phase::Paused { ", paused" } else { "" };
+        vec![
+            printable(&it.name),
+            format!("{}{held}", word(phase(it))),
+            format!("{}/{}", counts.ready, counts.total),
+            format!("{}/{}", counts.updated, counts.total),
+            counts.failed.to_string(),
+            printable(message(it)),
+        ]
+    }));
+    let mut text = table(&rows);
+    for standing in standings.iter().filter(|it| in_detail && !it.status.rollout.stages.is_empty()) {
+        let mut rows = vec![titles(["STAGE", "PENDING", "UNDERWAY", "SOAKING", "DONE", "FAILED", "HINDERED"])];
+        for StageStatus { name, pending, underway, soaking, done, failed, hindered } in &standing.status.rollout.stages
+        {
+            let counts = [pending, underway, soaking, done, failed, hindered].map(ToString::to_string);
+            rows.push([printable(name)].into_iter().chain(counts).collect());
+        }
+        text += &format!("\n{}", table(&rows));
+    }
+    for standing in standings.iter().filter(|it| in_detail && !it.status.issues.is_empty()) {
+        text += &format!("\n{}", issues_of(standing, ""));
+    }
+    text
+}
+
+/// For `why`: a rollout that holds clusters back, and what moves it.
+pub(crate) fn hold(standing: &Standing) -> String {
+    let name = printable(&standing.name);
+    let hint = match phase(standing) {
+        Phase::Paused if standing.is_paused => format!("`fitout rollout resume {name}` lets it go on"),
+        Phase::Paused => format!("push a fix, or run `fitout rollout undo {name}` or `fitout rollout resume {name}`"),
+        Phase::RolledBack => format!("push a fix, or try it again with `fitout rollout resume {name}`"),
+        Phase::Progressing | Phase::Complete => format!("`fitout rollout status {name} --watch` follows it"),
+    };
+    let (word, message) = (word(phase(standing)), printable(message(standing)));
+    format!("The rollout of {name} is {word}: {message}\n{}", super::hint(&hint, "   "))
+}

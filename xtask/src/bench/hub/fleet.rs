@@ -1,0 +1,160 @@
+//! A hub process, its control plane, and those of its members.
+
+use std::process::{Child, Command, Stdio};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use fitout_sandbox::{AuditEvent, Options, Sandbox, Silent, Tool, Toolbox};
+use reqwest::header::CONTENT_TYPE;
+use reqwest::{Certificate, Client, Method};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use tokio::runtime::Runtime;
+
+use crate::binary::Binary;
+use crate::{documents, measure};
+
+/// Tells the benchmark's own requests from the hub's in an audit log.
+pub(super) const AGENT: &str = "xtask";
+const PATIENCE: Duration = Duration::from_secs(900);
+
+pub(super) struct Plane {
+    sandbox: Sandbox,
+    client: Client,
+    runtime: Runtime,
+}
+
+pub(super) struct Fleet<'a> {
+    process: Option<Child>,
+    pub hub: Plane,
+    pub members: Vec<Plane>,
+    pub folder: TempDir,
+    binary: &'a Binary,
+    toolbox: Toolbox,
+}
+
+impl Plane {
+    fn start(toolbox: &Toolbox) -> Result<Self> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let options = Options { audit: true, announce: false, ..Options::default() };
+        let sandbox = runtime.block_on(Sandbox::start(toolbox, options, &Silent))?;
+        let authority = Certificate::from_pem(sandbox.ca_pem().as_bytes())?;
+        let client = Client::builder().no_proxy().user_agent(AGENT).tls_certs_only([authority]).build()?;
+        Ok(Self { sandbox, client, runtime })
+    }
+
+    /// A body is a merge patch. An object that is not there reads as null.
+    pub(super) fn request(&self, method: Method, path: &str, body: Option<Value>) -> Result<Value> {
+        let mut request = self.client.request(method.clone(), format!("{}{path}", self.sandbox.server_url()));
+        if let Some(body) = body {
+            request = request.header(CONTENT_TYPE, "application/merge-patch+json").body(body.to_string());
+        }
+        self.runtime.block_on(async {
+            let answer = request.bearer_auth(self.sandbox.admin_token()).send().await?;
+            let is_absent = method == Method::GET && answer.status() == 404;
+            Ok(if is_absent { Value::Null } else { answer.error_for_status()?.json().await? })
+        })
+    }
+
+    pub(super) fn get(&self, path: &str) -> Result<Value> {
+        self.request(Method::GET, path, None)
+    }
+
+    pub(super) fn writes(&self) -> Result<Vec<AuditEvent>> {
+        Ok(self.sandbox.audit_events()?.into_iter().filter(|event| event.is_write).collect())
+    }
+}
+
+impl<'a> Fleet<'a> {
+    /// The members are the Clusters `member-0`, `member-1` and so on, in the namespace `default`.
+    pub(super) fn start(binary: &'a Binary, members: usize) -> Result<Self> {
+        let toolbox = Toolbox::from_env()?;
+        let (hub, folder) = (Plane::start(&toolbox)?, tempfile::tempdir()?);
+        let members = (0..members).map(|_| Plane::start(&toolbox)).collect::<Result<_>>()?;
+        let mut fleet = Self { process: None, hub, members, folder, binary, toolbox };
+
+        fs_err::write(fleet.folder.path().join("crds.yaml"), fleet.fitout(&["hub", "crds"])?)?;
+        fleet.kubectl(&["apply", "--server-side", "-f", "crds.yaml"])?;
+        fleet.kubectl(&["wait", "--for=condition=Established", "crd", "--all"])?;
+        let mut objects = vec![json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "fitout-system"}})];
+        for (index, member) in fleet.members.iter().enumerate() {
+            let metadata = json!({"name": format!("member-{index}-kubeconfig")});
+            let data = json!({"value": fs_err::read_to_string(member.sandbox.kubeconfig())?});
+            objects.push(json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": data}));
+            objects.push(documents::document("Cluster", &format!("member-{index}"), json!({})));
+        }
+        documents::write(&fleet.folder.path().join("clusters.yaml"), objects)?;
+        fleet.kubectl(&["create", "-f", "clusters.yaml"])?;
+
+        let log = std::fs::File::create(fleet.folder.path().join("hub.log"))?;
+        let mut run = fleet.command(&binary.path(), &["hub", "run", "--listen", "127.0.0.1:0"])?;
+        fleet.process = Some(run.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log).spawn()?);
+        fleet.kubectl(&["wait", "--for=condition=Ready", "--timeout=120s", "clusters.fitout.dev", "--all"])?;
+        Ok(fleet)
+    }
+
+    pub(super) fn fitout(&self, arguments: &[&str]) -> Result<String> {
+        Ok(measure::run(&mut self.command(&self.binary.path(), arguments)?)?.stdout)
+    }
+
+    fn kubectl(&self, arguments: &[&str]) -> Result<()> {
+        let kubectl = self.hub.runtime.block_on(self.toolbox.locate(Tool::Kubectl, &Silent))?;
+        measure::run(&mut self.command(&kubectl, arguments)?).map(drop)
+    }
+
+    /// A home of its own means no login and no warm cache.
+    fn command(&self, program: &std::path::Path, arguments: &[&str]) -> Result<Command> {
+        let helm = self.hub.runtime.block_on(self.toolbox.locate(Tool::Helm, &Silent))?;
+        let (mut command, folder) = (Command::new(program), self.folder.path());
+        command
+            .args(arguments)
+            .current_dir(folder)
+            .env_clear()
+            .env("PATH", helm.parent().context("Helm has no folder")?);
+        command
+            .env("HOME", folder.join(".home"))
+            .env("TMPDIR", folder)
+            .env("KUBECONFIG", self.hub.sandbox.kubeconfig());
+        Ok(command)
+    }
+
+    pub(super) fn until(&self, what: &str, every: Duration, mut holds: impl FnMut() -> Result<bool>) -> Result<()> {
+        let started = Instant::now();
+        while !holds()? {
+            ensure!(started.elapsed() < PATIENCE, "never happened: {what}\n{}", self.log()?);
+            sleep(every);
+        }
+        Ok(())
+    }
+
+    /// The value of a series without labels.
+    pub(super) fn metric(&self, name: &str) -> Result<f64> {
+        let address = |line| Some(serde_json::from_str::<Value>(line).ok()?["address"].as_str()?.to_owned());
+        let log = self.log()?;
+        let url = format!("http://{}/metrics", log.lines().find_map(address).context("the hub logged no address")?);
+        let text = self.hub.runtime.block_on(async { self.hub.client.get(url).send().await?.text().await })?;
+        let value = text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')?.parse().ok());
+        value.with_context(|| format!("the hub has no metric {name}"))
+    }
+
+    /// Unknown where there is no `/proc`.
+    pub(super) fn peak_megabytes(&self) -> Option<f64> {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.as_ref()?.id())).ok()?;
+        let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.split_whitespace().next()?;
+        Some(kibibytes.parse::<f64>().ok()? * 1024.0 / 1e6)
+    }
+
+    fn log(&self) -> Result<String> {
+        Ok(fs_err::read_to_string(self.folder.path().join("hub.log"))?)
+    }
+}
+
+impl Drop for Fleet<'_> {
+    fn drop(&mut self) {
+        if let Some(process) = &mut self.process {
+            let _ = process.kill();
+            let _ = process.wait();
+        }
+    }
+}
