@@ -13,13 +13,13 @@ fn is_renewal(write: &AuditEvent) -> bool {
     write.uri.contains("/leases/")
 }
 
-/// Waits until the hub has written nothing to itself but Leases for a while.
+/// Waits until the hub has written nothing to itself but Leases for ten seconds, which span two heartbeats.
 #[track_caller]
-fn until_quiet(fleet: &Fleet, seconds: i64) {
+fn until_quiet(fleet: &Fleet) {
     fleet.until("the hub writes nothing but its Leases", || {
         let writes = fleet.all_writes(fleet);
         let last = writes.iter().rfind(|write| !is_renewal(write)).unwrap();
-        last.received_at + SignedDuration::from_secs(seconds) < writes.last().unwrap().received_at
+        last.received_at + SignedDuration::from_secs(10) < writes.last().unwrap().received_at
     });
 }
 
@@ -47,14 +47,13 @@ fn a_rollout_outlives_the_hub_and_its_api_server_and_then_nothing_is_written() {
     fleet.until_ready(ADDON);
     assert_eq!((fleet.revisions().as_str(), identities()), ("222", before));
 
-    // At rest, and after a restart at rest, no member is written to. Ten seconds span two heartbeats.
-    until_quiet(&fleet, 1);
+    // Neither a restart nor rest writes to a member.
+    assert_eq!(second.stop(), Some(0));
     let counts = || MEMBERS.map(|name| fleet.all_writes(&fleet.member(name)).len());
     let (before, stopped) = (counts(), holder());
-    assert_eq!(second.stop(), Some(0));
     let _third = fleet.run("");
     fleet.until("the next process takes over", || holder() != stopped);
-    until_quiet(&fleet, 10);
+    until_quiet(&fleet);
     assert_eq!(counts(), before);
     fleet.until_phase(WEB, "Complete");
 }
@@ -86,11 +85,13 @@ fn a_cluster_that_changes_shards_never_has_two_writers() {
     assert!(reports("east").max() < reports("west").min());
 
     // One that is frozen cannot let go, so its Lease is outwaited.
+    let earlier = reports("east").count();
     west.signal(Signal::STOP);
     move_to("east");
     fleet.declare_web("clusterName: a", 2, "").until_ready(ADDON);
+    fleet.until("the report is logged", || reports("east").count() > earlier);
     let last_sign = writes("west", "fitout-hub-shard-west").max().unwrap();
-    let first_work = reports("east").filter(|time| *time > last_sign).min().unwrap();
+    let first_work = reports("east").skip(earlier).min().unwrap();
     assert!(last_sign + SignedDuration::from_secs(8) < first_work, "{last_sign} {first_work}");
 
     // It wakes with the old revision in mind, and must not put that back.
