@@ -98,7 +98,7 @@ fn the_installed_permissions_are_enough_and_little_more() {
         let spec = "clusters: {}\nvaluesFrom: [{kind: Secret, name: login, from: hub, key: key, targetPath: password}]";
         let template = "{apiVersion: v1, kind: ConfigMap, metadata: {name: web}, data: {size: SIZE, key: '{{ .Values.password }}'}}";
         fleet.chart(&fleet.expand("$ID-web"), spec, &[&template.replace("SIZE", size)]);
-        fleet.fitout("push $ID-web.yaml").ok();
+        fleet.fitout("push $ID-web.yaml --namespace $ID").ok();
         fleet.until_ready("addon/$ID-web");
         assert_eq!(member.get("configmap/web")["data"], json!({"size": size, "key": PASSWORD}));
     }
