@@ -86,10 +86,15 @@ impl Survey {
     }
 }
 
-/// Leaves out the messages that name a pod or an address, which are other ones on each cluster.
+/// Leaves out the words that may name a pod or an address, which are other ones on each cluster.
 fn likeness(Step { row, depth, .. }: &Step) -> Value {
     let issue = |Issue { code, message, resources, .. }: &Issue| {
-        json!([code, resources, (resources.is_empty() && *code != IssueCode::ClusterUnreachable).then_some(message)])
+        let is_telling = |word: &&str| match code {
+            IssueCode::ClusterUnreachable => false,
+            IssueCode::InvalidInput | IssueCode::DependencyNotReady => true,
+            _ => !word.contains(|letter: char| letter == '-' || letter.is_ascii_digit()),
+        };
+        json!([code, resources, Value::from_iter(message.split(' ').filter(is_telling))])
     };
     json!([row.name, depth, row.word(), row.awaits_turn(), Value::from_iter(row.status.issues.iter().map(issue))])
 }

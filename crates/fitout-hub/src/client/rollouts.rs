@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use fitout_core::fleet::{AddonStatus, Condition, ORDER, Order, PAUSED};
+use fitout_core::issue::IssueCode;
 use fitout_core::json::Lenient;
+use fitout_core::record::Status;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 
@@ -50,6 +52,11 @@ impl Standing {
             () if self.is_current && holds("Ready") && !self.is_leaving => Outlook::Ready,
             () => Outlook::Underway,
         }
+    }
+
+    fn is_blocked(&self) -> bool {
+        let is_waiting = self.is_current && self.status.status == Some(Status::Waiting);
+        is_waiting && self.status.issues.iter().any(|it| it.issue.code == IssueCode::DependencyNotReady)
     }
 
     pub fn message(&self) -> &str {
@@ -128,7 +135,9 @@ impl Hub {
             };
             let standings: Vec<_> = addons.iter().filter_map(|change| all.get(&change.name)).map(standing).collect();
             hear(&standings);
-            if standings.iter().all(|standing| standing.outlook() != Outlook::Underway) {
+            // What waits for a stalled add-on would wait for good.
+            let has_stalled = standings.iter().any(|standing| standing.outlook() == Outlook::Stalled);
+            if standings.iter().all(|it| it.outlook() != Outlook::Underway || (has_stalled && it.is_blocked())) {
                 return Ok(standings);
             }
         }

@@ -67,11 +67,12 @@ impl Hub {
         let to = Destination { namespace: &self.namespace, options, holdings: Some(&before), has_clusters };
         let (settings, mut after) = (to.settings(&documents), before.clone());
         let mut changes = self.try_out(&settings, &mut after).await?;
-        // The hub makes its own Cluster when it first runs.
-        let own = to
-            .own_cluster()
-            .map(|name| json!({"apiVersion": API_VERSION, "kind": "Cluster", "metadata": {"name": name}}));
-        check::learn(&mut documents, own.iter().chain(KINDS[..2].iter().flat_map(|&kind| after.of(kind).values())));
+        // The hub makes its own Cluster when an Addon first needs it.
+        if let Some(name) = to.own_cluster() {
+            let own = json!({"apiVersion": API_VERSION, "kind": "Cluster", "metadata": {"name": name}});
+            after.of_mut(Kind::Cluster).entry(name.to_owned()).or_insert(own);
+        }
+        check::learn(&mut documents, after.of(Kind::Cluster).values().chain(after.of(Kind::DeploymentConfig).values()));
         let parcel = Parcel::build(workshop, &documents, settings, &to).await?;
         let refusals = Vec::from_iter(parcel.items.iter().filter_map(|item| refuse(item, &before, options)));
         if !refusals.is_empty() {

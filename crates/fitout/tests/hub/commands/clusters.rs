@@ -66,7 +66,8 @@ spec:
 fn cluster_api_clusters_are_picked_up() {
     let fleet = Fleet::own();
     let _hub = fleet.run("");
-    fleet.within("fitout-system").until_ready("cluster/in-cluster");
+    fleet.apply(&cluster("mine", ""));
+    fleet.until_status("cluster/mine", |_| true);
     fleet.apply(CRD).kubectl("wait --for condition=Established --timeout 120s crd --all");
     let theirs = |name: &str, metadata: &str| {
         fleet.apply(&format!(
@@ -81,7 +82,6 @@ fn cluster_api_clusters_are_picked_up() {
         );
     };
     let labels = |name: &str| fleet.get(&format!("cluster/{name}"))["metadata"]["labels"].clone();
-    fleet.apply(&cluster("mine", ""));
     ["mine", "shy"].iter().for_each(|name| secret(name, ""));
     theirs("mine", "labels: {env: prod}");
     theirs("shy", "annotations: {fitout.dev/ignore: 'true'}");

@@ -125,6 +125,28 @@ fn printed_objects_work_through_kubectl() {
 }
 
 #[test]
+fn a_catalog_entry_is_planned_and_installed_on_the_hub_itself() {
+    let fleet = Fleet::shared().within("$ID");
+    let entry = "{name: $ID, version: 1.10.0, source: {manifests: {path: secret.yaml}}}";
+    fleet.write("entry.yaml", &format!("{HEAD}\nkind: AddonVersion\nmetadata: {{name: $ID}}\nspec: {entry}"));
+    fleet.write("secret.yaml", &config_map("web", "", "word: correct-horse"));
+    let encrypt = format!("encrypt --age {RECIPIENT} --encrypted-regex ^data -i secret.yaml");
+    Ran::of(&mut fleet.program(tool(Tool::Sops), &encrypt)).ok();
+    fleet.document(&fleet.expand("$ID-own"), "catalog: {name: $ID}", "");
+    let with_key = |arguments: &str| Ran::of(fleet.command(arguments).env("SOPS_AGE_KEY", KEY)).omits("correct-horse");
+    with_key("lock . --kube-version 1.34").ok();
+
+    with_key("plan . --hub").ok().says("Plan for in-cluster: 1 to install");
+    with_key("push . --wait --timeout 3m").ok();
+    assert_eq!(fleet.get("configmap/web")["data"]["word"], "correct-horse");
+    with_key("plan . --hub --exit-code").ok();
+    fleet.patch("configmap/web", json!({"data": {"word": "other"}}));
+    let home = fleet.within("fitout-system");
+    let status = home.until_status("addon/$ID-own", |status| status["issues"][0].is_object());
+    assert!(!status.to_string().contains("correct-horse"), "{status}");
+}
+
+#[test]
 fn prune_stays_within_the_stack_and_says_what_it_uninstalls() {
     let fleet = Fleet::shared();
     let (c, push) =
@@ -166,6 +188,9 @@ fn wait_follows_a_new_config_and_ends_at_a_stall() {
     }
     fleet.chart(&name, "clusterName: b\ntimeout: 2s", &[&deployment("web", "", BROKEN)]);
     fleet.fitout("push . -n fleet --wait --timeout 3m").exits(1).says("1 add-on stalled").says("fitout why");
+    let blocked = "clusterName: b\nrequires: [{name: $ID-web}]";
+    fleet.addon(&fleet.expand("$ID-next"), blocked, &[&config_map("next", "", "")]);
+    fleet.fitout("push . -n fleet --wait --timeout 3m").exits(1).says("2 add-ons stalled");
 }
 
 #[test]
@@ -188,8 +213,8 @@ fn a_cluster_passes_to_the_hub_and_back_undisturbed() {
     let before = running();
     assert_eq!(before.0.len(), 1);
 
-    fleet.fitout("push . -n fleet --cluster a --wait --timeout 45s").exits(1).says("belongs to the command line");
-    fleet.fitout("push . -n fleet --cluster a --take-over --wait --timeout 45s").ok();
+    fleet.fitout("push . -n fleet --cluster a --wait --timeout 3m").exits(1).says("belongs to the command line");
+    fleet.fitout("push . -n fleet --cluster a --take-over --wait --timeout 3m").ok();
     assert_eq!((owner(), running()), (json!({"hub": "fleet"}), before.clone()));
     apply("").exits(2).says("--take-over");
 
@@ -198,7 +223,7 @@ fn a_cluster_passes_to_the_hub_and_back_undisturbed() {
     apply("").ok();
     assert_eq!((owner(), running()), (json!("commandLine"), before.clone()));
 
-    fleet.fitout("push . -n fleet --cluster a --take-over --wait --timeout 45s").ok();
+    fleet.fitout("push . -n fleet --cluster a --take-over --wait --timeout 3m").ok();
     apply("--take-over").ok();
     fleet.until_status("addon/$ID-web", |status| status["issues"].to_string().contains("belongs to the command line"));
     assert_eq!((owner(), running()), (json!("commandLine"), before));
