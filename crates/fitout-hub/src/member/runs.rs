@@ -124,9 +124,12 @@ impl Run {
         if *work.addon.name() != item.name {
             return Err(Diagnostic::new("its revision is another add-on's").into());
         }
-        let root = files.fill(hub, namespace, Shelf::Work, &work.addon.spec.files).await?.path().to_owned();
+        let folder = files.fill(hub, namespace, Shelf::Work, &work.addon.spec.files).await?;
         let login = hub.login(namespace, &work.addon.spec.source).await?;
-        Ok(work.clone().open(root, login).map_err(Engine::Invalid)?)
+        // The planner does not open a catalog entry's archive.
+        let mut work = work.clone();
+        work.secrets.extend(folder.secrets.values().flatten().cloned());
+        Ok(work.open(folder.path().to_owned(), login).map_err(Engine::Invalid)?)
     }
 
     pub(super) async fn apply(self, take_over: bool, is_alone: bool) {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use fitout_core::addon::AddonName;
-use fitout_core::fleet::{Goal, Installation};
+use fitout_core::fleet::{Goal, Installation, Progress};
 use fitout_core::record::Owner;
 use fitout_engine::Link;
 use tokio::sync::{mpsc, watch};
@@ -251,7 +251,13 @@ impl<'a> Tending<'a> {
 
     fn report(&self, sights: &Sights, is_suspended: bool, now: Instant) {
         let statuses = self.charges.iter().map(|(name, Charge { installation, task, .. })| {
-            let status = task.status(self.publisher.latest(installation), seen(sights, name), &self.owner, now);
+            let mut before = self.publisher.latest(installation);
+            // A refusal from before it had leave to take over says nothing of the next attempt.
+            if installation.body.spec.take_over && !before.owned && before.observed_generation < installation.generation
+            {
+                before.progress = Progress::Underway;
+            }
+            let status = task.status(before, seen(sights, name), &self.owner, now);
             (
                 name.clone(),
                 (

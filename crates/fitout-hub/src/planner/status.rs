@@ -34,6 +34,8 @@ struct Sum {
     words: Vec<Status>,
     issues: Vec<ClusterIssue>,
     is_invalid: bool,
+    /// A cluster has failed, but has not yet tried what its Installation says now.
+    is_retrying: bool,
 }
 
 pub(super) fn of(pass: &Pass, seats: &[Seat], outcome: &Outcome, order: Option<&String>) -> AddonStatus {
@@ -54,6 +56,12 @@ pub(super) fn of(pass: &Pass, seats: &[Seat], outcome: &Outcome, order: Option<&
         );
     }
     seats.iter().for_each(|seat| sum.add(seat));
+    let mut reachable = seats.iter().filter(|seat| seat.hindrance().is_none()).filter_map(|seat| seat.installation);
+    sum.is_retrying = reachable.any(|it| {
+        let (spec, status) = (&it.body.spec, &it.body.status);
+        let is_new = spec.take_over != known.controls.takes_over || status.observed_generation < it.generation;
+        is_new && known.controls.takes_over && status.progress == Progress::Failed
+    });
     let failed_word = if is_installed { Status::UpdateFailed } else { Status::CreateFailed };
     sum.words.extend((outcome.phase == Phase::RolledBack).then_some(failed_word));
     let (readiness, reason, message) = sum.verdict(pass, outcome);
@@ -167,6 +175,7 @@ impl Sum {
             Phase::RolledBack => {
                 (Readiness::Stalled, "RolledBack", "the rollout was taken back; push a fix, or resume it".to_owned())
             }
+            _ if self.is_retrying => (Readiness::Reconciling, "Progressing", summary),
             Phase::Paused => (Readiness::Stalled, "Paused", with(Some(&outcome.message))),
             Phase::Complete if failed > 0 => (Readiness::Stalled, "Failed", with(first.as_ref())),
             _ if pass.object.is_deleted => {
