@@ -21,7 +21,6 @@ pub(crate) const REDIRECTS: usize = 10;
 
 /// For a program that runs for a hub's tenant.
 pub(crate) const PROGRAM_OUTPUT: u64 = 64 * MIB;
-#[cfg(target_os = "linux")]
 pub(crate) const PROGRAM_MEMORY: u64 = 1024 * MIB;
 #[cfg(target_os = "linux")]
 pub(crate) const PROGRAM_FILE: u64 = 1024 * MIB;

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::process::{Output, Stdio};
+use std::time::Duration;
 
 use rustix::process::{Pid, Signal};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
@@ -20,7 +21,7 @@ impl Drop for Group {
     }
 }
 
-/// Runs `command` to its end. Printing too much is an error of the kind `FileTooLarge`.
+/// Runs `command` to its end. Printing or taking too much is an error of the kind `QuotaExceeded`.
 pub async fn run_bounded(command: &mut Command, stdin: &[u8]) -> io::Result<Output> {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true).process_group(0);
     let mut child = command.spawn()?;
@@ -29,7 +30,9 @@ pub async fn run_bounded(command: &mut Command, stdin: &[u8]) -> io::Result<Outp
     #[cfg(target_os = "linux")]
     if let Some(pid) = group.0 {
         use rustix::process::{Resource, Rlimit, prlimit};
-        for (resource, limit) in [(Resource::Data, limits::PROGRAM_MEMORY), (Resource::Fsize, limits::PROGRAM_FILE)] {
+        // Its children inherit these.
+        for (resource, limit) in [(Resource::Data, 4 * limits::PROGRAM_MEMORY), (Resource::Fsize, limits::PROGRAM_FILE)]
+        {
             // It fails if the program has ended, or has a lower limit already.
             let _ = prlimit(Some(pid), resource, Rlimit { current: Some(limit), maximum: Some(limit) });
         }
@@ -37,10 +40,29 @@ pub async fn run_bounded(command: &mut Command, stdin: &[u8]) -> io::Result<Outp
     let pipe = child.stdin.take();
     // A program that fails early closes the pipe, and says why on stderr.
     let feed = async move { Ok(async { pipe?.write_all(stdin).await.ok() }.await) };
-    let (_, stdout, stderr) = tokio::try_join!(feed, read(child.stdout.take()), read(child.stderr.take()))?;
+    let (stdout, stderr) = (read(child.stdout.take()), read(child.stderr.take()));
+    let (_, stdout, stderr) = tokio::select! {
+        ended = async { tokio::try_join!(feed, stdout, stderr) } => ended?,
+        () = outgrows_memory(child.id()) => return Err(excess("needs more memory", limits::PROGRAM_MEMORY)),
+    };
     let status = child.wait().await?;
     group.0 = None;
     Ok(Output { status, stdout, stderr })
+}
+
+/// Linux's own limit lets one allocation of any size through, the way that Go makes them.
+async fn outgrows_memory(id: Option<u32>) {
+    let resident_kib = || {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", id?)).ok()?;
+        status.split_once("RssAnon:")?.1.split_whitespace().next()?.parse::<u64>().ok()
+    };
+    while resident_kib().is_none_or(|kib| kib << 10 <= limits::PROGRAM_MEMORY) {
+        tokio::time::sleep(Duration::from_millis(25)).await;
+    }
+}
+
+fn excess(what: &str, limit: u64) -> io::Error {
+    io::Error::new(io::ErrorKind::QuotaExceeded, format!("it {what} than the limit of {} MiB", limit / limits::MIB))
 }
 
 async fn read(pipe: Option<impl AsyncRead + Unpin>) -> io::Result<Vec<u8>> {
@@ -48,8 +70,7 @@ async fn read(pipe: Option<impl AsyncRead + Unpin>) -> io::Result<Vec<u8>> {
     if let Some(pipe) = pipe
         && pipe.take(limits::PROGRAM_OUTPUT + 1).read_to_end(&mut bytes).await? as u64 > limits::PROGRAM_OUTPUT
     {
-        let reason = format!("it printed more than the limit of {} MiB", limits::PROGRAM_OUTPUT / limits::MIB);
-        return Err(io::Error::new(io::ErrorKind::FileTooLarge, reason));
+        return Err(excess("printed more", limits::PROGRAM_OUTPUT));
     }
     Ok(bytes)
 }

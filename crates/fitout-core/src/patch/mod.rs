@@ -162,6 +162,13 @@ fn run(operations: &[PatchOperation], body: &mut Value) -> Result<(), Diagnostic
             Diagnostic::new(format!("operation {number} at `{}`: {}", error.path, error.kind))
                 .hint("`add` needs the path's parent to exist, and the others the path itself; a `/` in a key is `~1`")
         })?;
+        // The last item stands for the `-` that has just added it.
+        let (path, placed) = (operation.path(), |path: &str| body.pointer(path));
+        let value = placed(path.as_str()).or_else(|| placed(path.as_str().strip_suffix("/-")?)?.as_array()?.last());
+        if value.is_some_and(|value| path.count() + depth(value) > limits::NESTING) {
+            let message = format!("operation {number} nests it deeper than the limit of {}", limits::NESTING);
+            return Err(Diagnostic::new(message).hint("correct the patch"));
+        }
         // Each copy can double the object.
         if matches!(operation, PatchOperation::Copy(_)) && body.to_string().len() > limits::PATCHED_BYTES {
             let message =
@@ -170,6 +177,14 @@ fn run(operations: &[PatchOperation], body: &mut Value) -> Result<(), Diagnostic
         }
     }
     Ok(())
+}
+
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
 }
 
 /// Moves what names an object into a map of the same shape.

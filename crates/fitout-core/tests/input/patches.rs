@@ -101,6 +101,11 @@ fn copies_cannot_grow_an_object_without_bound() {
     let patch: String = (0..60).map(|key| format!("- {{op: copy, from: /spec, path: /spec/k{key}}}\n")).collect();
     let problem = patched(Some("{kind: Deployment}"), &patch).unwrap_err();
     assert!(problem.message.contains("larger than the limit of 4 MiB"), "{problem}");
+
+    let doubling = |round: usize| format!("- {{op: copy, from: /a, path: {}}}\n", "/a".repeat((1_usize << round) + 1));
+    let patch = "- {op: add, path: /a, value: {}}\n".to_owned() + &(0..16).map(doubling).collect::<String>();
+    let problem = patched(Some("{kind: Deployment}"), &patch).unwrap_err();
+    assert!(problem.message.contains("operation 8 nests it deeper than the limit"), "{problem}");
 }
 
 #[test]

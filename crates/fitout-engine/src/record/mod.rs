@@ -5,6 +5,7 @@ pub(crate) mod lock;
 pub(crate) mod requests;
 
 use std::collections::BTreeMap;
+use std::io::Read;
 use std::time::{Duration, Instant};
 
 use base64::Engine as _;
@@ -54,7 +55,10 @@ impl Packed {
     }
 
     fn unpack<T: DeserializeOwned>(&self) -> Option<T> {
-        parse_deep(&zstd::decode_all(&self.0[..]).ok()?).ok()
+        // On a hub, a tenant can write the record.
+        let (decoder, mut json) = (zstd::Decoder::new(&self.0[..]).ok()?, Vec::new());
+        decoder.take(8 * fitout_core::limits::FILE_BYTES as u64).read_to_end(&mut json).ok()?;
+        parse_deep(&json).ok()
     }
 }
 

@@ -1,7 +1,6 @@
 //! The programs and processor time that all add-ons of a run share.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::Display;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Output, Stdio};
@@ -136,15 +135,13 @@ impl Workshop {
         command.current_dir(home.path()).env("HOME", home.path()).env("TMPDIR", home.path());
         let declared = &job.input.declared;
         let (doing, place) = (format!("rendering {}", declared.addon.name()), declared.place("spec.source"));
-        let excess = |what: &dyn Display| {
-            let problem = Diagnostic::new(format!("{doing} was stopped: {what}")).at(place.clone());
-            Err(problem.hint("look for a loop in its templates, or split it into several add-ons").into())
-        };
         match tenancy.run(&mut command, stdin, &job.fetched.digest).await.map(|ended| ended.map(outcome)) {
             None => Err(RenderError::Unavailable(tenancy.too_slow(&doing).at(place))),
-            Some(Err(error)) if error.kind() == io::ErrorKind::FileTooLarge => excess(&error),
+            Some(Err(error)) if error.kind() == io::ErrorKind::QuotaExceeded => {
+                let problem = Diagnostic::new(format!("{doing} was stopped: {error}")).at(place);
+                Err(problem.hint("look for a loop in its templates, or split it into several add-ons").into())
+            }
             Some(Err(error)) => Err(cannot_run(&command, &error)),
-            Some(Ok(Err(stderr))) if is_out_of_memory(&stderr) => excess(&"it needs more memory than a hub allows"),
             Some(Ok(outcome)) => Ok(outcome),
         }
     }
@@ -176,11 +173,6 @@ fn outcome(output: Output) -> Result<Vec<u8>, String> {
 fn cannot_run(command: &Command, error: &io::Error) -> RenderError {
     let program = Path::new(command.as_std().get_program()).display();
     RenderError::Unavailable(Diagnostic::new(format!("cannot run {program}: {error}")))
-}
-
-/// As Go's runtime says it.
-fn is_out_of_memory(stderr: &str) -> bool {
-    stderr.lines().any(|line| line.starts_with("fatal error: ") && line.contains("memory"))
 }
 
 /// A Go program's closing error, without the warnings before it.

@@ -158,7 +158,10 @@ fn a_program_that_takes_or_prints_too_much_is_stopped() {
 #[cfg(target_os = "linux")]
 fn a_chart_cannot_have_all_the_memory() {
     let hub = Hub::new();
-    let problem = RUNTIME.block_on(hub.render("one", &hub.chart("large", "x{{ repeat 1200000000 \"a\" | len }}")));
+    // It holds on to the memory until it is stopped.
+    let large =
+        r#"{{ $a := repeat 1100000000 "a" }}{{ $n := until 100000 }}{{ range $n }}{{ range $n }}{{ end }}{{ end }}"#;
+    let problem = RUNTIME.block_on(hub.render("one", &hub.chart("large", &format!("{large}{{{{ len $a }}}}"))));
     assert!(problem.as_ref().is_err_and(|problem| problem.message.contains("more memory")), "{problem:?}");
 }
 
