@@ -5,4 +5,5 @@
 mod examples;
 mod fleet;
 mod properties;
+mod random;
 mod undoing;
