@@ -428,7 +428,7 @@ spec:
                           description: Of what was fetched.
                           type: string
                         entry:
-                          description: Covers the entry's source and values.
+                          description: Covers the entry's source, values, schema and requirements.
                           type: string
                         request:
                           description: What the files asked for. The pin holds only while they still do.
@@ -455,7 +455,7 @@ spec:
                         description: Of what was fetched.
                         type: string
                       entry:
-                        description: Covers the entry's source and values.
+                        description: Covers the entry's source, values, schema and requirements.
                         type: string
                       request:
                         description: What the files asked for. The pin holds only while they still do.
@@ -834,7 +834,7 @@ spec:
                       description: Of what was fetched.
                       type: string
                     entry:
-                      description: Covers the entry's source and values.
+                      description: Covers the entry's source, values, schema and requirements.
                       type: string
                     request:
                       description: What the files asked for. The pin holds only while they still do.
