@@ -28,6 +28,16 @@ pub(crate) fn report(error: &anyhow::Error) -> Exit {
             show(&Diagnostic { hint: error.hint().map(str::to_owned), ..Diagnostic::new(error.to_string()) });
             Exit::Failed
         }
+        None if let Some(fitout_hub::Error::Api(cause)) = error.downcast_ref()
+            && matches!(**cause, kube::Error::Service(_) | kube::Error::HyperError(_)) =>
+        {
+            // The outer messages only say that it was a request which failed.
+            let causes = std::iter::successors(Some(&**cause as &dyn std::error::Error), |cause| cause.source());
+            let root = causes.last().map(ToString::to_string).unwrap_or_default();
+            let hint = "check that it runs, and that --kubeconfig and --context name it";
+            show(&Diagnostic::new(format!("cannot reach the hub: {root}")).hint(hint));
+            Exit::Failed
+        }
         None => {
             show(&Diagnostic::new(format!("{error:#}")));
             Exit::Failed

@@ -99,6 +99,9 @@ fn a_dead_cluster_is_named_and_hides_no_other() {
     fleet.fitout("plan . -n fleet --cluster b --exit-code -o markdown").exits(3).omits(&dead);
     assert_eq!(fleet.member("b").get("configmap/web")["data"]["size"], "1");
     fleet.delete("cluster/$ID-dead");
+
+    fleet.write(".dead", &fleet.plane.kubeconfig(&link.url, "none", "default"));
+    fleet.fitout("status --hub --kubeconfig .dead").exits(1).says("cannot reach the hub");
 }
 
 #[test]
