@@ -1559,20 +1559,23 @@ spec:
                 x-kubernetes-validations:
                 - message: cannot be changed
                   rule: self == oldSelf
+              clusterUID:
+                description: A Cluster that is made anew under the same name inherits no goal.
+                type: string
               excused:
-                description: Resuming has told the rollout to go on without this cluster, until the rollout is complete.
+                description: Resuming has told the rollout to go on without this cluster, until it takes a revision.
                 type: boolean
               goal:
                 description: What the cluster is to have now. Absent until its first turn.
                 type: string
               previous:
-                description: The stable revision before that, which undoing a completed rollout returns to.
+                description: "What undoing the last completed rollout returns to: `stable` if that missed it, and nothing once undone."
                 type: string
               rejected:
                 description: What was rolled back, and is not tried again unless the rollout is resumed.
                 type: string
               round:
-                description: Counts the add-on's completed rollouts, up to the last that changed this cluster.
+                description: Counts the add-on's completed rollouts, up to the last that was meant for this cluster.
                 minimum: 0
                 type: integer
               stable:
@@ -1651,6 +1654,9 @@ spec:
                 type: array
               createdAt:
                 type: string
+              givenUp:
+                description: The add-on's own `onFailure` has undone the goal, which is therefore not tried again.
+                type: boolean
               goal:
                 description: The goal that `progress` is about.
                 type: string

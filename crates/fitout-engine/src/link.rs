@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::Duration;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
 
 use fitout_core::catalog::Architecture;
 use fitout_core::json::Lenient;
@@ -17,14 +18,15 @@ use crate::record::lock::Lock;
 
 pub struct Link {
     pub(crate) cluster: Cluster,
-    /// The lock, with the number of runs that rely on it.
-    lock: Mutex<Option<(Lock, usize)>>,
+    lock: Mutex<Option<Lock>>,
+    /// How many rely on the lock, or wait for it.
+    runs: AtomicUsize,
 }
 
 impl Link {
     /// Sends no request.
     pub async fn new(access: &Access) -> Result<Arc<Self>, ClusterError> {
-        Ok(Arc::new(Self { cluster: Cluster::new(access).await?, lock: Mutex::default() }))
+        Ok(Arc::new(Self { cluster: Cluster::new(access).await?, lock: Mutex::default(), runs: AtomicUsize::new(0) }))
     }
 
     /// Asks once, for a caller that wants to hear at once that the cluster is away.
@@ -57,16 +59,21 @@ impl Link {
         events: &Events,
         joined: &mut bool,
     ) -> Result<(), Error> {
+        let began = Instant::now();
+        self.runs.fetch_add(1, Ordering::SeqCst);
+        *joined = true;
         let mut shared = self.lock.lock().await;
-        let (lock, runs) = shared.get_or_insert_with(|| (Lock::new(&self.cluster, namespace), 0));
-        (*runs, *joined) = (*runs + 1, true);
-        if lock.was_acquired() { Ok(()) } else { lock.acquire(patience, events).await }
+        let lock = shared.get_or_insert_with(|| Lock::new(&self.cluster, namespace));
+        if lock.was_acquired() { Ok(()) } else { lock.acquire(patience.saturating_sub(began.elapsed()), events).await }
     }
 
+    /// Only the last to leave waits for its turn, so no run's end is held up by those that wait for the lock.
     pub(crate) async fn leave(&self) {
+        if self.runs.fetch_sub(1, Ordering::SeqCst) > 1 {
+            return;
+        }
         let mut shared = self.lock.lock().await;
-        shared.iter_mut().for_each(|(_, runs)| *runs -= 1);
-        if let Some((lock, _)) = shared.take_if(|(_, runs)| *runs == 0) {
+        if let Some(lock) = shared.take_if(|_| self.runs.load(Ordering::SeqCst) == 0) {
             lock.release().await;
         }
     }

@@ -225,6 +225,7 @@ impl Inspector<'_> {
             store => store?,
         };
         self.watch(&store).await;
+        store.check()?;
         let Some(live) = store.read(|listing| listing.get(&apis.canonical(id)).map(|live| live.value())) else {
             return Ok(Finding::Missing);
         };

@@ -51,3 +51,8 @@ pub async fn connect(access: &Access) -> Result<Client, Error> {
 pub fn section<T: DeserializeOwned + Default>(object: &DynamicObject, name: &str) -> T {
     T::deserialize(&object.data[name]).unwrap_or_default()
 }
+
+/// Each watch ends before the client's patience does, and before a load balancer drops it for being quiet.
+pub(crate) fn watching() -> kube::runtime::watcher::Config {
+    kube::runtime::watcher::Config::default().timeout(60)
+}

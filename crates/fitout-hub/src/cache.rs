@@ -1,6 +1,7 @@
 //! The hub's objects of one kind, kept current by a watch and by this process's own writes.
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Debug;
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
@@ -13,8 +14,6 @@ use kube::{Api, Resource};
 use serde::de::DeserializeOwned;
 use tokio::sync::{broadcast, watch};
 
-/// Under 240 s, after which some load balancers drop a quiet connection, and under the client's patience.
-const WATCH_SECONDS: u32 = 60;
 const UNREAD_CHANGES: usize = 4096;
 
 pub(crate) struct Object<T> {
@@ -36,6 +35,7 @@ pub(crate) type Objects<T> = BTreeMap<String, Arc<Object<T>>>;
 
 pub(crate) struct Cache<T> {
     shelves: RwLock<Shelves<T>>,
+    group_of: fn(&T) -> Option<&str>,
     is_filled: watch::Sender<bool>,
     /// Each object that has changed or gone, as it was last seen.
     changes: broadcast::Sender<Arc<Object<T>>>,
@@ -43,6 +43,8 @@ pub(crate) struct Cache<T> {
 
 struct Shelves<T> {
     by_namespace: BTreeMap<String, Objects<T>>,
+    /// Names, by namespace and group.
+    groups: BTreeMap<(String, String), BTreeSet<String>>,
     /// The newest version that the watch has brought.
     watermark: u64,
 }
@@ -75,7 +77,8 @@ impl<T> Object<T> {
 impl<T> Default for Cache<T> {
     fn default() -> Self {
         Self {
-            shelves: RwLock::new(Shelves { by_namespace: BTreeMap::new(), watermark: 0 }),
+            shelves: RwLock::new(Shelves { by_namespace: BTreeMap::new(), groups: BTreeMap::new(), watermark: 0 }),
+            group_of: |_| None,
             is_filled: watch::Sender::new(false),
             changes: broadcast::Sender::new(UNREAD_CHANGES),
         }
@@ -83,6 +86,20 @@ impl<T> Default for Cache<T> {
 }
 
 impl<T> Cache<T> {
+    pub(crate) fn grouped_by(group_of: fn(&T) -> Option<&str>) -> Self {
+        Self { group_of, ..Self::default() }
+    }
+
+    pub(crate) fn group(&self, namespace: &str, group: &str) -> Vec<Arc<Object<T>>> {
+        let shelves = self.read();
+        let names = shelves.groups.get(&(namespace.to_owned(), group.to_owned())).into_iter().flatten();
+        names.filter_map(|name| shelves.by_namespace.get(namespace)?.get(name).cloned()).collect()
+    }
+
+    fn group_key(&self, object: &Object<T>) -> Option<(String, String)> {
+        Some((object.namespace.clone(), (self.group_of)(&object.body)?.to_owned()))
+    }
+
     fn read(&self) -> RwLockReadGuard<'_, Shelves<T>> {
         self.shelves.read().unwrap_or_else(PoisonError::into_inner)
     }
@@ -129,15 +146,24 @@ impl<T> Cache<T> {
     pub(crate) fn forget(&self, gone: &Object<T>) {
         let mut shelves = self.write();
         let Some(objects) = shelves.by_namespace.get_mut(&gone.namespace) else { return };
-        if objects.get(&gone.name).is_some_and(|known| known.uid == gone.uid) {
-            let _ = objects.remove(&gone.name).map(|known| self.changes.send(known));
-        }
+        let Some(known) = objects.get(&gone.name).filter(|known| known.uid == gone.uid).cloned() else { return };
+        objects.remove(&gone.name);
         if objects.is_empty() {
             shelves.by_namespace.remove(&gone.namespace);
         }
+        if let Some(Entry::Occupied(mut group)) = self.group_key(gone).map(|key| shelves.groups.entry(key)) {
+            group.get_mut().remove(&gone.name);
+            if group.get().is_empty() {
+                group.remove();
+            }
+        }
+        let _ = self.changes.send(known);
     }
 
     fn insert(&self, shelves: &mut Shelves<T>, object: Object<T>) {
+        if let Some(key) = self.group_key(&object) {
+            shelves.groups.entry(key).or_default().insert(object.name.clone());
+        }
         let objects = shelves.by_namespace.entry(object.namespace.clone()).or_default();
         if objects.get(&object.name).is_none_or(|known| known.version() < object.version() || known.version() == 0) {
             let object = Arc::new(object);
@@ -168,7 +194,7 @@ impl<T> Cache<T> {
     where
         K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
     {
-        let config = watcher::Config::default().timeout(WATCH_SECONDS);
+        let config = crate::api::watching();
         let mut events = std::pin::pin!(watcher(api, config).default_backoff());
         let read = |object: &K| Some(Object::new(object.meta(), parse(object)?));
         let (mut listed, mut known_up_to) = (Vec::new(), 0);

@@ -41,7 +41,7 @@ enum Side {
 /// Never returns. It watches nothing but for the CRD until that is there.
 pub(crate) async fn follow(client: Client) {
     let crds = ApiResource::from_gvk(&GroupVersionKind::gvk("apiextensions.k8s.io", "v1", "CustomResourceDefinition"));
-    let config = watcher::Config::default().fields(&format!("metadata.name=clusters.{GROUP}"));
+    let config = crate::api::watching().fields(&format!("metadata.name=clusters.{GROUP}"));
     let mut events =
         watcher::watcher(Api::<DynamicObject>::all_with(client.clone(), &crds), config).default_backoff().boxed();
     let (mut version, mut listed, mut work) = (None, None, std::future::pending().boxed());
@@ -124,7 +124,7 @@ where
     K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
 {
     let meta = |object: K| ObjectMeta { managed_fields: None, ..object.meta().clone() };
-    let events = watcher::watcher(api, watcher::Config::default()).default_backoff().filter_map(move |event| {
+    let events = watcher::watcher(api, crate::api::watching()).default_backoff().filter_map(move |event| {
         let event = event.inspect_err(|error| tracing::warn!(%error, "cannot watch for Cluster API clusters")).ok();
         std::future::ready(event.map(|event| match event {
             Event::Apply(object) => Event::Apply(meta(object)),

@@ -21,6 +21,8 @@ pub struct Options {
     pub access: Access,
     /// Where its Leases are, and the Addons that may install on its own cluster.
     pub namespace: String,
+    /// Where each member keeps its records and its lock.
+    pub state_namespace: String,
     /// It works on the Clusters with this `fitout.dev/shard` label, or on those with none.
     pub shard: Option<String>,
     pub foundry: Arc<Foundry>,

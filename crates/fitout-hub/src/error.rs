@@ -6,6 +6,8 @@ use fitout_core::diagnostic::Diagnostic;
 pub enum Error {
     #[error("the hub's API server: {0}")]
     Api(Box<kube::Error>),
+    #[error("a watch on the hub is behind")]
+    Behind,
     #[error(transparent)]
     Engine(#[from] fitout_engine::Error),
     #[error(transparent)]
@@ -17,6 +19,7 @@ impl Error {
     pub fn code(&self) -> Option<u16> {
         match self {
             Self::Api(error) if let kube::Error::Api(status) = &**error => Some(status.code),
+            Self::Behind => Some(409),
             _ => None,
         }
     }

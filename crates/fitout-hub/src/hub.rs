@@ -3,16 +3,15 @@
 use std::sync::Arc;
 
 use fitout_core::diagnostic::Diagnostic;
-use fitout_core::fleet::{AddonStatus, ClusterStatus, GROUP, Installation, OWN_CLUSTER, VERSION};
-use fitout_core::site::Cluster;
+use fitout_core::fleet::{AddonStatus, ClusterStatus, GROUP, Installation, InstallationSpec, OWN_CLUSTER, VERSION};
 use fitout_core::source::Source;
 use fitout_engine::load::SecretData;
 use k8s_openapi::api::core::v1::{ConfigMap, ObjectReference, Secret};
-use kube::api::{DynamicObject, PartialObjectMeta, Patch, PatchParams};
+use kube::api::{DynamicObject, PartialObjectMeta, Patch, PatchParams, PostParams};
 use kube::runtime::events::{Event, EventType, Recorder, Reporter};
 use kube::{Api, Client};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::api::{Kind, MANAGER, section};
 use crate::cache::{Cache, Object};
@@ -69,7 +68,8 @@ impl Hub {
     pub(crate) fn new(client: Client, options: Options, identity: String) -> Arc<Self> {
         let reporter =
             Reporter { controller: format!("{GROUP}/hub"), instance: Some(identity.chars().take(128).collect()) };
-        let (addons, clusters, entries, configs, installations, secrets, config_maps) = Default::default();
+        let (addons, clusters, entries, configs, secrets, config_maps) = Default::default();
+        let installations = Cache::grouped_by(|it: &Installation| Some(it.spec.cluster.as_str()));
         let recorder = Recorder::new(client.clone(), reporter);
         Arc::new(Self {
             client,
@@ -118,8 +118,8 @@ impl Hub {
             && cluster.body.spec["kubeconfigSecretRef"].is_null()
     }
 
-    /// Creates the object, or makes it say `metadata` and `spec`.
-    pub(crate) async fn apply<T: Cached>(
+    /// Fails with a conflict if the object is there, and the cache behind.
+    pub(crate) async fn create<T: Cached>(
         &self,
         kind: Kind,
         cache: &Cache<T>,
@@ -127,11 +127,45 @@ impl Hub {
         metadata: Value,
         spec: impl Serialize,
     ) -> Result<(), Error> {
-        let name = metadata["name"].as_str().unwrap_or_default().to_owned();
-        let object = typed(kind, json!({"metadata": metadata, "spec": spec}));
-        let api = kind.api(&self.client, Some(namespace));
-        remember(cache, &api.patch(&name, &PatchParams::apply(MANAGER).force(), &Patch::Apply(object)).await?);
+        let object = DynamicObject::deserialize(typed(kind, json!({"metadata": metadata, "spec": spec})))
+            .map_err(std::io::Error::other)?;
+        let params = PostParams { field_manager: Some(MANAGER.to_owned()), ..PostParams::default() };
+        remember(cache, &kind.api(&self.client, Some(namespace)).create(&params, &object).await?);
         Ok(())
+    }
+
+    /// Fails with a conflict if the object has changed since `known`.
+    pub(crate) async fn set_spec(&self, known: &Object<Installation>, spec: &InstallationSpec) -> Result<(), Error> {
+        // In a merge patch, only a null removes a field.
+        let mut fields: Map<_, _> = json!(known.body.spec)
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(key, _)| (key.clone(), Value::Null))
+            .collect();
+        fields.extend(json!(spec).as_object().cloned().unwrap_or_default());
+        let patch = json!({"metadata": {"resourceVersion": known.resource_version}, "spec": fields});
+        let api = Kind::Installation.api(&self.client, Some(&known.namespace));
+        remember(&self.installations, &api.patch(&known.name, &merging(), &Patch::Merge(patch)).await?);
+        Ok(())
+    }
+
+    /// After an outage the watches come back one by one, and no add-on may be removed for labels that are out of date.
+    pub(crate) async fn confirm(&self, cluster: &ClusterObject) -> Result<(), Error> {
+        let live = Kind::Cluster.api(&self.client, Some(&cluster.namespace)).get_metadata(&cluster.name).await?;
+        let live = Object::new(&live.metadata, ());
+        if (&live.uid, &live.labels) == (&cluster.uid, &cluster.labels) { Ok(()) } else { Err(Error::Behind) }
+    }
+
+    /// The same for an Installation whose Cluster the cache lacks.
+    pub(crate) async fn confirm_gone(&self, orphan: &Object<Installation>) -> Result<(), Error> {
+        let (api, spec) = (Kind::Cluster.api(&self.client, Some(&orphan.namespace)), &orphan.body.spec);
+        let live = api.get_metadata_opt(&spec.cluster).await?.map(|live| Object::new(&live.metadata, ()));
+        if live.is_some_and(|live| live.uid == spec.cluster_uid && !live.is_deleted) {
+            Err(Error::Behind)
+        } else {
+            Ok(())
+        }
     }
 
     /// With `is_exact`, it fails if the object has changed at all since `known`.
@@ -158,8 +192,7 @@ impl Hub {
     pub(crate) async fn set_finalizers(&self, addon: &AddonObject, finalizers: Vec<String>) -> Result<(), Error> {
         let patch = json!({"metadata": {"resourceVersion": addon.resource_version, "finalizers": finalizers}});
         let api = Kind::Addon.api(&self.client, Some(&addon.namespace));
-        let params = PatchParams { field_manager: Some(MANAGER.to_owned()), ..PatchParams::default() };
-        let patched = api.patch(&addon.name, &params, &Patch::Merge(patch)).await?;
+        let patched = api.patch(&addon.name, &merging(), &Patch::Merge(patch)).await?;
         if addon.is_deleted && finalizers.is_empty() {
             self.addons.forget(addon)
         } else {
@@ -212,21 +245,13 @@ impl Hub {
 }
 
 impl ClusterObject {
-    /// What is malformed is the planner's to report.
-    pub(crate) fn spec(&self) -> Cluster {
-        let part = |name: &str| json!({name: self.body.spec[name]});
-        let lenient = |name| Cluster::deserialize(part(name)).unwrap_or_default();
-        Cluster {
-            kubeconfig_secret_ref: lenient("kubeconfigSecretRef").kubeconfig_secret_ref,
-            config_ref: lenient("configRef").config_ref,
-            suspend: self.body.spec["suspend"] == true,
-            ..Cluster::default()
-        }
-    }
-
     pub(crate) fn secret_name(&self) -> String {
-        self.spec().kubeconfig_secret_ref.map_or_else(|| format!("{}-kubeconfig", self.name), |it| it.name)
+        crate::kubeconfig::secret_name(&self.name, &self.body.spec)
     }
+}
+
+fn merging() -> PatchParams {
+    PatchParams { field_manager: Some(MANAGER.to_owned()), ..PatchParams::default() }
 }
 
 fn typed(kind: Kind, mut object: Value) -> Value {

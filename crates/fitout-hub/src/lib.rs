@@ -14,6 +14,7 @@ pub mod crds;
 mod error;
 mod hub;
 mod issues;
+mod kubeconfig;
 pub mod leader;
 mod member;
 pub mod metrics;

@@ -212,6 +212,10 @@ impl App {
         })
     }
 
+    pub(crate) fn state_namespace(&self) -> &str {
+        &self.cluster.state_namespace
+    }
+
     /// The cluster that the global flags name.
     pub(crate) fn access(&self) -> Access {
         let ClusterOptions { kubeconfig, context, as_user, as_group, .. } = self.cluster.clone();
@@ -223,15 +227,11 @@ impl App {
         Ok(Hub::connect(&self.access(), namespace.given.as_deref().unwrap_or(HUB_NAMESPACE)).await?)
     }
 
-    /// A session on one of a hub's clusters, which keep their record in the usual place.
+    /// A session on a cluster that is reached already, such as one of a hub's.
     pub(crate) async fn open_member(&self, link: &Arc<Link>) -> Result<Arc<Session>, Error> {
-        let (state_namespace, lock_timeout) = (HUB_NAMESPACE.to_owned(), self.cluster.lock_timeout);
-        Session::open(
-            link,
-            SessionOptions { state_namespace, lock_timeout, stop: self.stop.clone() },
-            self.events.clone(),
-        )
-        .await
+        let ClusterOptions { state_namespace, lock_timeout, .. } = self.cluster.clone();
+        let options = SessionOptions { state_namespace, lock_timeout, stop: self.stop.clone() };
+        Session::open(link, options, self.events.clone()).await
     }
 
     async fn open(&self, kubeconfig: Option<PathBuf>, context: Option<String>) -> Result<Arc<Session>> {
@@ -239,9 +239,7 @@ impl App {
     }
 
     pub(crate) async fn open_by(&self, access: &Access) -> Result<Arc<Session>> {
-        let ClusterOptions { state_namespace, lock_timeout, .. } = self.cluster.clone();
-        let options = SessionOptions { state_namespace, lock_timeout, stop: self.stop.clone() };
-        self.stoppable(async { Session::open(&Link::new(access).await?, options, self.events.clone()).await }).await
+        self.stoppable(async { self.open_member(&Link::new(access).await?).await }).await
     }
 }
 

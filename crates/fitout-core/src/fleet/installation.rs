@@ -39,6 +39,9 @@ pub enum Goal {
 pub struct InstallationSpec {
     pub addon: AddonName,
     pub cluster: String,
+    /// A Cluster that is made anew under the same name inherits no goal.
+    #[serde(default, rename = "clusterUID")]
+    pub cluster_uid: String,
     #[serde(flatten)]
     pub assignment: Assignment,
     /// Hands off: nothing is applied, repaired or removed.
@@ -65,16 +68,16 @@ pub struct Assignment {
     /// The revision of the last rollout that was completed, which a rollback returns to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stable: Option<Goal>,
-    /// The stable revision before that, which undoing a completed rollout returns to.
+    /// What undoing the last completed rollout returns to: `stable` if that missed it, and nothing once undone.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub previous: Option<Goal>,
-    /// Counts the add-on's completed rollouts, up to the last that changed this cluster.
+    /// Counts the add-on's completed rollouts, up to the last that was meant for this cluster.
     #[serde(skip_serializing_if = "is_zero")]
     pub round: u32,
     /// What was rolled back, and is not tried again unless the rollout is resumed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rejected: Option<Goal>,
-    /// Resuming has told the rollout to go on without this cluster, until the rollout is complete.
+    /// Resuming has told the rollout to go on without this cluster, until it takes a revision.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub excused: bool,
 }
@@ -99,6 +102,9 @@ pub struct InstallationStatus {
     pub status: Option<Status>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub issues: Vec<Issue>,
+    /// The add-on's own `onFailure` has undone the goal, which is therefore not tried again.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub given_up: bool,
     /// Whether the hub has ever owned the add-on there.
     pub owned: bool,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -22,7 +22,9 @@ impl Owner {
         let hint = match claimant {
             _ if self == claimant => return None,
             Self::CommandLine => "change it on the hub, or take it from there with --take-over",
-            Self::Hub(_) => "send it with `fitout push --take-over`, or set `takeOver: true`",
+            Self::Hub(_) => {
+                "send it with `fitout push --take-over`, or set `takeOver: true`; if the hub has had it before, delete its Installation too"
+            }
         };
         Some(Diagnostic::new(format!("{addon} belongs to {self}")).hint(hint).because(Cause::Owner).about(addon))
     }

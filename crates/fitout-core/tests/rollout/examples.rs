@@ -185,3 +185,11 @@ fn each_cluster_is_in_one_count_of_its_stage() {
     assert_eq!((canary.name.as_str(), canary.done), ("canary", 1));
     assert_eq!((rest.name.as_str(), rest.underway, rest.pending, rest.hindered), ("rest", 1, 1, 1));
 }
+
+#[test]
+fn a_removal_that_is_no_longer_wanted_is_called_off_out_of_turn() {
+    let mut fleet = staged("");
+    fleet.want(Some(Goal::Delete)).step();
+    fleet.report(0, Reached).steps_to(Progressing, "xxxx");
+    fleet.want(revision(2)).steps_to(Progressing, "2111");
+}

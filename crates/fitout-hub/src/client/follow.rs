@@ -23,7 +23,7 @@ pub struct Follower {
 impl Hub {
     pub fn follow(&self, kinds: &[Kind]) -> Follower {
         let watch = |&kind: &Kind| {
-            let events = watcher::watcher(self.api(kind), watcher::Config::default()).default_backoff();
+            let events = watcher::watcher(self.api(kind), crate::api::watching()).default_backoff();
             events.map(move |event| (kind, event)).boxed()
         };
         let events = stream::select_all(kinds.iter().map(watch)).boxed();

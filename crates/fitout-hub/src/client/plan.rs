@@ -20,8 +20,7 @@ use fitout_core::source::Files;
 use fitout_core::values_from::Holder;
 use fitout_engine::load::{Documents, Input, Loaded, SecretData};
 use fitout_engine::{
-    Access, ApplyOptions, DeleteOptions, Fit, Link, Manner, ResolveOptions, Selection, Session, Untrusted, Work,
-    Workshop,
+    Access, ApplyOptions, DeleteOptions, Fit, Link, Manner, ResolveOptions, Selection, Session, Work, Workshop,
 };
 use futures::{StreamExt, stream};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
@@ -181,19 +180,12 @@ impl<F: AsyncFn(&Arc<Link>) -> Result<Arc<Session>, fitout_engine::Error>> Plann
     }
 
     async fn access(&self, cluster: &Value) -> Result<Access, Error> {
-        let (name, reference) = (name_of(cluster), &cluster["spec"]["kubeconfigSecretRef"]);
+        let (name, spec) = (name_of(cluster), &cluster["spec"]);
         if self.documents.own_cluster.as_deref() == Some(name) {
             return Ok(self.own.clone());
         }
-        let secret = reference["name"].as_str().map_or_else(|| format!("{name}-kubeconfig"), str::to_owned);
-        let data = self.hub.secret(&secret).await?;
-        let only = data.values().next().filter(|_| data.len() == 1);
-        let file = reference["key"]
-            .as_str()
-            .map_or(data.get("value").or(data.get("kubeconfig")).or(only), |key| data.get(key));
-        let file = file
-            .ok_or_else(|| unavailable(Diagnostic::new(format!("the Secret {secret} lacks the kubeconfig's key"))))?;
-        Ok(Access { untrusted: Some(Untrusted(file[..].into())), ..Access::default() })
+        let secret = crate::kubeconfig::secret_name(name, spec);
+        crate::kubeconfig::access(&secret, self.hub.secret(&secret).await?, spec).map_err(unavailable)
     }
 
     async fn load(&self, cluster: &str, bound: &Loaded, session: &Session) -> Result<Loaded, Error> {

@@ -5,10 +5,9 @@ use std::time::Duration;
 
 use fitout_core::diagnostic::Diagnostic;
 use fitout_core::digest::Digest;
-use fitout_core::fleet::{ClusterStatus, Condition, Holder, Readiness};
+use fitout_core::fleet::{ClusterStatus, Condition, Readiness};
 use fitout_core::issue::{Issue, IssueCode};
-use fitout_engine::load::SecretData;
-use fitout_engine::{Access, ClusterError, Error as Engine, Link, Untrusted};
+use fitout_engine::{Access, ClusterError, Error as Engine, Link};
 use jiff::Timestamp;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -18,7 +17,7 @@ use super::tending::Tending;
 use crate::api::Kind;
 use crate::hub::ClusterObject;
 use crate::pacing::backoff;
-use crate::{Error, leader};
+use crate::{Error, kubeconfig, leader};
 
 const HEARTBEAT: Duration = Duration::from_secs(5);
 const ANSWER: Duration = Duration::from_secs(10);
@@ -83,18 +82,13 @@ impl Member {
         self.release().await;
     }
 
-    fn holder(&self) -> Holder {
-        Holder { lease: self.hub().options.shard_lease(), identity: self.hub().identity.clone() }
-    }
-
     /// Waits until the shard that had the cluster has let go of it, or is gone.
     async fn claim(&self) {
-        let (hub, mine) = (self.hub(), self.holder());
+        let (hub, mine) = (self.hub(), self.shard.holder());
         let mut departed = None;
         loop {
             let Some(cluster) = self.cluster() else { return std::future::pending().await };
             match cluster.body.status.held_by.clone() {
-                Some(holder) if holder == mine => return,
                 Some(holder) if holder.lease != mine.lease && departed.as_ref() != Some(&holder) => {
                     let lets_go = async {
                         while self.cluster().is_some_and(|it| it.body.status.held_by.as_ref() == Some(&holder)) {
@@ -106,6 +100,7 @@ impl Member {
                         () = lets_go => {}
                     }
                 }
+                // Even if the cache says that it is ours, since only a write shows that the cache is current.
                 _ => {
                     let status = ClusterStatus { held_by: Some(mine.clone()), ..cluster.body.status.clone() };
                     if hub.set_status(Kind::Cluster, &hub.clusters, &cluster, &status, true).await.is_ok() {
@@ -120,9 +115,7 @@ impl Member {
     /// Lets the cluster's next shard begin at once. If this fails, it waits for this process to go.
     async fn release(&self) {
         let trouble = Trouble { reason: "NoShard", message: "no hub has taken up its shard yet".to_owned() };
-        let is_owed = || {
-            self.cluster().is_some_and(|it| !self.shard.is_for(&it) && it.body.status.held_by == Some(self.holder()))
-        };
+        let is_owed = || self.cluster().is_some_and(|it| self.shard.owes(&it));
         let attempts = async {
             while is_owed() && self.report(|status| status.held_by = None, Some(&trouble)).await.is_err() {
                 sleep(Duration::from_millis(200)).await;
@@ -148,11 +141,7 @@ impl Member {
                 .hint("`fitout cluster add` creates one")
         };
         let data = self.hub().secret(&self.namespace, &name).await?.ok_or_else(missing)?;
-        let key = cluster.spec().kubeconfig_secret_ref.and_then(|it| it.key);
-        Ok(Access {
-            untrusted: Some(Untrusted(kubeconfig_in(&name, data, key.as_deref())?.into())),
-            ..Access::default()
-        })
+        Ok(kubeconfig::access(&name, data, &cluster.body.spec)?)
     }
 
     async fn connect(&self) -> Result<Arc<Link>, Trouble> {
@@ -241,7 +230,7 @@ impl Member {
     async fn report(&self, edit: impl Fn(&mut ClusterStatus), trouble: Option<&Trouble>) -> Result<(), Error> {
         let hub = self.hub();
         for attempt in 0.. {
-            let Some(cluster) = self.cluster().filter(|it| it.body.status.held_by == Some(self.holder())) else {
+            let Some(cluster) = self.cluster().filter(|it| it.body.status.held_by == Some(self.shard.holder())) else {
                 break;
             };
             let (before, mut status) = (&cluster.body.status, cluster.body.status.clone());
@@ -260,7 +249,10 @@ impl Member {
                 Err(error) if error.code() == Some(409) && attempt < 20 => sleep(Duration::from_millis(50)).await,
                 Err(error) => return Err(error),
                 Ok(()) if Condition::ready(&before.conditions).is_some_and(|it| it.reason == reason) => break,
-                Ok(()) => return Ok(hub.announce(Kind::Cluster, &cluster, trouble.is_some(), reason, message)),
+                Ok(()) => {
+                    hub.announce(Kind::Cluster, &cluster, trouble.is_some(), reason, message);
+                    break;
+                }
             }
         }
         Ok(())
@@ -271,13 +263,4 @@ async fn promptly<T>(question: impl Future<Output = Result<T, ClusterError>>) ->
     let silent =
         |_| Trouble { reason: "Unreachable", message: format!("it did not answer within {} s", ANSWER.as_secs()) };
     Ok(timeout(ANSWER, question).await.map_err(silent)?.map_err(Error::from)?)
-}
-
-/// With no `key`, a usual one or the only one.
-fn kubeconfig_in(secret: &str, mut data: SecretData, key: Option<&str>) -> Result<Vec<u8>, Diagnostic> {
-    let only = data.keys().next().filter(|_| data.len() == 1).map(String::as_str);
-    let usual = ["value", "kubeconfig"].into_iter().find(|key| data.contains_key(*key));
-    let key = key.or(usual).or(only).unwrap_or("value").to_owned();
-    let lacking = || Diagnostic::new(format!("the Secret {secret} has no key `{key}`"));
-    data.remove(&key).ok_or_else(|| lacking().hint("name the right one in `kubeconfigSecretRef.key`"))
 }

@@ -10,7 +10,7 @@ mod tending;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use fitout_core::fleet::SHARD_LABEL;
+use fitout_core::fleet::{Holder, SHARD_LABEL};
 use tokio::sync::{Mutex, Notify};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
@@ -100,13 +100,20 @@ impl Crew {
     /// A worker that has been stopped is replaced only once it has ended.
     fn review(&mut self, namespace: &str, name: &str) {
         let key = (namespace.to_owned(), name.to_owned());
-        let cluster = self.shard.hub.clusters.get(namespace, name).filter(|cluster| self.shard.is_for(cluster));
+        let cluster =
+            self.shard.hub.clusters.get(namespace, name).filter(|it| self.shard.is_for(it) || self.shard.owes(it));
         match (self.members.get(&key), cluster) {
-            (Some(member), Some(cluster)) if member.uid == cluster.uid => member.wake.notify_one(),
+            (Some(member), Some(cluster)) if member.uid == cluster.uid && self.shard.is_for(&cluster) => {
+                member.wake.notify_one()
+            }
             (Some(member), _) => member.stop.cancel(),
             (None, Some(cluster)) => {
                 let (namespace, name, uid) = (key.0.clone(), key.1.clone(), cluster.uid.clone());
                 let (wake, stop) = (Notify::new(), self.term.child_token());
+                // It then only lets go of the cluster.
+                if !self.shard.is_for(&cluster) {
+                    stop.cancel();
+                }
                 let member = Arc::new(Member { shard: self.shard.clone(), namespace, name, uid, wake, stop });
                 self.keys.insert(self.tasks.spawn(member.clone().run()).id(), key.clone());
                 self.members.insert(key, member);
@@ -117,6 +124,15 @@ impl Crew {
 }
 
 impl Shard {
+    fn holder(&self) -> Holder {
+        Holder { lease: self.hub.options.shard_lease(), identity: self.hub.identity.clone() }
+    }
+
+    /// Whether another shard waits for this process to let go of the cluster.
+    fn owes(&self, cluster: &ClusterObject) -> bool {
+        !self.is_for(cluster) && cluster.body.status.held_by == Some(self.holder())
+    }
+
     fn is_for(&self, cluster: &ClusterObject) -> bool {
         !cluster.is_deleted
             && cluster.labels.get(SHARD_LABEL).filter(|it| !it.is_empty()) == self.hub.options.shard.as_ref()

@@ -8,12 +8,11 @@ use fitout_core::addon::AddonName;
 use fitout_core::digest::Digest;
 use fitout_core::fleet::Needed;
 use fitout_core::graph::needs_of;
+use fitout_core::issue::{Issue, IssueCode};
 use fitout_core::record::{Inventory, State};
-use fitout_engine::{Error, Events, Link, Pace, Session, StatusWatch};
+use fitout_engine::{Error, Events, Link, Pace, Session, SessionOptions, StatusWatch};
 use tokio::sync::watch;
-use tokio_util::sync::CancellationToken;
 
-use super::runs::session_options;
 use crate::pacing::backoff;
 
 /// One add-on as it is now.
@@ -28,18 +27,36 @@ pub(super) struct Sight {
 /// `None` until the cluster has been looked at, and while it cannot be: that is not an empty cluster.
 pub(super) type Sights = Option<Arc<BTreeMap<AddonName, Sight>>>;
 
-/// Never returns.
-pub(super) async fn watch(link: Arc<Link>, sights: watch::Sender<Sights>, title: String) {
-    for failures in 0.. {
-        let Err(error) = follow(&link, &sights).await;
+/// Never returns. `trouble` says why it cannot look, once that has lasted.
+pub(super) async fn watch(
+    (link, options): (Arc<Link>, SessionOptions),
+    sights: watch::Sender<Sights>,
+    trouble: watch::Sender<Option<Issue>>,
+    title: String,
+) {
+    const TOLERATED: u32 = 4;
+    let mut failures = 0;
+    loop {
+        let Err(error) = follow(&link, options.clone(), &sights, &trouble).await;
         tracing::warn!(cluster = title, %error, "its add-ons cannot be watched, which is tried again");
-        sights.send_replace(None);
+        failures = if sights.send_replace(None).is_some() { 0 } else { failures + 1 };
+        if failures >= TOLERATED {
+            let message = format!("its health and drift cannot be watched: {error}");
+            trouble.send_replace(Some(
+                Issue::new(IssueCode::InternalFailure, message).hint(error.hint().map(str::to_owned)),
+            ));
+        }
         tokio::time::sleep(backoff(failures, Duration::from_millis(500), Duration::from_secs(15))).await;
     }
 }
 
-async fn follow(link: &Arc<Link>, sights: &watch::Sender<Sights>) -> Result<std::convert::Infallible, Error> {
-    let session = Session::open(link, session_options(CancellationToken::new()), Events::new(drop)).await?;
+async fn follow(
+    link: &Arc<Link>,
+    options: SessionOptions,
+    sights: &watch::Sender<Sights>,
+    trouble: &watch::Sender<Option<Issue>>,
+) -> Result<std::convert::Infallible, Error> {
+    let session = Session::open(link, options, Events::new(drop)).await?;
     let mut watch = StatusWatch::new(&session, Pace::ForRepair).await?;
     loop {
         let all = watch.next().await?;
@@ -50,6 +67,7 @@ async fn follow(link: &Arc<Link>, sights: &watch::Sender<Sights>) -> Result<std:
             (name, Sight { state, damage: addon.damage, needs })
         };
         let now = Some(Arc::new(all.into_iter().map(sight).collect()));
+        trouble.send_if_modified(|issue| issue.take().is_some());
         sights.send_if_modified(|known| std::mem::replace(known, now) != *known);
     }
 }

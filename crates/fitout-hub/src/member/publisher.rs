@@ -29,7 +29,9 @@ pub(super) struct Publisher {
 
 impl Member {
     pub(super) fn installations(&self) -> Vec<Arc<Object<Installation>>> {
-        self.hub().installations.matching(Some(&self.namespace), |it| it.body.spec.cluster == self.name)
+        let mut own = self.hub().installations.group(&self.namespace, &self.name);
+        own.retain(|it| it.body.spec.cluster_uid == self.uid);
+        own
     }
 }
 

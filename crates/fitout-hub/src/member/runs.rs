@@ -7,7 +7,6 @@ use std::time::Duration;
 use fitout_core::addon::{AddonName, OnFailure, Target};
 use fitout_core::diagnostic::{Cause, Diagnostic};
 use fitout_core::digest::Digest;
-use fitout_core::fleet::HUB_NAMESPACE;
 use fitout_core::issue::{Issue, IssueCode};
 use fitout_core::record::Owner;
 use fitout_core::removal::Reach;
@@ -17,7 +16,7 @@ use fitout_engine::{
     Activity, ApplyOptions, DeleteOptions, Error as Engine, Event, Events, Fit, Link, Manner, Selection, Session,
     SessionOptions, Work,
 };
-use futures::future::join_all;
+use futures::future::{join_all, select_all};
 use tokio::sync::{OnceCell, mpsc};
 use tokio_util::sync::CancellationToken;
 
@@ -32,6 +31,9 @@ const TIMEOUT: Duration = Duration::from_secs(300);
 /// How long one add-on's download or render may hold up the others of its run, and how long it may take alone.
 const PATIENCE_TOGETHER: Duration = Duration::from_secs(10);
 const PATIENCE_ALONE: Duration = Duration::from_secs(180);
+
+/// From which run, and about which add-on.
+pub(super) type Bulletin = (u64, AddonName, News);
 
 pub(super) enum News {
     Trouble(Vec<Issue>),
@@ -55,7 +57,7 @@ pub(super) struct Run {
     pub id: u64,
     pub items: Vec<Item>,
     pub stop: CancellationToken,
-    pub news: mpsc::UnboundedSender<(u64, AddonName, News)>,
+    pub news: mpsc::UnboundedSender<Bulletin>,
 }
 
 /// What a verdict depends on, beside how the run went.
@@ -65,8 +67,8 @@ struct Traits {
     rolls_back: bool,
 }
 
-pub(super) fn session_options(stop: CancellationToken) -> SessionOptions {
-    SessionOptions { state_namespace: HUB_NAMESPACE.to_owned(), lock_timeout: Duration::from_secs(60), stop }
+pub(super) fn session_options(state_namespace: &str, stop: CancellationToken) -> SessionOptions {
+    SessionOptions { state_namespace: state_namespace.to_owned(), lock_timeout: Duration::from_secs(60), stop }
 }
 
 impl Run {
@@ -82,6 +84,10 @@ impl Run {
     fn events(&self, traits: &BTreeMap<AddonName, Traits>) -> Events {
         let (id, news, traits) = (self.id, self.news.clone(), traits.clone());
         let cluster = format!("{}/{}", self.member.namespace, self.member.name);
+        let (names, to_all): (Vec<_>, _) = (self.items.iter().map(|item| item.name.clone()).collect(), news.clone());
+        let tell_all = move |issues: Vec<Issue>| {
+            names.iter().for_each(|name| drop(to_all.send((id, name.clone(), News::Trouble(issues.clone())))))
+        };
         Events::new(move |event| match event {
             Event::Ended(report) => {
                 let verdict = verdict(&report, &traits.get(&report.name).cloned().unwrap_or_default());
@@ -91,6 +97,11 @@ impl Run {
                 let issues = trouble.and(reasons.first()).map(|reason| Issue::new(IssueCode::ResourceNotReady, reason));
                 let _ = news.send((id, addon, News::Trouble(Vec::from_iter(issues))));
             }
+            Event::Locked { holder } => tell_all(vec![Issue::new(
+                IssueCode::Interrupted,
+                format!("it waits for the cluster's lock, which {holder} holds"),
+            )]),
+            Event::Began(_) => tell_all(Vec::new()),
             Event::Note { addon, text } => {
                 tracing::debug!(cluster, addon = addon.as_ref().map(AddonName::as_str), "{text}")
             }
@@ -99,7 +110,11 @@ impl Run {
     }
 
     async fn session(&self, events: &Events) -> Result<Arc<Session>, Engine> {
-        let opening = Session::open(&self.link, session_options(self.stop.clone()), events.clone());
+        let opening = Session::open(
+            &self.link,
+            session_options(&self.member.hub().options.state_namespace, self.stop.clone()),
+            events.clone(),
+        );
         self.stop.run_until_cancelled(opening).await.unwrap_or(Err(Engine::Interrupted))
     }
 
@@ -227,7 +242,22 @@ impl Run {
         BTreeSet::new()
     }
 
-    pub(super) async fn delete(self) {
+    /// One add-on that is wanted after all stops the run. The others are then tried again.
+    pub(super) async fn part_with(self, keeps_running: bool) {
+        let any_withdrawn = async {
+            select_all(self.items.iter().map(|item| Box::pin(item.withdrawal.cancelled()))).await;
+            self.stop.cancel();
+            std::future::pending().await
+        };
+        tokio::select! {
+            biased;
+            () = any_withdrawn => {}
+            () = self.retain(), if keeps_running => {}
+            () = self.delete(), if !keeps_running => {}
+        }
+    }
+
+    async fn delete(&self) {
         let (traits, owner) = (BTreeMap::new(), self.owner());
         let events = self.events(&traits);
         let options = DeleteOptions {
@@ -257,7 +287,7 @@ impl Run {
         }
     }
 
-    pub(super) async fn retain(self) {
+    async fn retain(&self) {
         let names: BTreeSet<_> = self.items.iter().map(|item| item.name.clone()).collect();
         let result =
             async { fitout_engine::disown(&self.session(&Events::new(drop)).await?, &names, &self.owner()).await };

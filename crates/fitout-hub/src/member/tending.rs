@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use fitout_core::addon::AddonName;
 use fitout_core::fleet::{Goal, Installation, Progress};
-use fitout_core::record::Owner;
+use fitout_core::issue::Issue;
+use fitout_core::record::{Owner, Status};
 use fitout_engine::Link;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
@@ -16,7 +17,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::Member;
 use super::monitor::{self, Sights};
 use super::publisher::{Publisher, finished};
-use super::runs::{Item, Material, News, Run};
+use super::runs::{Bulletin, Item, Material, News, Run, session_options};
 use super::task::{Errand, Seen, Task, Verdict};
 use crate::api::Kind;
 use crate::cache::Object;
@@ -35,7 +36,7 @@ pub(super) struct Tending<'a> {
     runs: JoinSet<()>,
     run_ids: BTreeMap<tokio::task::Id, u64>,
     last_run: u64,
-    news: (mpsc::UnboundedSender<(u64, AddonName, News)>, mpsc::UnboundedReceiver<(u64, AddonName, News)>),
+    news: (mpsc::UnboundedSender<Bulletin>, mpsc::UnboundedReceiver<Bulletin>),
 }
 
 struct Charge {
@@ -79,9 +80,11 @@ impl<'a> Tending<'a> {
 
     /// Returns once `ending` is cancelled or the link is out of date, and every run has freed the lock.
     pub(super) async fn run(mut self, is_current: impl Fn() -> bool) {
-        let (sender, mut watched) = watch::channel(None);
+        let ((sender, mut watched), (alarm, mut blindness)) = (watch::channel(None), watch::channel(None));
         let title = format!("{}/{}", self.member.namespace, self.member.name);
-        let _monitor = AbortOnDropHandle::new(tokio::spawn(monitor::watch(self.link.clone(), sender, title)));
+        let options = session_options(&self.member.hub().options.state_namespace, CancellationToken::new());
+        let _monitor =
+            AbortOnDropHandle::new(tokio::spawn(monitor::watch((self.link.clone(), options), sender, alarm, title)));
         let (mut is_stale, mut observer) = (true, None::<AbortOnDropHandle<()>>);
         while is_current() {
             let (sights, now): (Sights, _) = (watched.borrow_and_update().clone(), Instant::now());
@@ -94,7 +97,7 @@ impl<'a> Tending<'a> {
             }
             let is_suspended = self.member.cluster().is_none_or(|cluster| cluster.body.spec["suspend"] == true);
             let wake_at = self.start_runs(&sights, is_suspended, now);
-            self.report(&sights, is_suspended, now);
+            self.report(&sights, blindness.borrow_and_update().as_ref(), is_suspended, now);
             tokio::select! {
                 biased;
                 () = self.ending.cancelled() => break,
@@ -102,6 +105,7 @@ impl<'a> Tending<'a> {
                 Some(ended) = self.runs.join_next_with_id() => self.bury(ended),
                 () = self.member.wake.notified() => is_stale = true,
                 Ok(()) = watched.changed() => {}
+                Ok(()) = blindness.changed() => {}
                 () = until(wake_at) => {}
             }
         }
@@ -125,6 +129,7 @@ impl<'a> Tending<'a> {
                 charge.task.aim(None);
             }
             if charge.task.aim(spec.assignment.goal.as_ref()) {
+                charge.task.recall(self.publisher.latest(&installation));
                 charge.material = Arc::default();
                 self.burst.note(now);
             }
@@ -195,8 +200,7 @@ impl<'a> Tending<'a> {
         };
         let task = match batch {
             Batch::Apply { takes_over, alone } => self.runs.spawn(run.apply(takes_over, alone.is_some())),
-            Batch::Delete => self.runs.spawn(run.delete()),
-            Batch::Retain => self.runs.spawn(run.retain()),
+            Batch::Delete | Batch::Retain => self.runs.spawn(run.part_with(batch == Batch::Retain)),
         };
         self.run_ids.insert(task.id(), self.last_run);
     }
@@ -249,7 +253,7 @@ impl<'a> Tending<'a> {
         }
     }
 
-    fn report(&self, sights: &Sights, is_suspended: bool, now: Instant) {
+    fn report(&self, sights: &Sights, blindness: Option<&Issue>, is_suspended: bool, now: Instant) {
         let statuses = self.charges.iter().map(|(name, Charge { installation, task, .. })| {
             let mut before = self.publisher.latest(installation);
             // A refusal from before it had leave to take over says nothing of the next attempt.
@@ -257,14 +261,15 @@ impl<'a> Tending<'a> {
             {
                 before.progress = Progress::Underway;
             }
-            let status = task.status(before, seen(sights, name), &self.owner, now);
-            (
-                name.clone(),
-                (
-                    installation.uid.clone(),
-                    finished(status, installation, is_suspended || installation.body.spec.suspend),
-                ),
-            )
+            let mut status = task.status(before, seen(sights, name), &self.owner, now);
+            // No soak may pass unobserved.
+            if let Some(issue) = blindness.filter(|_| status.status == Some(Status::Active)) {
+                (status.progress, status.status, status.reached_at) =
+                    (Progress::Underway, Some(Status::Degraded), None);
+                status.issues = vec![issue.clone()];
+            }
+            let status = finished(status, installation, is_suspended || installation.body.spec.suspend);
+            (name.clone(), (installation.uid.clone(), status))
         });
         self.publisher.publish(statuses.collect());
     }

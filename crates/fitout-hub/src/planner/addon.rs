@@ -68,9 +68,14 @@ impl Pass<'_> {
                 .await?;
         }
         // Deleting a Cluster uninstalls nothing.
-        for (_, orphan) in
-            self.installations.extract_if(.., |cluster, _| !self.clusters.contains_key(cluster)).collect::<Vec<_>>()
+        for (_, orphan) in self
+            .installations
+            .extract_if(.., |name, it| {
+                self.clusters.get(name).is_none_or(|cluster| cluster.uid != it.body.spec.cluster_uid)
+            })
+            .collect::<Vec<_>>()
         {
+            hub.confirm_gone(&orphan).await?;
             storage::discard(hub, &orphan).await?;
         }
         if self.object.is_deleted && self.installations.is_empty() {
@@ -94,15 +99,25 @@ impl Pass<'_> {
         // An order waits while nothing can be done. Any other value only asks to be acknowledged.
         let order = order.filter(|order| !is_held || order.parse::<Order>().is_err());
         let outcome = self.step(&acting, order);
-        if let Some(name) = &known.name {
+        let writes = async {
+            let Some(name) = &known.name else { return Ok(()) };
             self.carry_out(name, &acting, &outcome, is_held).await?;
             for seat in others {
                 self.settle(name, seat).await?;
             }
-        }
-        let status = status::of(&self, &seats, &outcome, order);
+            Ok::<_, Error>(())
+        };
+        let refusal = match writes.await {
+            Err(error)
+                if error.code().is_none_or(|code| matches!(code, 404 | 409)) && !matches!(error, Error::Engine(_)) =>
+            {
+                return Err(error);
+            }
+            result => result.err(),
+        };
+        let status = status::of(&self, &seats, &outcome, order.filter(|_| refusal.is_none()), refusal.as_ref());
         status::publish(hub, &self.object, status).await?;
-        Ok(outcome.wake_at)
+        refusal.map_or(Ok(outcome.wake_at), Err)
     }
 
     /// Deleting a namespace or the CRD deletes every Addon, which nobody means as an order to empty the fleet.
@@ -121,7 +136,8 @@ impl Pass<'_> {
 
     fn seat<'a>(&'a self, cluster: &'a ClusterObject, retains: bool) -> Option<Seat<'a>> {
         let installation = self.installations.get(&cluster.name).map(Arc::as_ref);
-        let has_had_turn = installation.is_some_and(|it| it.body.spec.assignment.goal.is_some());
+        let has_had_turn =
+            installation.is_some_and(|it| it.body.spec.assignment.goal.is_some() || it.body.status.owned);
         let leaves = match (has_had_turn, retains) {
             (false, _) => Role::Vacates,
             (true, true) => Role::Inherits,
@@ -229,6 +245,7 @@ impl Pass<'_> {
         let spec = InstallationSpec {
             addon: addon.clone(),
             cluster: cluster.clone(),
+            cluster_uid: seat.cluster.uid.clone(),
             assignment,
             suspend: self.known.controls.is_suspended && !self.object.is_deleted,
             take_over: self.known.controls.takes_over,
@@ -237,11 +254,21 @@ impl Pass<'_> {
         if seat.installation.is_some_and(|known| known.body.spec == spec) {
             return Ok(());
         }
+        let is_removal = |spec: &InstallationSpec| spec.assignment.goal == Some(Goal::Delete);
+        if is_removal(&spec)
+            && !self.object.is_deleted
+            && !seat.installation.is_some_and(|it| is_removal(&it.body.spec))
+        {
+            self.hub.confirm(seat.cluster).await?;
+        }
+        if let Some(known) = seat.installation {
+            return self.hub.set_spec(known, &spec).await;
+        }
         let mut metadata = json!({"name": Installation::name(addon, cluster), "labels": {marks::ADDON: addon}});
         if cluster.len() <= LONGEST_LABEL {
             metadata["labels"][NAME_LABEL] = cluster.clone().into();
         }
-        self.hub.apply(Kind::Installation, &self.hub.installations, &self.object.namespace, metadata, spec).await
+        self.hub.create(Kind::Installation, &self.hub.installations, &self.object.namespace, metadata, spec).await
     }
 }
 

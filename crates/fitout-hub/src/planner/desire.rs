@@ -258,7 +258,7 @@ fn version_of(hub: &Hub, namespace: &str, is_secret: bool, name: &str) -> Option
 
 /// What keeps every add-on of the cluster from being worked out. Without its config, images would leave their mirror.
 fn obstacle(reading: &Reading, cluster: &ClusterObject) -> Option<Vec<Issue>> {
-    let own = cluster.spec().config_ref;
+    let own = cluster.body.spec["configRef"].as_str().map(str::to_owned);
     let flawed = [Some(DEFAULT_CONFIG.to_owned()), own.clone()]
         .into_iter()
         .find_map(|name| reading.flawed.get(&(Kind::DeploymentConfig, name?)));

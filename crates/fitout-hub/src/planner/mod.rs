@@ -94,6 +94,8 @@ struct Tenant {
     inbox: Arc<Inbox>,
     reading: Option<Arc<Reading>>,
     desires: Desires,
+    /// When it next has something to do, if nothing changes.
+    wake_at: Option<Timestamp>,
 }
 
 impl Tenant {
@@ -103,6 +105,7 @@ impl Tenant {
             namespace: namespace.to_owned(),
             inbox: inbox.clone(),
             reading: None,
+            wake_at: None,
             desires: Desires::new(hub, namespace, inbox),
         }
     }
@@ -120,10 +123,10 @@ impl Tenant {
                 tokio::time::sleep_until(end).await;
             }
             let began = Instant::now();
-            let wait = match self.pass().await {
-                Ok(wake_at) => {
+            let retry = match self.pass().await {
+                Ok(()) => {
                     failures = 0;
-                    wake_at.map(|at| Timestamp::now().duration_until(at).try_into().unwrap_or_default())
+                    None
                 }
                 Err(error) => {
                     // A conflict only says that the cache was a moment behind.
@@ -134,6 +137,8 @@ impl Tenant {
                     Some(backoff(failures, Duration::from_millis(50), Duration::from_secs(30)))
                 }
             };
+            let due = self.wake_at.take().map(|at| Timestamp::now().duration_until(at).try_into().unwrap_or_default());
+            let wait = retry.into_iter().chain(due).min();
             self.hub.options.metrics.planned(began.elapsed());
             // While statuses pour in, passes take at most half of the time.
             tokio::time::sleep(began.elapsed().clamp(Duration::from_millis(10), Duration::from_millis(250))).await;
@@ -144,16 +149,12 @@ impl Tenant {
         }
     }
 
-    /// Returns when it next has something to do, if nothing changes.
-    async fn pass(&mut self) -> Result<Option<Timestamp>, Error> {
+    async fn pass(&mut self) -> Result<(), Error> {
         let (hub, namespace) = (&self.hub, self.namespace.as_str());
         let reading = Reading::of(hub, namespace, self.reading.clone()).await?;
         self.reading = Some(reading.clone());
         if reading.wants_own_cluster && hub.clusters.get(namespace, OWN_CLUSTER).is_none() {
-            return hub
-                .apply(Kind::Cluster, &hub.clusters, namespace, json!({"name": OWN_CLUSTER}), json!({}))
-                .await
-                .map(|()| None);
+            return hub.create(Kind::Cluster, &hub.clusters, namespace, json!({"name": OWN_CLUSTER}), json!({})).await;
         }
         let clusters = reading.current_clusters(hub);
         let retry_at = self.desires.refresh(&reading, &clusters).await?;
@@ -181,8 +182,8 @@ impl Tenant {
                 storage::discard(hub, orphan).await?;
             }
         }
-        let wakes = results.into_iter().collect::<Result<Vec<_>, _>>()?;
+        self.wake_at = results.iter().flatten().flatten().copied().chain(retry_at).min();
         storage::sweep(hub, namespace).await?;
-        Ok(wakes.into_iter().flatten().chain(retry_at).min())
+        results.into_iter().try_for_each(|result| result.map(drop))
     }
 }

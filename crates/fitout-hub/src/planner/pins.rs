@@ -1,7 +1,7 @@
 //! Pinning a floating source once for the whole fleet, so that no cluster gets a commit that was not rolled out.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -27,20 +27,24 @@ const PATIENCE: Duration = Duration::from_secs(300);
 type Key = (String, String);
 type Answer = (Key, Result<Pin, Vec<Diagnostic>>);
 
-enum Standing {
-    Pinned(Pin),
-    /// With what went wrong the last time.
-    Asking(#[expect(dead_code, reason = "dropping it ends the task")] AbortOnDropHandle<()>, Vec<Diagnostic>),
-    /// Until then.
-    Failed(Vec<Diagnostic>, Timestamp),
+struct Lookup {
+    /// What is asked, with the folder that it may read.
+    question: (Input, PathBuf),
+    /// That of the Addon when it last asked.
+    generation: i64,
+    /// Absent until the first has come.
+    answer: Option<Result<Pin, Vec<Diagnostic>>>,
+    failures: u32,
+    retry_at: Option<Timestamp>,
+    #[expect(dead_code, reason = "dropping it ends the task")]
+    task: Option<AbortOnDropHandle<()>>,
 }
 
 pub(super) struct Pinner {
     hub: Arc<Hub>,
     namespace: String,
     inbox: Arc<Inbox>,
-    /// Each with its failures so far, and the generation of the Addon that last asked for it.
-    all: BTreeMap<Key, (Standing, u32, i64)>,
+    all: BTreeMap<Key, Lookup>,
     refreshes: BTreeMap<String, String>,
     answers: (mpsc::UnboundedSender<Answer>, mpsc::UnboundedReceiver<Answer>),
     edition: u64,
@@ -74,45 +78,38 @@ impl Pinner {
             has_changed |= self.refreshes.get(uid).is_some_and(|known| known != token);
         }
         self.refreshes = refreshes;
-        self.all.retain(|(uid, _), _| self.refreshes.contains_key(uid));
+        let generations: BTreeMap<_, _> =
+            reading.addons.values().map(|it| (&it.object.uid, it.object.generation)).collect();
+        // After an edit, what has not been found is asked anew, if at all.
+        let holds = |it: &Lookup, generation| it.generation == generation || matches!(it.answer, Some(Ok(_)));
+        self.all.retain(|(uid, _), it| generations.get(uid).is_some_and(|generation| holds(it, *generation)));
         while let Ok((key, answer)) = self.answers.1.try_recv() {
-            let Some((standing, failures, _)) = self.all.get_mut(&key) else { continue };
-            let retry_at = Timestamp::now() + backoff(*failures, Duration::from_secs(2), Duration::from_secs(120));
-            (*standing, *failures) =
-                (answer.map_or_else(|problems| Standing::Failed(problems, retry_at), Standing::Pinned), *failures + 1);
-            has_changed = true;
+            let Some(lookup) = self.all.get_mut(&key) else { continue };
+            let pause = backoff(lookup.failures, Duration::from_secs(2), Duration::from_secs(120));
+            (lookup.retry_at, lookup.failures) =
+                (answer.is_err().then(|| Timestamp::now() + pause), lookup.failures + 1);
+            has_changed |= lookup.answer.replace(answer) != lookup.answer;
         }
-        let is_due = self.retry_at().is_some_and(|at| at <= Timestamp::now());
-        self.edition += u64::from(has_changed || is_due);
-        // What is no longer asked for must not stay due.
-        for (standing, ..) in self.all.values_mut().filter(|_| is_due) {
-            if let Standing::Failed(problems, at) = standing
-                && *at <= Timestamp::now()
-            {
-                *standing = Standing::Failed(std::mem::take(problems), Timestamp::MIN);
-            }
+        self.edition += u64::from(has_changed);
+        let now = Timestamp::now();
+        let due: Vec<_> = self.all.extract_if(.., |_, it| it.retry_at.is_some_and(|at| at <= now)).collect();
+        for (key, lookup) in due {
+            let task = Some(self.ask(key.clone(), lookup.question.clone()));
+            self.all.insert(key, Lookup { task, retry_at: None, ..lookup });
         }
     }
 
     pub(super) fn retry_at(&self) -> Option<Timestamp> {
-        let due = self
-            .all
-            .values()
-            .filter_map(|(standing, ..)| if let Standing::Failed(_, at) = standing { Some(*at) } else { None });
-        due.filter(|at| *at != Timestamp::MIN).min()
+        self.all.values().filter_map(|lookup| lookup.retry_at).min()
     }
 
     /// What the Addon's status is to remember. Until it has been worked out anew, that is what it has.
     pub(super) fn pins(&self, known: &KnownAddon) -> Option<Vec<Pin>> {
         let (uid, token) = (&known.object.uid, self.refreshes.get(&known.object.uid)?);
-        let own = self.all.iter().filter(|((owner, request), (.., generation))| {
-            owner == uid && *generation == known.object.generation && request.ends_with(&suffix(token))
+        let own = self.all.iter().filter(|((owner, request), lookup)| {
+            owner == uid && lookup.generation == known.object.generation && request.ends_with(&suffix(token))
         });
-        let pins: Vec<_> = own
-            .filter_map(
-                |(_, (standing, ..))| if let Standing::Pinned(pin) = standing { Some(pin.clone()) } else { None },
-            )
-            .collect();
+        let pins: Vec<_> = own.filter_map(|(_, lookup)| lookup.answer.clone()?.ok()).collect();
         (!pins.is_empty()).then_some(pins)
     }
 
@@ -122,40 +119,24 @@ impl Pinner {
         let object = &known.object;
         let request = request + &suffix(self.refreshes.get(&object.uid).map_or("", String::as_str));
         let key = (object.uid.clone(), request.clone());
-        let recorded =
-            || object.body.status.pins.iter().find(|pin| pin.request == request).cloned().map(Standing::Pinned);
-        let (standing, failures) = match self.all.remove(&key) {
-            Some((Standing::Failed(problems, at), failures, generation))
-                if at == Timestamp::MIN || generation != object.generation =>
-            {
-                (Standing::Asking(self.ask(key.clone(), input.clone(), root), problems), failures)
-            }
-            Some((standing, failures, _)) => (standing, failures),
-            None => (
-                recorded().unwrap_or_else(|| Standing::Asking(self.ask(key.clone(), input.clone(), root), Vec::new())),
-                0,
-            ),
-        };
-        let outcome = match &standing {
-            Standing::Pinned(pin) => {
-                input.hold_to(pin);
-                Ok(())
-            }
-            Standing::Asking(_, problems) if problems.is_empty() => {
-                Err(Diagnostic::new("its source is being looked up").because(Cause::Dependency).into())
-            }
-            Standing::Asking(_, problems) | Standing::Failed(problems, _) => {
-                Err(Engine::Unavailable(problems.clone()).into())
-            }
-        };
-        self.all.insert(key, (standing, failures, object.generation));
-        outcome
+        let lookup = self.all.remove(&key).unwrap_or_else(|| {
+            let question = (input.clone(), root.to_owned());
+            let answer = object.body.status.pins.iter().find(|pin| pin.request == request).cloned().map(Ok);
+            let task = answer.is_none().then(|| self.ask(key.clone(), question.clone()));
+            Lookup { question, generation: 0, answer, failures: 0, retry_at: None, task }
+        });
+        let lookup = self.all.entry(key).or_insert(Lookup { generation: object.generation, ..lookup });
+        match &lookup.answer {
+            Some(Ok(pin)) => input.hold_to(pin),
+            Some(Err(problems)) => return Err(Engine::Unavailable(problems.clone()).into()),
+            None => return Err(Diagnostic::new("its source is being looked up").because(Cause::Dependency).into()),
+        }
+        Ok(())
     }
 
-    fn ask(&self, key: Key, mut input: Input, root: &Path) -> AbortOnDropHandle<()> {
+    fn ask(&self, key: Key, (mut input, root): (Input, PathBuf)) -> AbortOnDropHandle<()> {
         let (hub, namespace, inbox, answers) =
             (self.hub.clone(), self.namespace.clone(), self.inbox.clone(), self.answers.0.clone());
-        let root = root.to_owned();
         AbortOnDropHandle::new(tokio::spawn(async move {
             let pin = async {
                 let login = hub.login(&namespace, &input.declared.addon.spec.source).await?;

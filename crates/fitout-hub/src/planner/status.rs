@@ -38,10 +38,17 @@ struct Sum {
     is_retrying: bool,
 }
 
-pub(super) fn of(pass: &Pass, seats: &[Seat], outcome: &Outcome, order: Option<&String>) -> AddonStatus {
+pub(super) fn of(
+    pass: &Pass,
+    seats: &[Seat],
+    outcome: &Outcome,
+    order: Option<&String>,
+    refusal: Option<&Error>,
+) -> AddonStatus {
     let (object, known, before) = (&pass.object, pass.known, &pass.object.body.status);
     let mut sum = Sum::default();
     let is_installed = seats.iter().any(|seat| seat.installation.is_some_and(|it| it.body.status.owned));
+    sum.problems(None, &refusal.map(issues::of_error).unwrap_or_default(), is_installed);
     if !object.is_deleted {
         sum.problems(None, &known.issues, is_installed);
         let missing =
@@ -97,7 +104,8 @@ pub(super) fn of(pass: &Pass, seats: &[Seat], outcome: &Outcome, order: Option<&
 impl Sum {
     /// What keeps a revision from being worked out.
     fn problems(&mut self, cluster: Option<&str>, found: &[Issue], is_installed: bool) {
-        let is_invalid = found.iter().any(|issue| issue.code != IssueCode::DependencyNotReady);
+        let is_invalid =
+            found.iter().any(|issue| !matches!(issue.code, IssueCode::DependencyNotReady | IssueCode::Interrupted));
         self.is_invalid |= is_invalid;
         self.words.extend(match (is_invalid, is_installed) {
             (true, true) => Some(Status::UpdateFailed),

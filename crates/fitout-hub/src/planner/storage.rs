@@ -38,18 +38,27 @@ pub(super) async fn sweep(hub: &Hub, namespace: &str) -> Result<(), Error> {
     let assignments = installations.values().map(|it| &it.body.spec.assignment);
     let goals = assignments.flat_map(|it| [&it.goal, &it.stable, &it.previous]).flatten();
     let revisions: BTreeSet<&Digest> = goals.filter_map(Goal::digest).collect();
-    let heads: Vec<_> =
-        revisions.iter().map(|digest| hub.secrets.get(namespace, &Shelf::Work.name(digest, 0))).collect();
-    // Until the watch has brought every revision, it is not known which archives they need.
-    let Some(heads) = heads.into_iter().collect::<Option<Vec<_>>>() else { return Ok(()) };
+    let heads: Vec<_> = revisions
+        .iter()
+        .map(|digest| Shelf::Work.name(digest, 0))
+        .map(|name| (hub.secrets.get(namespace, &name), name))
+        .collect();
+    let archives = heads.iter().filter_map(|(head, _)| head.as_ref()?.labels.get(ARCHIVE));
     let needed: BTreeSet<_> =
-        heads.iter().flat_map(|head| [DIGEST, ARCHIVE].map(|label| head.labels.get(label))).flatten().collect();
+        revisions.iter().map(|digest| digest.as_str()).chain(archives.map(String::as_str)).collect();
     let is_spare = |secret: &Object<()>| {
         secret.labels.get(SHELF).is_some_and(|shelf| shelf == Shelf::Work.word())
-            && secret.labels.get(DIGEST).is_some_and(|it| !needed.contains(it))
+            && secret.labels.get(DIGEST).is_some_and(|it| !needed.contains(it.as_str()))
     };
-    let api = Api::<Secret>::namespaced(hub.client.clone(), namespace);
-    for secret in hub.secrets.matching(Some(namespace), is_spare) {
+    let (api, spare) =
+        (Api::<Secret>::namespaced(hub.client.clone(), namespace), hub.secrets.matching(Some(namespace), is_spare));
+    // Until the watch has brought every revision that exists, it is not known which archives they need.
+    for (head, name) in &heads {
+        if head.is_none() && !spare.is_empty() && api.get_metadata_opt(name).await?.is_some() {
+            return Ok(());
+        }
+    }
+    for secret in spare {
         api.delete_opt(&secret.name, &DeleteParams::default()).await?;
         hub.secrets.forget(&secret);
     }

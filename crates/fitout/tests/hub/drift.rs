@@ -112,3 +112,16 @@ fn a_controller_that_fights_back_is_noticed_and_repairs_slow_down() {
     fleet.until_revisions("--1");
     fleet.until_ready(ADDON);
 }
+
+#[test]
+fn what_cannot_be_watched_is_not_reported_healthy() {
+    let own = Fleet::own();
+    let (fleet, _hub) = (own.within("fitout-system"), own.run("--state-namespace fitout-system"));
+    fleet.declare_web("", 1, "").until_ready(ADDON);
+    let record = "configmap/fitout.$ID-web";
+    let state = fleet.get(record)["data"]["state"].take();
+    fleet.patch(record, json!({"data": {"state": "?"}}));
+    fleet.until_status(ADDON, |status| status["issues"].to_string().contains("cannot be watched"));
+    fleet.patch(record, json!({"data": {"state": state}}));
+    fleet.until_ready(ADDON);
+}

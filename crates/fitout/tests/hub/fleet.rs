@@ -29,13 +29,14 @@ static SHARED: LazyLock<(Arc<Hub>, Process)> = LazyLock::new(|| {
     let fleet = Fleet::own().within("fleet");
     starting.into_iter().for_each(|thread| thread.join().unwrap());
     MEMBERS.iter().for_each(|name| fleet.register(name));
-    (fleet.hub.clone(), fleet.run(""))
+    (fleet.hub.clone(), fleet.run("--state-namespace fitout-system"))
 });
 
 struct Hub {
     plane: Plane,
     /// The account as which its processes act, on the hub and on the members.
     account: String,
+    state_namespace: String,
     logs: Mutex<Vec<Log>>,
 }
 
@@ -43,6 +44,19 @@ struct Hub {
 pub(crate) struct Fleet {
     place: Place,
     hub: Arc<Hub>,
+    is_guest: bool,
+}
+
+/// An add-on that is left waiting for a pod would hold its member's lock for minutes.
+impl Drop for Fleet {
+    fn drop(&mut self) {
+        let addons = if self.is_guest && !std::thread::panicking() { self.list("addon") } else { Vec::new() };
+        for name in addons.iter().map(crate::web::name_of).filter(|name| name.starts_with(&self.expand("$ID-"))) {
+            let uri = format!("/apis/fitout.dev/v1alpha1/namespaces/fleet/addons/{name}");
+            let patch = json!({"spec": {"suspend": true}});
+            self.plane.request(reqwest::Method::PATCH, &uri, "application/merge-patch+json", &patch);
+        }
+    }
 }
 
 impl Deref for Fleet {
@@ -57,7 +71,7 @@ impl Fleet {
     /// The running hub, with a Cluster for each member, labelled `name: a` and so on.
     pub(crate) fn shared() -> Self {
         let hub = SHARED.0.clone();
-        Self { place: Place::new(&hub.plane, &Scene::offline().id, "fleet"), hub }
+        Self { place: Place::new(&hub.plane, &Scene::offline().id, "fleet"), hub, is_guest: true }
     }
 
     /// The process of the shared hub, to look at.
@@ -78,16 +92,22 @@ impl Fleet {
     /// The same without the CRDs and `fitout-system`.
     pub(crate) fn bare() -> Self {
         let place = Place::new(&Plane::start(), &Scene::offline().id, "$ID");
-        let hub = Hub { plane: place.plane.clone(), account: place.expand("hub-$ID"), logs: Mutex::default() };
+        let state_namespace = format!("fitout-system-{}", rand::random::<u32>());
+        let hub = Hub {
+            plane: place.plane.clone(),
+            account: place.expand("hub-$ID"),
+            state_namespace,
+            logs: Mutex::default(),
+        };
         place.create_namespace();
-        Self { place, hub: Arc::new(hub) }
+        Self { place, hub: Arc::new(hub), is_guest: false }
     }
 
     /// Another namespace of the same hub, which is created.
     pub(crate) fn within(&self, namespace: &str) -> Self {
         let place = self.place.within(namespace);
         place.create_namespace();
-        Self { place, hub: self.hub.clone() }
+        Self { place, hub: self.hub.clone(), is_guest: false }
     }
 
     /// The namespace `$ID` of a member.
@@ -110,6 +130,10 @@ impl Fleet {
         std::fs::write(home.join("kubeconfig"), kubeconfig).unwrap();
         let mut command = self.program("/bin/sh", "-c");
         command.args([TETHER, "hub", env!("CARGO_BIN_EXE_fitout"), "hub", "run"]);
+        // Hubs that share a member must not wait for each other's lock there.
+        if !arguments.contains("--state-namespace") {
+            command.args(["--state-namespace", &self.hub.state_namespace]);
+        }
         command.args(shlex::split(&self.expand(arguments)).unwrap()).current_dir(&home);
         command.env("KUBECONFIG", home.join("kubeconfig")).env("HOME", &home).env("TMPDIR", &home);
         command

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::fleet::{Fleet, condition};
-use crate::support::yaml::{config_map, deployment};
+use crate::support::yaml::{config_map, deployment, job};
 use crate::web::{ADDON, HELD, uid};
 
 const LABELLED: &str = "selector: {matchLabels: {$ID: wanted}}";
@@ -118,4 +118,17 @@ fn status_follows_the_conventions_of_kubernetes() {
     assert_eq!((&ready["status"], &ready["observedGeneration"]), (&json!("False"), &json!(2)));
     fleet.delete(ADDON);
     fleet.until_gone(ADDON);
+}
+
+#[test]
+fn a_removal_that_has_begun_can_be_called_off() {
+    let (fleet, hook) = (Fleet::shared(), job("farewell", "helm.sh/hook: pre-delete", HELD));
+    let (b, objects) = (fleet.member("b"), [&*config_map("kept", "", ""), &*hook]);
+    fleet.declare("$ID-web", "clusterName: b", &objects).until_ready(ADDON);
+    let before = uid(&b, "configmap/kept");
+    fleet
+        .declare("$ID-web", "clusterName: b\nenabled: false", &objects)
+        .until("the hook runs", || b.exists("job/farewell"));
+    fleet.declare("$ID-web", "clusterName: b", &objects).until_ready(ADDON);
+    assert_eq!(uid(&b, "configmap/kept"), before);
 }

@@ -61,6 +61,11 @@ impl Step<'_, '_> {
         for index in self.those(|it| it.wanted.is_some() && it.assignment.rejected.is_some() && !it.is_rejected()) {
             self.change(index, |it| it.rejected = None);
         }
+        // A removal that is no longer wanted must not go on until the cluster's turn.
+        let is_leaving = |it: &Member| matches!(it.assignment.goal, Some(Goal::Delete | Goal::Retain));
+        for index in self.those(|it| it.wanted.as_ref().and_then(Goal::digest).is_some() && is_leaving(it)) {
+            self.restore(index);
+        }
         // A return to the stable revision needs no turn.
         for index in self.those(|it| it.wanted.is_some() && it.wanted == it.assignment.stable) {
             self.restore(index);

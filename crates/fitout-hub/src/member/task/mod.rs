@@ -177,7 +177,10 @@ impl Task {
     }
 
     pub(super) fn start(&mut self, run: u64, errand: Errand, seen: Seen, now: Instant) -> CancellationToken {
-        let (withdrawal, damage) = (CancellationToken::new(), seen.flatten().and_then(|sight| sight.damage.clone()));
+        let (withdrawal, damage) = (
+            CancellationToken::new(),
+            seen.flatten().filter(|it| it.state.is_complete()).and_then(|it| it.damage.clone()),
+        );
         let is_recheck = self.recheck_at.take().is_some() && damage == self.handled;
         // Only damage that is new gets a second look.
         self.recheck_at = (!is_recheck && damage.is_some()).then_some(now);

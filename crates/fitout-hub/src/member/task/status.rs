@@ -10,6 +10,14 @@ use super::{DOUBT, Seen, Task, Verdict};
 use crate::member::monitor::Sight;
 
 impl Task {
+    /// Takes up what an earlier worker found.
+    pub(in crate::member) fn recall(&mut self, mut status: InstallationStatus) {
+        if status.given_up && status.goal == self.goal {
+            status.issues.retain(|issue| issue.code != IssueCode::ClusterUnreachable);
+            self.verdict = Some(Verdict::Failed { issues: status.issues, is_final: true });
+        }
+    }
+
     /// `before` is its status so far, which may be from another process.
     pub(in crate::member) fn status(
         &self,
@@ -109,6 +117,7 @@ impl Task {
             issues,
             waiting_for,
             owned,
+            given_up: matches!(self.verdict, Some(Verdict::Failed { is_final: true, .. })),
             ..before
         };
         if let Some(Sight { state, needs, .. }) = sight {

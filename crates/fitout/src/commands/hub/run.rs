@@ -98,6 +98,7 @@ impl Run {
         let options = fitout_hub::Options {
             access,
             namespace,
+            state_namespace: app.state_namespace().to_owned(),
             shard,
             foundry: Foundry::new(app.toolbox.cache_dir().join("hub"), Renderers(app.toolbox.clone())),
             scratch: scratch.path().to_owned(),
