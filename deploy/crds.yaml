@@ -27,7 +27,7 @@ spec:
       name: Clusters
       priority: 0
       type: integer
-    - jsonPath: ".status.clusters.ready"
+    - jsonPath: ".status.clusters.healthy"
       name: Healthy
       priority: 0
       type: integer
@@ -725,6 +725,10 @@ spec:
               clusters:
                 properties:
                   failed:
+                    minimum: 0
+                    type: integer
+                  healthy:
+                    description: Healthy, on whichever revision they have been given.
                     minimum: 0
                     type: integer
                   ready:

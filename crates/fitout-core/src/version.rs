@@ -25,7 +25,7 @@ pub struct InvalidVersion;
 #[serde(try_from = "String", into = "String")]
 pub struct Range {
     text: Box<str>,
-    alternatives: Vec<Vec<Comparison>>,
+    alternatives: Box<[Box<[Comparison]>]>,
 }
 
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -244,7 +244,8 @@ impl FromStr for Range {
     type Err = InvalidRange;
 
     fn from_str(text: &str) -> Result<Self, InvalidRange> {
-        let alternatives = text.split("||").map(Comparison::parse_all).collect::<Option<_>>().ok_or(InvalidRange)?;
+        let alternatives = text.split("||").map(|all| Comparison::parse_all(all).map(Vec::into_boxed_slice));
+        let alternatives = alternatives.collect::<Option<_>>().ok_or(InvalidRange)?;
         Ok(Self { text: text.into(), alternatives })
     }
 }

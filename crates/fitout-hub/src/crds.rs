@@ -113,7 +113,7 @@ fn columns(kind: Kind) -> Vec<Value> {
                 ("Ready", "string", READY),
                 ("Status", "string", ".status.status"),
                 ("Clusters", "integer", ".status.clusters.total"),
-                ("Healthy", "integer", ".status.clusters.ready"),
+                ("Healthy", "integer", ".status.clusters.healthy"),
                 ("Failed", "integer", ".status.clusters.failed"),
                 ("Rollout", "string", ".status.rollout.phase"),
             ],

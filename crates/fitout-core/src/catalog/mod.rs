@@ -75,7 +75,7 @@ pub struct Shelf {
 /// An entry, with the folder that its paths are relative to.
 #[derive(Debug)]
 pub struct Offer {
-    pub document: Document<Entry>,
+    pub document: Arc<Document<Entry>>,
     pub base: Arc<PathBuf>,
     pub shelf: Arc<Shelf>,
 }
@@ -97,10 +97,15 @@ pub struct Catalog {
 
 impl Catalog {
     /// Adds a catalog behind those so far. A version that it lists twice is a problem of that add-on.
-    pub fn add(&mut self, shelf: Shelf, entries: Vec<(Document<Entry>, Arc<PathBuf>)>) -> Vec<(AddonName, Diagnostic)> {
+    pub fn add(
+        &mut self,
+        shelf: Shelf,
+        entries: Vec<(impl Into<Arc<Document<Entry>>>, Arc<PathBuf>)>,
+    ) -> Vec<(AddonName, Diagnostic)> {
         self.titles.push(shelf.title.clone());
         let (shelf, mut added) = (Arc::new(shelf), BTreeMap::<_, Vec<_>>::new());
-        for (document, base) in entries.into_iter().filter(|(it, _)| !self.offers.contains_key(&it.spec.name)) {
+        let entries = entries.into_iter().map(|(document, base)| (document.into(), base));
+        for (document, base) in entries.filter(|(it, _)| !self.offers.contains_key(&it.spec.name)) {
             added.entry(document.spec.name.clone()).or_default().push(Offer { document, base, shelf: shelf.clone() });
         }
         let mut problems = Vec::new();

@@ -122,6 +122,8 @@ pub struct Counts {
     pub total: usize,
     /// Healthy, on the revision that is wanted.
     pub ready: usize,
+    /// Healthy, on whichever revision they have been given.
+    pub healthy: usize,
     /// Given the revision that is wanted.
     pub updated: usize,
     pub failed: usize,

@@ -27,7 +27,7 @@ pub(crate) use self::disk::{folder_of, label, read_file};
 pub use self::fetch::{Sealed, SecretData};
 pub use self::input::{Input, Stored, ValuesLayer};
 pub use self::matches::matches;
-use self::search::{File, Search, read_unnamed};
+use self::search::{File, Search, Title, read_unnamed};
 use crate::error::Error;
 
 /// What the files say, for any cluster: what could be read beside what could not, so that one run can
@@ -39,7 +39,7 @@ pub struct Documents {
     pub configs: Configs,
     pub clusters: BTreeMap<String, Document<Cluster>>,
     /// Each with the folder that its paths are relative to.
-    pub(crate) entries: Vec<(Document<Entry>, Arc<PathBuf>)>,
+    pub(crate) entries: Vec<(Arc<Document<Entry>>, Arc<PathBuf>)>,
     /// In the order in which they are searched.
     pub catalogs: Vec<NamedCatalog>,
     pub problems: Vec<Diagnostic>,
@@ -86,7 +86,7 @@ pub(crate) fn read_catalog(folder: PathBuf, downloaded: Option<(PathBuf, String)
     read_from(&[folder], &mut io::empty(), &title)
 }
 
-fn read_from(paths: &[PathBuf], stdin: &mut dyn Read, title: &dyn Fn(&Path) -> String) -> Documents {
+fn read_from(paths: &[PathBuf], stdin: &mut dyn Read, title: &Title) -> Documents {
     let mut search = Search::default();
     paths.iter().for_each(|path| search.argument(path));
     let mut documents = Documents::default();
@@ -108,7 +108,7 @@ impl Documents {
         self.flaws.extend(contents.flaws);
         self.addons.extend(contents.addons.into_iter().map(|template| (template, file.clone())));
         let base = Arc::new(file.base.clone());
-        self.entries.extend(contents.entries.into_iter().map(|entry| (entry, base.clone())));
+        self.entries.extend(contents.entries.into_iter().map(|entry| (entry.into(), base.clone())));
         self.problems.extend(index(&mut self.configs, contents.configs, "DeploymentConfig"));
         self.problems.extend(index(&mut self.clusters, contents.clusters, "Cluster"));
         for Document { name, spec: location, written, .. } in contents.catalogs {

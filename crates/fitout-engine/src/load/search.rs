@@ -93,11 +93,17 @@ impl Search {
     }
 }
 
-/// Reads `files`, less those that a document among them names. `title` gives a file's name in messages.
+const SMALL: u64 = 256 << 10;
+const READ_AHEAD: usize = 256;
+
+/// Gives a file's name in messages.
+pub(super) type Title<'a> = dyn Fn(&Path) -> String + Sync + 'a;
+
+/// Reads `files`, less those that a document among them names.
 pub(super) fn read_unnamed<'a>(
     files: &'a [Arc<File>],
     stdin: &mut dyn Read,
-    title: &dyn Fn(&Path) -> String,
+    title: &Title,
 ) -> Result<Vec<(&'a Arc<File>, Contents)>, Diagnostic> {
     // Documents tend to be above and smaller than what they name, which then need not be read at all.
     let mut queue: Vec<_> = files.iter().enumerate().collect();
@@ -107,14 +113,24 @@ pub(super) fn read_unnamed<'a>(
     // whatever a path with variables could name.
     let (mut named, mut shared, mut seen) = (HashSet::new(), HashSet::new(), HashSet::new());
     let (mut read, mut counts) = (BTreeMap::new(), Counts::default());
-    for (index, file) in queue {
-        if is_under(file, &named) {
-            continue;
+    let (mut queue, mut ahead) = (queue.into_iter().peekable(), Vec::new().into_iter());
+    while ahead.len() > 0 || queue.peek().is_some() {
+        if ahead.len() == 0 {
+            // Small files cost little, should one of them turn out to be named.
+            let is_small = |(_, file): &(usize, &Arc<File>)| file.size <= SMALL && !is_stdin(&file.path);
+            let mut batch: Vec<_> = std::iter::from_fn(|| queue.next_if(is_small)).take(READ_AHEAD).collect();
+            batch.extend(batch.is_empty().then(|| queue.next()).flatten());
+            batch.retain(|(_, file)| !is_under(file, &named));
+            ahead = match batch[..] {
+                [(index, file)] if is_stdin(&file.path) => {
+                    vec![(index, file, parse(file, read_limited(&file.path, &mut *stdin), title))]
+                }
+                _ => read_together(&batch, title),
+            }
+            .into_iter();
         }
-        let bytes = if is_stdin(&file.path) { read_limited(&file.path, &mut *stdin) } else { read_file(&file.path) };
-        let mut contents = match bytes {
-            Ok(bytes) => document::read(&title(&file.path), &bytes),
-            Err(problem) => Contents { problems: vec![problem], flaws: [Flaw::Unknown].into(), ..Contents::default() },
+        let Some((index, file, mut contents)) = ahead.next().filter(|(_, file, _)| !is_under(file, &named)) else {
+            continue;
         };
         for path in
             std::mem::take(&mut contents.named_paths).into_iter().filter(|it| seen.insert((&file.base, it.clone())))
@@ -136,6 +152,29 @@ pub(super) fn read_unnamed<'a>(
         !is_under(file, &named) && (may_be_ours(contents) || !is_under(file, &shared))
     };
     Ok(read.into_values().filter(|(file, contents)| is_wanted(file, contents)).collect())
+}
+
+fn parse(file: &File, bytes: Result<Vec<u8>, Diagnostic>, title: &Title) -> Contents {
+    match bytes {
+        Ok(bytes) => document::read(&title(&file.path), &bytes),
+        Err(problem) => Contents { problems: vec![problem], flaws: [Flaw::Unknown].into(), ..Contents::default() },
+    }
+}
+
+/// On all cores, and in order.
+fn read_together<'a>(batch: &[(usize, &'a Arc<File>)], title: &Title) -> Vec<(usize, &'a Arc<File>, Contents)> {
+    let read = |part: &[(usize, &'a Arc<File>)]| -> Vec<_> {
+        part.iter().map(|&(index, file)| (index, file, parse(file, read_file(&file.path), title))).collect()
+    };
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    std::thread::scope(|scope| {
+        let parts: Vec<_> =
+            batch.chunks(batch.len().div_ceil(cores).max(1)).map(|part| scope.spawn(move || read(part))).collect();
+        parts
+            .into_iter()
+            .flat_map(|part| part.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .collect()
+    })
 }
 
 /// Everything that a path with variables names for some values of them.

@@ -27,7 +27,7 @@ pub(super) struct Stock {
 #[derive(Default)]
 struct Found {
     shelf: Shelf,
-    entries: Vec<(Document<Entry>, Arc<PathBuf>)>,
+    entries: Vec<(Arc<Document<Entry>>, Arc<PathBuf>)>,
     problems: Vec<Diagnostic>,
     flaws: BTreeSet<Flaw>,
     pin: Option<CatalogPin>,
@@ -143,7 +143,7 @@ fn starter() -> Found {
     let (contents, base) = (document::read("<starter catalog>", STARTER.as_bytes()), Arc::new(PathBuf::from(".")));
     Found {
         shelf: Shelf { title: "the starter catalog".to_owned(), ..Shelf::default() },
-        entries: contents.entries.into_iter().map(|entry| (entry, base.clone())).collect(),
+        entries: contents.entries.into_iter().map(|entry| (entry.into(), base.clone())).collect(),
         problems: contents.problems,
         ..Found::default()
     }

@@ -11,7 +11,7 @@ use fitout_core::document;
 use fitout_core::fleet::{HUB_NAMESPACE, OWN_CLUSTER};
 use fitout_core::json::Lenient;
 use fitout_core::selector::Labels;
-use fitout_engine::{Access, Link, Untrusted};
+use fitout_engine::{Access, ClusterError, Link, Untrusted};
 use k8s_openapi::api::core::v1::{Namespace, Secret};
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams};
 use kube::{Api, Client};
@@ -82,7 +82,14 @@ impl Hub {
         if !names_member {
             member.context = Some(live.and_then(|it| it["spec"]["context"].as_str()).unwrap_or(&name).to_owned());
         }
-        let id = identity(&member).await?;
+        let id = identity(&member).await.map_err(|error| match error {
+            Error::Engine(fitout_engine::Error::Cluster(error @ ClusterError::NoContext(_))) => {
+                Diagnostic::new(error.to_string())
+                    .hint("say how to reach the member with --from-context or --from-kubeconfig")
+                    .into()
+            }
+            other => other,
+        })?;
         self.check_identity(&name, &id, &beside).await?;
 
         let earlier = secrets.get_metadata_opt(&secret).await?.and_then(|it| it.metadata.annotations?.remove(ACCOUNT));

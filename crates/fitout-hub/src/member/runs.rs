@@ -282,7 +282,14 @@ impl Run {
                 }
                 fitout_engine::delete(&session, &Selection::Named(names.clone()), &options).await
             };
-            let result = result.await;
+            let mut result = result.await;
+            if let Err(Engine::Invalid(problems)) = &mut result {
+                let hint = "remove that add-on as well, or leave this one running with `deletionPolicy: Retain`";
+                problems
+                    .iter_mut()
+                    .filter(|it| it.cause == Cause::Dependency)
+                    .for_each(|it| it.hint = Some(hint.to_owned()));
+            }
             names = self.conclude(result, names, &traits, true);
         }
     }

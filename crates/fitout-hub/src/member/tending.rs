@@ -146,7 +146,7 @@ impl<'a> Tending<'a> {
             let due = task.due(seen(sights, name), &self.owner, now);
             if is_suspended || installation.body.spec.suspend {
                 task.withdraw();
-                wakes.push(due.err().flatten());
+                wakes.extend([due.err().flatten(), task.doubt_ends(now)]);
                 continue;
             }
             let takes_over = installation.body.spec.take_over && !self.publisher.latest(installation).owned;

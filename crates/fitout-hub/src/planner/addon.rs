@@ -11,6 +11,7 @@ use fitout_core::fleet::{
 };
 use fitout_core::issue::Issue;
 use fitout_core::marks;
+use fitout_core::record::Status;
 use fitout_core::site::NAME_LABEL;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Namespace;
@@ -54,7 +55,7 @@ pub(super) enum Role<'a> {
     Inherits,
     /// It keeps what it has, although it is no longer selected.
     Stays,
-    /// It has never had a turn, and needs none.
+    /// It has nothing of the add-on, and needs no turn.
     Vacates,
 }
 
@@ -147,7 +148,12 @@ impl Pass<'_> {
             _ if self.object.is_deleted => leaves,
             Some(Desire::Revision(revision)) => Role::Has(revision),
             Some(Desire::Unknown(issues)) => Role::Undecided(issues),
-            Some(Desire::Absent(Absence::Unselected)) if has_had_turn && !self.known.controls.prunes => Role::Stays,
+            Some(Desire::Absent(Absence::Unselected)) if has_had_turn && !self.known.controls.prunes => {
+                let has_nothing = |it: &InstallationStatus| {
+                    !it.owned && matches!(it.status, Some(Status::Waiting | Status::CreateFailed))
+                };
+                if installation.is_some_and(|it| has_nothing(&it.body.status)) { Role::Vacates } else { Role::Stays }
+            }
             Some(Desire::Absent(_)) => leaves,
             None if installation?.body.spec.unselected => Role::Stays,
             None => Role::Undecided(&[]),

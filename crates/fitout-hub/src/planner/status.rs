@@ -71,12 +71,21 @@ pub(super) fn of(
     });
     let failed_word = if is_installed { Status::UpdateFailed } else { Status::CreateFailed };
     sum.words.extend((outcome.phase == Phase::RolledBack).then_some(failed_word));
-    let (readiness, reason, message) = sum.verdict(pass, outcome);
+    let is_modified = before.observed_generation != object.generation;
+    // Why it was rolled back can be seen only at that moment.
+    let story = match (before.rollout.phase, outcome.phase) {
+        (Phase::RolledBack, Phase::RolledBack) if !is_modified => before.rollout.message.clone(),
+        (_, Phase::RolledBack) if outcome.has_failed => {
+            let cause = sum.first_issue().unwrap_or("it was not healthy within its `deadline`".to_owned());
+            format!("{}; {cause}", outcome.message)
+        }
+        _ => outcome.message.clone(),
+    };
+    let (readiness, reason, message) = sum.verdict(pass, outcome, &story);
     let versions: BTreeSet<_> =
         seats.iter().filter_map(|seat| seat.installation?.body.status.version.clone()).collect();
     let unselected = seats.iter().filter(|seat| matches!(seat.role, Role::Stays)).map(|seat| seat.cluster.name.clone());
     let now = Timestamp::now();
-    let is_modified = before.observed_generation != object.generation;
     AddonStatus {
         observed_generation: object.generation,
         status: SEVERITY.into_iter().find(|word| sum.words.contains(word)),
@@ -86,11 +95,7 @@ pub(super) fn of(
         versions: issues::first_few(versions),
         rollout: RolloutStatus {
             phase: outcome.phase,
-            // Why it was rolled back can be seen only at that moment.
-            message: match (before.rollout.phase, outcome.phase) {
-                (Phase::RolledBack, Phase::RolledBack) if !is_modified => before.rollout.message.clone(),
-                _ => outcome.message.clone(),
-            },
+            message: story,
             stages: outcome.stages.clone(),
             last_order: order.or(before.rollout.last_order.as_ref()).cloned(),
         },
@@ -137,6 +142,8 @@ impl Sum {
         self.counts.total += 1;
         self.counts.updated += usize::from(is_updated);
         self.counts.ready += usize::from(is_updated && progress == Progress::Reached && !is_away);
+        self.counts.healthy +=
+            usize::from(goal.is_some_and(|it| it.digest().is_some()) && progress == Progress::Reached && !is_away);
         self.counts.failed += usize::from(progress == Progress::Failed);
         self.counts.unreachable += usize::from(is_away);
         let is_owned = installation.is_some_and(|it| it.status.owned);
@@ -163,13 +170,20 @@ impl Sum {
         });
     }
 
-    fn verdict(&self, pass: &Pass, outcome: &Outcome) -> (Readiness, &'static str, String) {
-        let Counts { total, ready, failed, unselected, .. } = self.counts;
-        let first = self.issues.first().map(|ClusterIssue { cluster, issue }| match cluster {
+    fn first_issue(&self) -> Option<String> {
+        self.issues.first().map(|ClusterIssue { cluster, issue }| match cluster {
             Some(cluster) => format!("{cluster}: {}", issue.message),
             None => issue.message.clone(),
-        });
-        let kept = if unselected > 0 { format!("; {unselected} no longer selected keep it") } else { String::new() };
+        })
+    }
+
+    fn verdict(&self, pass: &Pass, outcome: &Outcome, story: &str) -> (Readiness, &'static str, String) {
+        let (Counts { total, ready, failed, unselected, .. }, first) = (self.counts, self.first_issue());
+        let kept = if unselected > 0 {
+            format!("; it stays on {unselected} that it no longer selects")
+        } else {
+            String::new()
+        };
         let summary = format!("{ready} of {} ready{kept}", counted(total, "cluster"));
         let with = |detail: Option<&String>| {
             detail.filter(|it| !it.is_empty()).map_or(summary.clone(), |it| format!("{summary}; {it}"))
@@ -180,9 +194,7 @@ impl Sum {
                 (Readiness::Ready, if total == 0 { "NoClusters" } else { "Active" }, summary)
             }
             _ if pass.known.controls.is_suspended => (Readiness::Stalled, "Suspended", summary),
-            Phase::RolledBack => {
-                (Readiness::Stalled, "RolledBack", "the rollout was taken back; push a fix, or resume it".to_owned())
-            }
+            Phase::RolledBack => (Readiness::Stalled, "RolledBack", format!("the rollout was taken back: {story}")),
             _ if self.is_retrying => (Readiness::Reconciling, "Progressing", summary),
             Phase::Paused => (Readiness::Stalled, "Paused", with(Some(&outcome.message))),
             Phase::Complete if failed > 0 => (Readiness::Stalled, "Failed", with(first.as_ref())),
@@ -202,8 +214,13 @@ pub(super) async fn publish(hub: &Hub, object: &AddonObject, status: AddonStatus
     hub.set_status(Kind::Addon, &hub.addons, object, &status, false).await?;
     let reason = |status: &AddonStatus| Condition::ready(&status.conditions).map(|it| it.reason.clone());
     if let Some(now) = Condition::ready(&status.conditions).filter(|_| reason(&status) != reason(before)) {
-        let note = if status.rollout.phase == Phase::RolledBack { &status.rollout.message } else { &now.message };
-        hub.announce(Kind::Addon, object, status.conditions.iter().any(|it| it.r#type == "Stalled"), &now.reason, note);
+        hub.announce(
+            Kind::Addon,
+            object,
+            status.conditions.iter().any(|it| it.r#type == "Stalled"),
+            &now.reason,
+            &now.message,
+        );
     }
     Ok(())
 }

@@ -84,5 +84,7 @@ pub(super) async fn fetch_everything(
     let fit = session.as_deref().map_or(Fit::Described(&platform), Fit::Live);
     let loaded = app.resolve(&documents, &files.resolve_options(), fit).await?;
     let pulled = app.stoppable(pull(&app.workshop, &loaded)).await?;
+    // The process is about to end, and need not wait for a large catalog to be freed.
+    std::thread::spawn(move || drop(documents));
     Ok((loaded, pulled))
 }

@@ -138,7 +138,7 @@ impl Instruction {
                 format!("Lifted the pause of {name}, but it takes another `resume` to go on")
             }
             (Order::Resume, ..) if before.is_paused => format!("Lifted the pause of {name}"),
-            (Order::Resume, Phase::RolledBack, _) => format!("Trying what was rolled back of {name} again"),
+            (Order::Resume, Phase::RolledBack, _) => format!("Trying the rollout of {name} again"),
             (Order::Resume, Phase::Paused, _) => format!("Resumed {name}, without the clusters that held it up"),
             (Order::Resume, ..) => format!("The rollout of {name} was not stopped"),
         };

@@ -14,7 +14,9 @@ pub(crate) fn phase(standing: &Standing) -> Phase {
 }
 
 fn message(standing: &Standing) -> &str {
-    if standing.is_current { &standing.status.rollout.message } else { standing.message() }
+    // A rollout that cannot even begin has nothing to say for itself.
+    let is_stuck = standing.status.rollout.phase == Phase::Complete && !standing.status.issues.is_empty();
+    if standing.is_current && !is_stuck { &standing.status.rollout.message } else { standing.message() }
 }
 
 fn word(phase: Phase) -> StyledObject<String> {
@@ -44,14 +46,14 @@ pub(crate) fn json(standings: &[Standing]) -> Value {
 }
 
 pub(crate) fn text(standings: &[Standing], in_detail: bool) -> String {
-    let mut rows = vec![titles(["NAME", "PHASE", "READY", "UPDATED", "FAILED", "MESSAGE"])];
+    let mut rows = vec![titles(["NAME", "PHASE", "HEALTHY", "UPDATED", "FAILED", "MESSAGE"])];
     rows.extend(standings.iter().map(|it| {
         let counts = it.status.clusters;
         let held = if it.is_paused && phase(it) != Phase::Paused { ", paused" } else { "" };
         vec![
             printable(&it.name),
             format!("{}{held}", word(phase(it))),
-            format!("{}/{}", counts.ready, counts.total),
+            format!("{}/{}", counts.healthy, counts.total),
             format!("{}/{}", counts.updated, counts.total),
             counts.failed.to_string(),
             printable(message(it)),

@@ -88,6 +88,8 @@ fn a_suspended_addon_is_left_alone_until_it_is_resumed() {
     fleet.catch_up(&["b"]);
     assert_eq!((fleet.revisions().as_str(), fleet.web_writes("b")), ("-1-", before));
 
+    fleet.until_status(ADDON, |status| has_issue(status, "K8sResourceNotFound"));
+
     fleet.declare_web("clusterName: b", 2, "").until_ready(ADDON);
     assert!(fleet.revisions() == "-2-" && b.exists("deployment/web"));
 }

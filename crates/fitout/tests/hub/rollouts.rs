@@ -36,7 +36,8 @@ fn a_bad_revision_stops_at_the_first_stage_and_is_rolled_back() {
     fleet.declare_web(&format!("{spec}\ntimeout: 2s"), 2, BROKEN);
     let status = fleet.until_phase(WEB, "RolledBack");
     assert_eq!(condition(&status, "Stalled")["reason"], "RolledBack");
-    assert!(status["rollout"]["message"].as_str().unwrap().starts_with("it failed on a"), "{status}");
+    let message = status["rollout"]["message"].as_str().unwrap();
+    assert!(message.starts_with("it failed on a") && message.contains("a: Deployment"), "{status}");
     fleet.until_event(WEB, "Warning", "RolledBack");
     fleet.until_ready("installation/$ID-web.a");
     let template = &fleet.member("a").get("deployment/web")["spec"]["template"];

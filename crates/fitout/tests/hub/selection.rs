@@ -132,3 +132,13 @@ fn a_removal_that_has_begun_can_be_called_off() {
     fleet.declare("$ID-web", "clusterName: b", &objects).until_ready(ADDON);
     assert_eq!(uid(&b, "configmap/kept"), before);
 }
+
+#[test]
+fn a_cluster_that_stops_matching_before_it_has_anything_gets_nothing() {
+    let (fleet, object) = (Fleet::shared(), config_map("app", "", ""));
+    fleet.declare("$ID-app", "clusterName: a\nrequires: [{name: $ID-base}]", &[&object]);
+    fleet.until_status("installation/$ID-app.a", |status| status["waitingFor"].is_array());
+    fleet
+        .declare("$ID-app", "clusterName: b\nrequires: [{name: $ID-base}]", &[&object])
+        .until_gone("installation/$ID-app.a");
+}

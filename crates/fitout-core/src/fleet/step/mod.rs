@@ -63,6 +63,8 @@ pub struct Outcome {
     pub finished: Vec<usize>,
     pub phase: Phase,
     pub message: String,
+    /// Whether a cluster had failed when the step began.
+    pub has_failed: bool,
     pub stages: Vec<StageStatus>,
     /// When a soak or a deadline next ends.
     pub wake_at: Option<Timestamp>,
@@ -91,6 +93,7 @@ pub fn step(
         Some(Order::Undo) => step.undo(),
         None => {}
     }
+    let has_failed = step.standings().into_iter().any(Standing::is_failure);
     let (phase, message) = step.advance(is_paused);
     let (mut seen, standings) = (vec![false; members.len()], step.standings());
     let changed = step.changed.iter().filter(|&&index| !std::mem::replace(&mut seen[index], true));
@@ -104,6 +107,7 @@ pub fn step(
         wake_at: standings.iter().filter_map(|standing| standing.ends()).min(),
         phase,
         message,
+        has_failed,
     }
 }
 

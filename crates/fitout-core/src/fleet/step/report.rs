@@ -6,10 +6,14 @@ use crate::fleet::StageStatus;
 const NAMED: usize = 5;
 
 impl Step<'_, '_> {
-    pub(super) fn describe_wait(&self, stage: usize, busy: &[usize]) -> String {
+    pub(super) fn describe_wait(&self, stage: usize, busy: &[usize], standings: &[Standing]) -> String {
         let within =
             if self.stages().is_empty() { String::new() } else { format!("stage {}: ", self.stage_name(stage)) };
-        format!("{within}waiting for {}", self.names(busy))
+        let soak_end = |&index: &usize| if let Standing::Soaking(end) = standings[index] { Some(end) } else { None };
+        match busy.iter().map(soak_end).collect::<Option<Vec<_>>>().and_then(|ends| ends.into_iter().max()) {
+            Some(end) => format!("{within}soaking on {} until {end:.0}", self.names(busy)),
+            None => format!("{within}waiting for {}", self.names(busy)),
+        }
     }
 
     pub(super) fn describe_hold(&self, failed: &[usize], hindered: &[usize]) -> String {
@@ -20,7 +24,8 @@ impl Step<'_, '_> {
         if !hindered.is_empty() {
             causes.push(format!("{} cannot take it", self.names(hindered)));
         }
-        format!("{}, where `maxFailures` allows {}", causes.join(" and "), self.budget())
+        let budget = self.rollout.map(|_| format!(", where `maxFailures` allows {}", self.budget()));
+        causes.join(" and ") + &budget.unwrap_or_default()
     }
 
     pub(super) fn describe_rollback(&self, failed: &[usize]) -> String {

@@ -53,7 +53,7 @@ impl Step<'_, '_> {
             _ if is_paused => (Phase::Paused, "it was paused by hand".to_owned()),
             Verdict::Open { stage, own } => {
                 let busy = self.fill(stage, &own, &standings, |_| true);
-                return (Phase::Progressing, self.describe_wait(stage, &busy));
+                return (Phase::Progressing, self.describe_wait(stage, &busy, &standings));
             }
             Verdict::Breached { failed, hindered } => (Phase::Paused, self.describe_hold(&failed, &hindered)),
             Verdict::Blocked { behind } => (Phase::Paused, self.describe_hold(&[], &behind)),

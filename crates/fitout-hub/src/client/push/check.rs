@@ -96,6 +96,14 @@ pub(super) fn bind(
     let reaches: BTreeMap<_, _> = reaches.collect();
     let (mut uses, mut problems) = (BTreeMap::<_, Uses>::new(), Vec::new());
     for (template, item) in documents.templates().zip(addons).filter(|_| to.holdings.is_some()) {
+        let reached = || documents.clusters.values().filter(|cluster| reaches[&template.name].covers(cluster, own));
+        for (index, stage) in item.body["spec"]["clusters"]["rollout"]["stages"].items().iter().enumerate() {
+            let selector: Selector = part(&stage["selector"]);
+            if reached().next().is_some() && !reached().any(|cluster| cluster.is_selected_by(&selector)) {
+                let place = item.written.place(&format!("spec.clusters.rollout.stages.{index}.selector"));
+                notes.push(format!("{place}: the stage `{selector}` has no cluster, so it holds nothing back"));
+            }
+        }
         match &reaches[&template.name] {
             reach if documents.clusters.values().any(|cluster| reach.covers(cluster, own)) => {}
             Reach::Selected(_) => notes.push(format!("{}: no Cluster in {} matches it yet", item.name(), to.namespace)),

@@ -83,7 +83,8 @@ impl Hub {
         if let Some(stack) = options.stack.as_deref().filter(|_| options.prune) {
             rehearsal.prune(stack, &list(self.api(Kind::Installation)).await?);
         }
-        Ok(rehearsal)
+        let stranded = rehearsal.stranded();
+        if stranded.is_empty() { Ok(rehearsal) } else { Err(invalid(stranded)) }
     }
 
     async fn try_out(&self, items: &[Item], holdings: &mut Holdings) -> Result<Vec<Change>, Error> {
@@ -141,7 +142,7 @@ fn refuse(item: &Item, before: &Holdings, options: &PushOptions) -> Option<Diagn
     let (name, live) = (item.name(), before.of(item.kind).get(item.name()).filter(|_| item.kind == Kind::Addon)?);
     let problem = match annotation(live, STACK) {
         _ if is_leaving(live) => Diagnostic::new(format!("{name} is still being removed from its clusters"))
-            .hint(format!("push it again once it is gone; `fitout why {name} --hub` says what holds it")),
+            .hint(format!("push it again once it is gone; `fitout why {name} --hub` says what holds it, and `deletionPolicy: Retain` lets it go at once")),
         Some(stack) if options.stack.as_deref() != Some(stack) && !options.take_over => {
             Diagnostic::new(format!("{name} belongs to the stack {stack}"))
                 .hint(format!("pass `--stack {stack}`, or --take-over to move it"))
@@ -152,6 +153,23 @@ fn refuse(item: &Item, before: &Holdings, options: &PushOptions) -> Option<Diagn
 }
 
 impl Rehearsal {
+    /// A deletion cannot be taken back, and would wait for such a dependant for ever.
+    fn stranded(&self) -> Vec<Diagnostic> {
+        let pruned =
+            self.changes.iter().filter(|it| it.kind == Kind::Addon && it.action == Action::Prune && !it.is_retained);
+        let pruned: BTreeSet<_> = pruned.map(|change| change.name.as_str()).collect();
+        let staying =
+            self.after.of(Kind::Addon).iter().filter(|(_, it)| it["spec"]["enabled"] != false && !is_leaving(it));
+        let required =
+            staying.flat_map(|(name, it)| it["spec"]["requires"].items().iter().map(move |entry| (name, entry)));
+        let lost = required.filter(|(_, entry)| entry["optional"] != true && pruned.contains(entry["name"].text()));
+        let refusal = |(name, entry): (&String, &Value)| {
+            Diagnostic::new(format!("{} cannot be pruned: {name} requires it", entry["name"].text()))
+                .hint(format!("put it back in the files, or remove {name} as well"))
+        };
+        lost.map(refusal).collect()
+    }
+
     /// Never a Cluster, nor what an object outside the push still uses.
     fn prune(&mut self, stack: &str, installations: &[Value]) {
         let mut hosts = BTreeMap::<_, Vec<_>>::new();

@@ -135,8 +135,7 @@ impl Task {
                         && it.state.revision().is_some_and(|it| it.number == *revision)
                 };
                 let is_odd = seen.is_some() && !sight.is_some_and(is_ours);
-                let is_doubted =
-                    is_odd || sight.is_some_and(|it| it.state.status != Status::Active && it.damage.is_none());
+                let is_doubted = is_odd || sight.is_some_and(|it| it.state.status != Status::Active);
                 self.doubted_since = is_doubted.then(|| self.doubted_since.unwrap_or(now));
                 let doubt_ends = self.doubted_since.map(|since| since + DOUBT);
                 if damage.is_none() && sight.is_some() {
@@ -163,6 +162,11 @@ impl Task {
                 later => Err(later),
             },
         }
+    }
+
+    /// When its status may change although nothing else does.
+    pub(super) fn doubt_ends(&self, now: Instant) -> Option<Instant> {
+        self.doubted_since.map(|since| since + DOUBT).filter(|end| *end > now)
     }
 
     fn repair_at(&mut self, wanted_at: Option<Instant>, now: Instant) -> Result<Errand, Option<Instant>> {

@@ -42,9 +42,18 @@ impl Task {
         };
         let trouble = self.running.as_ref().map(|running| running.trouble.clone()).unwrap_or_default();
         let blocked = sight.filter(|it| !is_removal && !it.state.waiting_for.is_empty() && self.running.is_some());
+        let was_in_place = is_known && matches!(before.status, Some(Status::Active | Status::Degraded));
+        let idle = sight.filter(|_| was_in_place && self.running.is_none());
         let mut waiting_for = Vec::new();
         let (progress, status, mut issues) = match &self.verdict {
             _ if self.goal.is_none() => (Progress::Underway, Status::Waiting, Vec::new()),
+            // No run is coming to judge it, if it is suspended.
+            None if let Some(sight) = idle.filter(|it| it.state.status == Status::Degraded) => {
+                (Progress::Failed, Status::Degraded, sight.state.issues.clone())
+            }
+            None if idle.is_some_and(|it| it.state.is_ready() && it.damage.is_none()) => {
+                (Progress::Reached, Status::Active, Vec::new())
+            }
             None | Some(Verdict::Interrupted(_) | Verdict::Burdensome) if is_known => {
                 (before.progress, before.status.unwrap_or(Status::Waiting), before.issues.clone())
             }
@@ -65,8 +74,7 @@ impl Task {
                 }
             }
             Some(Verdict::Failed { issues, .. }) => {
-                let is_intact =
-                    self.was_reached || (is_known && matches!(before.status, Some(Status::Active | Status::Degraded)));
+                let is_intact = self.was_reached || was_in_place;
                 let failed = word(Status::DeleteFailed, Status::UpdateFailed, Status::CreateFailed);
                 (Progress::Failed, if is_intact && !is_removal { Status::Degraded } else { failed }, issues.clone())
             }

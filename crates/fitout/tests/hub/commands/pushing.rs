@@ -164,6 +164,14 @@ fn prune_stays_within_the_stack_and_says_what_it_uninstalls() {
     fleet.write("broken.yaml", "kind: Addon\nspec: [").write("empty/.keep", "");
     push("$ID-one.yaml broken.yaml --stack $ID --prune").exits(2);
     push("empty --stack $ID --prune").exits(2).says("no Addon found");
+    let stage = "clusters: {rollout: {stages: [{selector: {matchLabels: {name: typo}}}]}}";
+    fleet.addon(
+        &fleet.expand("$ID-user"),
+        &format!("requires: [{{name: $ID-two}}], {stage}"),
+        &[&config_map("user", "", "")],
+    );
+    push("$ID-one.yaml $ID-user.yaml --stack $ID --prune").exits(2).says("-two cannot be pruned");
+    fleet.fitout("plan $ID-user.yaml -n fleet").says("has no cluster, so it holds nothing back");
     assert!(fleet.get("addon/$ID-two")["metadata"]["deletionTimestamp"].is_null());
 
     let plan = fleet.fitout("plan $ID-one.yaml -n fleet --cluster c --stack $ID --prune -o json").ok().json();
@@ -255,7 +263,7 @@ fn a_rollout_is_paused_resumed_and_undone() {
 
     assert_eq!(rollout("undo -o json").ok().says("Undid").addon(&name)["phase"], "RolledBack");
     fleet.until("the first revision is back", || size() == "1");
-    rollout("resume").ok().says("Trying what was rolled back");
+    rollout("resume").ok().says("Trying the rollout of");
     rollout("status --watch").ok();
     assert_eq!(size(), "2");
     assert_eq!(rollout("status -o json").ok().addon(&name)["clusters"]["ready"], 1);
