@@ -78,11 +78,11 @@ fn reports_every_problem_and_keeps_the_sound_addons() {
     ]);
     let (loaded, problems) = load_in(&root, &[""]);
     let expected = [
+        "f.yaml:4:56: `spec.timeout` is not valid",
         "b.yaml:3:18: there is already an add-on named `a`, at a.yaml:3:18\n",
         "c.yaml:4:31: `nothing` does not exist\n  hint: a path is relative",
         "c.yaml:4:58: `lists.yaml` does not exist\n  hint: did you mean `list.yaml`",
         "list.yaml:1:1: values must be a map",
-        "f.yaml:4:56: `spec.timeout` is not valid",
         "g/g.yaml:4:35: the manifests include this Addon's own file",
     ];
     assert_eq!(problems.len(), expected.len(), "{problems:#?}");

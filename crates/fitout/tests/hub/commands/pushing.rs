@@ -167,7 +167,7 @@ fn prune_stays_within_the_stack_and_says_what_it_uninstalls() {
     let stage = "clusters: {rollout: {stages: [{selector: {matchLabels: {name: typo}}}]}}";
     fleet.addon(
         &fleet.expand("$ID-user"),
-        &format!("requires: [{{name: $ID-two}}], {stage}"),
+        &format!("requires: [{{name: $ID-two}}]\n{stage}"),
         &[&config_map("user", "", "")],
     );
     push("$ID-one.yaml $ID-user.yaml --stack $ID --prune").exits(2).says("-two cannot be pruned");
