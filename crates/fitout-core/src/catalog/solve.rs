@@ -250,13 +250,14 @@ impl<'a> Puzzle<'a> {
     }
 
     fn turns(&self) -> Vec<usize> {
-        // The ties are nodes too, after the wishes, since many may share one.
+        // A tie with several providers is a node too, after the wishes, since many may share it.
         let (mut graph, count) = (DiGraphMap::<usize, ()>::new(), self.wishes.len());
+        let node = |&tie: &usize| if let [only] = self.ties[tie].providers[..] { only } else { count + tie };
         for (wish, brought) in self.brought.iter().enumerate() {
             graph.add_node(wish);
-            graph.extend(brought.iter().flatten().map(|tie| (wish, count + tie)));
+            graph.extend(brought.iter().flatten().map(|tie| (wish, node(tie))));
         }
-        for (tie, Tie { providers, .. }) in self.ties.iter().enumerate() {
+        for (tie, Tie { providers, .. }) in self.ties.iter().enumerate().filter(|(_, it)| it.providers.len() > 1) {
             graph.extend(providers.iter().map(|&provider| (count + tie, provider)));
         }
         let mut turns = vec![0; self.wishes.len()];

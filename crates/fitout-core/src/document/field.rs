@@ -6,7 +6,7 @@
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeSet, HashMap};
-use std::fmt::Display;
+use std::fmt::{Display, Write};
 use std::str::FromStr;
 use std::sync::{Arc, LazyLock};
 
@@ -75,7 +75,10 @@ pub(super) struct Field<'a> {
 impl<'a> Field<'a> {
     /// A scalar is placed at its value, and anything else at `key_at`.
     pub(super) fn child(&self, step: impl Display, key_at: Position, node: &'a Node) -> Self {
-        let path = if self.path.is_empty() { step.to_string() } else { format!("{}.{step}", self.path) };
+        // With room to spare, since growing a path for every field shows on a large catalog.
+        let mut path = String::with_capacity(self.path.len() + 24);
+        path.extend([self.path.as_str(), if self.path.is_empty() { "" } else { "." }]);
+        let _ = write!(path, "{step}");
         let at = if node.text().is_some() { node.at } else { key_at };
         if self.notes.surveying() {
             self.notes.surveyed.borrow_mut().insert(path.as_str().into());
@@ -107,7 +110,11 @@ impl<'a> Field<'a> {
     /// The entries of a map, with an error for each key that is written twice.
     pub(super) fn entries(&self, hint: impl Display) -> Option<&'a [Entry]> {
         let entries = self.node.entries().or_else(|| self.mismatch("a map", hint))?;
-        self.refuse_duplicates(entries, |key| key.key.text.to_string());
+        let repeats = |(index, entry): (usize, &Entry)| entries[..index].iter().any(|it| it.key.text == entry.key.text);
+        // For a few keys, comparing them is quicker than hashing.
+        if entries.len() > 16 || entries.iter().enumerate().any(repeats) {
+            self.refuse_duplicates(entries, |key| key.key.text.to_string());
+        }
         Some(entries)
     }
 

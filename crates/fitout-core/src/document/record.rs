@@ -20,7 +20,7 @@ struct Lack {
 /// Reads a map with `read`, then reports the fields that it did not ask for. `example` shows such a map.
 pub(super) fn record<T>(field: &Field, example: &str, read: impl FnOnce(&mut Record) -> Option<T>) -> Option<T> {
     let entries = field.entries(format_args!("write it like `{example}`"))?;
-    let mut record = Record { field, asked: Vec::new(), lacks: Vec::new() };
+    let mut record = Record { field, asked: Vec::with_capacity(32), lacks: Vec::new() };
     let value = read(&mut record);
     for entry in entries.iter().filter(|entry| !record.asked.contains(&&*entry.key.text)) {
         let guess = suggest::for_unknown_field(&entry.key.text, &field.path, &record.asked, field.notes.schema());

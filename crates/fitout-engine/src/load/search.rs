@@ -5,6 +5,7 @@ use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use fitout_core::diagnostic::{Diagnostic, Place};
 use fitout_core::document::{self, Contents, Counts, Flaw, NamedPath};
@@ -163,18 +164,20 @@ fn parse(file: &File, bytes: Result<Vec<u8>, Diagnostic>, title: &Title) -> Cont
 
 /// On all cores, and in order.
 fn read_together<'a>(batch: &[(usize, &'a Arc<File>)], title: &Title) -> Vec<(usize, &'a Arc<File>, Contents)> {
-    let read = |part: &[(usize, &'a Arc<File>)]| -> Vec<_> {
-        part.iter().map(|&(index, file)| (index, file, parse(file, read_file(&file.path), title))).collect()
+    let next = AtomicUsize::new(0);
+    let read = || -> Vec<_> {
+        let turns =
+            std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).map_while(|at| Some((at, batch.get(at)?)));
+        turns.map(|(at, &(index, file))| (at, (index, file, parse(file, read_file(&file.path), title)))).collect()
     };
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    std::thread::scope(|scope| {
-        let parts: Vec<_> =
-            batch.chunks(batch.len().div_ceil(cores).max(1)).map(|part| scope.spawn(move || read(part))).collect();
-        parts
-            .into_iter()
-            .flat_map(|part| part.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            .collect()
-    })
+    let helpers = std::thread::available_parallelism().map_or(1, usize::from).min(batch.len()).saturating_sub(1);
+    let all: BTreeMap<_, _> = std::thread::scope(|scope| {
+        let helpers: Vec<_> = (0..helpers).map(|_| scope.spawn(read)).collect();
+        let theirs =
+            helpers.into_iter().flat_map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        read().into_iter().chain(theirs).collect()
+    });
+    all.into_values().collect()
 }
 
 /// Everything that a path with variables names for some values of them.
