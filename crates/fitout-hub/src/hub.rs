@@ -202,8 +202,7 @@ impl Hub {
     }
 
     pub(crate) async fn secret(&self, namespace: &str, name: &str) -> Result<Option<SecretData>, Error> {
-        let secret = Api::<Secret>::namespaced(self.client.clone(), namespace).get_opt(name).await?;
-        Ok(secret.map(|secret| secret.data.into_iter().flatten().map(|(key, value)| (key, value.0)).collect()))
+        crate::stored::secret(&self.client, namespace, name).await
     }
 
     pub(crate) async fn login(&self, namespace: &str, source: &Source) -> Result<Option<SecretData>, Error> {

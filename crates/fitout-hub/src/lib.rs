@@ -21,6 +21,7 @@ pub mod metrics;
 mod pacing;
 mod planner;
 pub mod probes;
+mod stored;
 mod unpacked;
 
 pub use controller::{Options, run};

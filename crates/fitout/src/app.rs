@@ -44,13 +44,17 @@ struct Renderers {
     offline: bool,
 }
 
+pub(crate) fn tool_for(program: Program) -> Tool {
+    match program {
+        Program::Helm => Tool::Helm,
+        Program::Kustomize => Tool::Kustomize,
+        Program::Sops => Tool::Sops,
+    }
+}
+
 impl Programs for Renderers {
     fn locate(&self, program: Program) -> BoxFuture<'_, Result<PathBuf, Diagnostic>> {
-        let tool = match program {
-            Program::Helm => Tool::Helm,
-            Program::Kustomize => Tool::Kustomize,
-            Program::Sops => Tool::Sops,
-        };
+        let tool = tool_for(program);
         async move {
             if self.offline {
                 let missing =

@@ -17,15 +17,12 @@ use fitout_core::plan::{AddonPlan, Plan};
 use fitout_core::record::Owner;
 use fitout_core::removal::Reach;
 use fitout_core::source::Files;
-use fitout_core::values_from::Holder;
 use fitout_engine::load::{Documents, Input, Loaded, SecretData};
 use fitout_engine::{
     Access, ApplyOptions, DeleteOptions, Fit, Link, Manner, ResolveOptions, Selection, Session, Work, Workshop,
 };
 use futures::{StreamExt, stream};
-use k8s_openapi::api::core::v1::{ConfigMap, Secret};
-use kube::Api;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{Action, Hub, Rehearsal, as_document, is_leaving, name_of, part, unavailable};
 use crate::api::Kind;
@@ -103,9 +100,8 @@ impl Hub {
     }
 
     async fn secret(&self, name: &str) -> Result<SecretData, Error> {
-        let secret = Api::<Secret>::namespaced(self.client.clone(), &self.namespace).get_opt(name).await?;
-        let secret = secret.ok_or_else(|| unavailable(Diagnostic::new(format!("the hub has no Secret {name}"))))?;
-        Ok(secret.data.into_iter().flatten().map(|(key, value)| (key, value.0)).collect())
+        let secret = crate::stored::secret(&self.client, &self.namespace, name).await?;
+        secret.ok_or_else(|| unavailable(Diagnostic::new(format!("the hub has no Secret {name}"))))
     }
 }
 
@@ -228,15 +224,8 @@ impl<F: AsyncFn(&Arc<Link>) -> Result<Arc<Session>, fitout_engine::Error>> Plann
         work.secrets = secrets.iter().chain(of_entry).cloned().collect();
         let (client, namespace) = (&self.hub.client, &self.hub.namespace);
         for from in work.wanted_from_hub().cloned().collect::<Vec<_>>() {
-            let object = match from.kind {
-                Holder::Secret => {
-                    json!(Api::<Secret>::namespaced(client.clone(), namespace).get_opt(&from.name).await?)
-                }
-                Holder::ConfigMap => {
-                    json!(Api::<ConfigMap>::namespaced(client.clone(), namespace).get_opt(&from.name).await?)
-                }
-            };
-            work.hub_values.extend((!object.is_null()).then(|| (from.hub_key(), object)));
+            let object = crate::stored::holder(client, namespace, &from).await?;
+            work.hub_values.extend(object.map(|object| (from.hub_key(), object)));
         }
         let login = match &work.addon.spec.source.secret_ref {
             Some(reference) => Some(self.hub.secret(&reference.name).await?),

@@ -18,9 +18,7 @@ use fitout_core::values_from::{Holder, ValuesFrom};
 use fitout_engine::load::{Input, Loaded};
 use fitout_engine::{Events, Fit, ResolveOptions, Work, resolve};
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::{ConfigMap, Secret};
-use kube::Api;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::Inbox;
 use super::pins::Pinner;
@@ -89,11 +87,12 @@ impl Desires {
         }
         self.by_cluster.retain(|name, _| clusters.contains_key(name));
         let mut shared = BTreeMap::<Digest, Arc<Revision>>::new();
+        let is_named =
+            reading.addons.values().map(|it| it.cluster.as_ref().is_some_and(|it| clusters.contains_key(it)));
+        let is_named = Vec::from_iter(is_named);
         for (name, cluster) in clusters {
             let status = &cluster.body.status;
-            let is_named =
-                reading.addons.values().map(|it| it.cluster.as_ref().is_some_and(|it| clusters.contains_key(it)));
-            let key = (reading.shared_edition(), self.pinner.edition(), Vec::from_iter(is_named), cluster.edition());
+            let key = (reading.shared_edition(), self.pinner.edition(), &is_named, cluster.edition());
             let key = Digest::of(&(key, &status.version, &status.architectures));
             if self.by_cluster.get(name).is_none_or(|(known, _)| *known != key) {
                 let mut desires = self.work_out(reading, cluster).await?;
@@ -222,16 +221,7 @@ impl Desires {
         if !self.hub_values.contains_key(&key) {
             self.inbox.interests().insert(from.name.clone());
             let version = version_of(hub, namespace, key.0, &from.name);
-            let live = match from.kind {
-                Holder::Secret => Api::<Secret>::namespaced(hub.client.clone(), namespace)
-                    .get_opt(&from.name)
-                    .await?
-                    .map(|it| json!(it)),
-                Holder::ConfigMap => Api::<ConfigMap>::namespaced(hub.client.clone(), namespace)
-                    .get_opt(&from.name)
-                    .await?
-                    .map(|it| json!(it)),
-            };
+            let live = crate::stored::holder(&hub.client, namespace, from).await?;
             self.hub_values.insert(key.clone(), (version, live));
         }
         let live = self.hub_values[&key].1.as_ref();

@@ -14,7 +14,7 @@ use fitout_engine::{Access, Foundry, Program, Programs};
 use fitout_hub::api::{self, Kind};
 use fitout_hub::metrics::Metrics;
 use fitout_hub::probes;
-use fitout_sandbox::{Silent, Tool, Toolbox};
+use fitout_sandbox::{Silent, Toolbox};
 use futures::FutureExt;
 use futures::future::{BoxFuture, pending};
 use kube::api::ListParams;
@@ -27,7 +27,7 @@ use tracing_subscriber::prelude::*;
 
 use super::objects::shard_name;
 use crate::Exit;
-use crate::app::App;
+use crate::app::{App, tool_for};
 use crate::options::dns_label;
 
 /// For the first answer of the API server.
@@ -161,11 +161,7 @@ async fn check_kinds(access: &Access) -> Result<()> {
 
 impl Programs for Renderers {
     fn locate(&self, program: Program) -> BoxFuture<'_, Result<PathBuf, Diagnostic>> {
-        let tool = match program {
-            Program::Helm => Tool::Helm,
-            Program::Kustomize => Tool::Kustomize,
-            Program::Sops => Tool::Sops,
-        };
+        let tool = tool_for(program);
         let explain = move |error| {
             Diagnostic::new(format!("{:#}", anyhow::Error::from(error))).hint(format!("put {tool} on the hub's PATH"))
         };
