@@ -85,6 +85,8 @@ fn a_cluster_that_changes_shards_never_has_two_writers() {
     assert!(reports("east").max() < reports("west").min());
 
     // One that is frozen cannot let go, so its Lease is outwaited.
+    // The request that creates a Lease does not name it, so only a renewal shows in the log.
+    fleet.until("it has renewed its Lease", || writes("west", "fitout-hub-shard-west").next().is_some());
     let earlier = reports("east").count();
     west.signal(Signal::STOP);
     move_to("east");
