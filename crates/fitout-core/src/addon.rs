@@ -13,6 +13,7 @@ use serde_json::{Map, Value};
 
 use crate::catalog::Origin;
 use crate::conflict::{FieldPattern, Mode};
+use crate::hosting::Setting;
 use crate::identity::{RoleArn, RoleRef};
 use crate::lock::AddonPins;
 use crate::object::{ApiName, ObjectId};
@@ -83,6 +84,8 @@ pub struct Addon {
     /// The catalog entry that has taken the place of its `source.catalog`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
+    #[serde(default, skip_serializing_if = "Setting::is_plain")]
+    pub setting: Setting,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -173,6 +176,9 @@ pub struct Spec {
     /// Up to 50, for finding the add-on. They reach none of its objects.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub tags: Tags,
+    /// With `false`, its pods stay on a cluster whose add-ons are otherwise hosted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hosted: Option<bool>,
     /// The one Cluster that gets it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cluster_name: Option<String>,

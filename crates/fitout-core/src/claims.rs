@@ -41,7 +41,7 @@ struct NamespaceClaim {
 /// The inventory of a bundle as it was rendered, before namespaces are merged.
 pub fn inventory_of(bundle: &Bundle) -> Inventory {
     let mut entries = BTreeMap::new();
-    for id in bundle.namespaces().into_iter().map(ObjectId::of_namespace) {
+    for id in bundle.namespaces() {
         entries.insert(id.clone(), Entry::bare(&id, Role::Home));
     }
     entries.extend(bundle.hooks.iter().map(|hook| (hook.item.id().clone(), Entry::of(&hook.item, Role::Hook))));
@@ -104,7 +104,7 @@ impl Claims {
             }
         }
         for namespace in bundle.namespaces() {
-            self.note(&ObjectId::of_namespace(namespace), addon, None);
+            self.note(&namespace, addon, None);
         }
         self.originals.extend(bundle.pull_secret.iter().map(|id| (origin_of(id), addon.clone())));
         for copy in &bundle.copies {
@@ -188,8 +188,9 @@ impl Claims {
     /// whichever add-on comes first puts the labels there, before its pods.
     pub fn share_namespaces(&self, addon: &AddonName, bundle: &mut Bundle) {
         let described = bundle.items.iter().filter(|item| item.id().kind.is_namespace());
-        let names: BTreeSet<_> = described.map(|item| item.object.name()).chain(bundle.namespaces()).collect();
-        let merged: Vec<_> = names.into_iter().filter_map(|name| self.namespace(addon, name)).collect();
+        let used = bundle.namespaces().into_iter().filter(|id| id.host.is_none());
+        let names: BTreeSet<_> = described.map(Item::id).cloned().chain(used).map(|id| id.name).collect();
+        let merged: Vec<_> = names.iter().filter_map(|name| self.namespace(addon, name)).collect();
         bundle.items.retain(|item| !item.id().kind.is_namespace());
         bundle.items.splice(..0, merged);
     }

@@ -68,7 +68,7 @@ impl RoleRef {
     /// `namespace` is the add-on's.
     pub fn id(&self, namespace: &str) -> ObjectId {
         let namespace = Some(self.from.namespace.as_deref().unwrap_or(namespace).to_owned());
-        ObjectId { kind: GroupKind::of(ROLE_API.0, ROLE_API.1), namespace, name: self.from.name.clone() }
+        ObjectId { kind: GroupKind::of(ROLE_API.0, ROLE_API.1), namespace, name: self.from.name.clone(), host: None }
     }
 }
 

@@ -18,9 +18,11 @@ pub enum IssueCode {
     K8sResourceNotFound,
     UnsupportedAddonModification,
     DependencyNotReady,
+    CredentialsExpiring,
     DeletionStuck,
     FieldContested,
     HookFailed,
+    HostUnreachable,
     Interrupted,
     InternalFailure,
     InvalidInput,
@@ -75,7 +77,8 @@ impl Issue {
         let code = if counts_replicas { IssueCode::InsufficientNumberOfReplicas } else { IssueCode::ResourceNotReady };
         let namespace = id.namespace.as_ref().map(|namespace| format!(" -n {namespace}")).unwrap_or_default();
         let (kind, name) = (&id.kind.kind, &id.name);
-        let look = format!("see `kubectl describe {} {name}{namespace}`", id.kind.to_string().to_lowercase());
+        let there = id.host.as_ref().map(|host| format!(" on {host}")).unwrap_or_default();
+        let look = format!("see `kubectl describe {} {name}{namespace}`{there}", id.kind.to_string().to_lowercase());
         Self::about(id, code, reason).hint(match crate::workload::runs_pods(&id.kind) {
             true => look,
             false => format!("{look}, or exempt it with `health: [{{kind: {kind}, name: {name}, skip: true}}]`"),

@@ -17,6 +17,8 @@ pub const DIGEST: &str = "fitout.dev/digest";
 pub const CREATED: &str = "fitout.dev/created";
 /// An annotation on a copy of the pull secret, with the source's `namespace/name`.
 pub const COPY_OF: &str = "fitout.dev/copy-of";
+/// An annotation on what goes to a hosting cluster, with the name of that.
+pub const HOST: &str = "fitout.dev/host";
 
 pub fn is_shareable(kind: &GroupKind) -> bool {
     kind.is_crd() || kind.is_namespace()

@@ -57,16 +57,27 @@ pub struct ObjectId {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
     pub name: String,
+    /// The hosting cluster that it is on, if it is on one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
 }
 
 impl ObjectId {
+    pub fn new(kind: GroupKind, namespace: Option<&str>, name: &str) -> Self {
+        Self { kind, namespace: namespace.map(str::to_owned), name: name.to_owned(), host: None }
+    }
+
     pub fn of_namespace(name: &str) -> Self {
-        Self { kind: GroupKind::new("", "Namespace"), namespace: None, name: name.to_owned() }
+        Self::new(GroupKind::new("", "Namespace"), None, name)
+    }
+
+    /// The Namespace that it is in.
+    pub fn home(&self) -> Option<Self> {
+        Some(Self { host: self.host.clone(), ..Self::of_namespace(self.namespace.as_ref()?) })
     }
 
     pub fn of_crd(name: &str) -> Self {
-        let kind = GroupKind::new("apiextensions.k8s.io", "CustomResourceDefinition");
-        Self { kind, namespace: None, name: name.to_owned() }
+        Self::new(GroupKind::new("apiextensions.k8s.io", "CustomResourceDefinition"), None, name)
     }
 }
 
@@ -74,7 +85,8 @@ impl fmt::Display for ObjectId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} ", self.kind.kind)?;
         self.namespace.iter().try_for_each(|namespace| write!(f, "{namespace}/"))?;
-        f.write_str(&self.name)
+        f.write_str(&self.name)?;
+        self.host.iter().try_for_each(|host| write!(f, " on {host}"))
     }
 }
 
@@ -181,6 +193,7 @@ impl Object {
             kind: GroupKind::of(&api_version, &kind),
             namespace: optional("metadata.namespace", is_path_segment)?,
             name: required("metadata.name", is_path_segment)?,
+            host: body["metadata"]["annotations"][crate::marks::HOST].as_str().map(str::to_owned),
         };
         text_map(body, "labels")?;
         let annotations = text_map(body, "annotations")?;
@@ -210,6 +223,12 @@ impl Object {
 
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.0.annotations.get(key).map(String::as_str)
+    }
+
+    /// Open Cluster Management's marks may be either.
+    pub(crate) fn annotation_or_label(&self, key: &str) -> Option<String> {
+        let label = || Some(self.body()["metadata"]["labels"][key].as_str()?.to_owned());
+        self.annotation(key).map(str::to_owned).or_else(|| self.json().contains(key).then(label)?)
     }
 
     pub fn json(&self) -> &str {

@@ -40,6 +40,9 @@ pub struct Cluster {
     /// On a hub: the Secret beside it that holds its kubeconfig. Defaults to `NAME-kubeconfig`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kubeconfig_secret_ref: Option<KubeconfigRef>,
+    /// Its API server's address in the kubeconfigs that Fitout issues, if pods reach it by another than Fitout does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub server: Option<String>,
     /// On a hub: nothing is applied, repaired or removed there.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub suspend: bool,

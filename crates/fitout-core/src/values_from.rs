@@ -64,7 +64,7 @@ impl ValuesFrom {
     pub fn id(&self, namespace: &str) -> ObjectId {
         let namespace = Some(self.namespace.as_deref().unwrap_or(namespace).to_owned());
         let kind = if self.kind == Holder::Secret { "Secret" } else { "ConfigMap" };
-        ObjectId { kind: GroupKind::new("", kind), namespace, name: self.name.clone() }
+        ObjectId { kind: GroupKind::new("", kind), namespace, name: self.name.clone(), host: None }
     }
 
     pub fn is_on_hub(&self) -> bool {

@@ -7,6 +7,7 @@ use std::time::Duration;
 use fitout_core::addon::AddonName;
 use fitout_core::conflict::{self, Policy};
 use fitout_core::digest::Digest;
+use fitout_core::grant::{self, Standing};
 use fitout_core::health::Health;
 use fitout_core::issue::{Issue, IssueCode};
 use fitout_core::object::{GroupKind, ObjectId};
@@ -15,10 +16,14 @@ use fitout_core::removal::not_installed;
 use fitout_core::workload;
 use futures::FutureExt;
 use futures::future::{BoxFuture, select_all, try_join_all};
+use jiff::Timestamp;
+use serde_json::Value;
 use tokio::sync::Mutex;
+use tokio::time::Instant;
 
 use crate::cluster::{ClusterError, Store, permitted};
 use crate::error::Error;
+use crate::hosts;
 use crate::record::{States, lock};
 use crate::session::Session;
 use crate::worker::{Judge, Standard, latest_warning};
@@ -38,7 +43,7 @@ pub struct AddonStatus {
 type Statuses = BTreeMap<AddonName, AddonStatus>;
 
 pub async fn status(session: &Session) -> Result<Statuses, Error> {
-    Inspector { session, watched: None, pace: Pace::ForPeople }.all(session.records.states().await?).await
+    Inspector::new(session, None, Pace::ForPeople).all(session.records.states().await?).await
 }
 
 /// An add-on's revisions, oldest first.
@@ -52,7 +57,8 @@ pub struct StatusWatch<'a> {
     session: &'a Session,
     records: Arc<Store>,
     watched: Watched,
-    is_in_progress: bool,
+    /// When the status may change with no event.
+    look_again_at: Option<Instant>,
     pace: Pace,
 }
 
@@ -76,34 +82,34 @@ type Watched = BTreeMap<usize, (Arc<Store>, BoxFuture<'static, ()>)>;
 
 impl<'a> StatusWatch<'a> {
     pub async fn new(session: &'a Session, pace: Pace) -> Result<Self, Error> {
-        let records = Store::open(&session.cluster, session.records.query()).await?;
-        Ok(Self { session, records, watched: Watched::new(), is_in_progress: false, pace })
+        let records = Store::open(&session.home.cluster, session.records.query()).await?;
+        Ok(Self { session, records, watched: Watched::new(), look_again_at: None, pace })
     }
 
     /// The status now, the first time, and afterwards once something has changed.
     pub async fn next(&mut self) -> Result<Statuses, Error> {
-        /// A dead run's lock expires with no event.
-        const LOCK_CHECK: Duration = Duration::from_secs(15);
         if !self.watched.is_empty() {
             let changed = select_all(self.watched.values_mut().map(|(_, changed)| changed));
-            let _ = tokio::time::timeout(if self.is_in_progress { LOCK_CHECK } else { Duration::MAX }, changed).await;
+            let patience = self.look_again_at.map_or(Duration::MAX, |at| at - Instant::now());
+            let _ = tokio::time::timeout(patience, changed).await;
             tokio::time::sleep(self.pace.gathering()).await;
             self.records.check()?;
         }
-        let inspector = Inspector { session: self.session, watched: Some(Mutex::default()), pace: self.pace };
+        let inspector = Inspector::new(self.session, Some(Mutex::default()), self.pace);
         inspector.watch(&self.records).await;
         let states = self.records.read(|listing| self.session.records.decode_all(listing.iter()))?;
-        let apis = self.session.discovery.apis();
+        let apis = self.session.home.discovery.apis();
         if states
             .values()
             .filter(|state| !inspector.skips(state))
             .flat_map(|state| state.inventory.with_role(Role::Current))
-            .any(|(id, _)| apis.preferred(&id.kind).is_none())
+            .any(|(id, _)| id.host.is_none() && apis.preferred(&id.kind).is_none())
         {
-            self.session.discovery.refresh().await?;
+            self.session.home.discovery.refresh().await?;
         }
-        self.is_in_progress = states.values().any(|state| state.status.is_transient() && !inspector.skips(state));
+
         let statuses = inspector.all(states).await;
+        self.look_again_at = inspector.look_again_at.into_inner();
         self.watched = inspector.watched.map(Mutex::into_inner).unwrap_or_default();
         statuses
     }
@@ -113,22 +119,46 @@ struct Inspector<'a> {
     session: &'a Session,
     /// The stores that were read, for a caller that waits for them to change.
     watched: Option<Mutex<Watched>>,
+    look_again_at: Mutex<Option<Instant>>,
     pace: Pace,
 }
 
 enum Finding {
     Unknown,
     Missing,
+    /// Its hosting cluster cannot be asked.
+    Away(Issue),
+    /// It is in order, but for credentials that are to be issued anew, and may have ceased to work.
+    Renewable {
+        issue: Issue,
+        still_works: bool,
+        edit: String,
+    },
     /// With what tells this edit of it from the next.
     Present(Option<Issue>, Vec<conflict::Drift>, String),
 }
 
-impl Inspector<'_> {
+impl<'a> Inspector<'a> {
+    fn new(session: &'a Session, watched: Option<Mutex<Watched>>, pace: Pace) -> Self {
+        Self { session, watched, look_again_at: Mutex::default(), pace }
+    }
+
+    async fn look_again_in(&self, wait: Duration) {
+        let (mut earliest, at) = (self.look_again_at.lock().await, Instant::now().checked_add(wait));
+        *earliest = earliest.iter().copied().chain(at).min();
+    }
+
     async fn all(&self, states: States) -> Result<Statuses, Error> {
+        /// A dead run's lock expires with no event.
+        const LOCK_CHECK: Duration = Duration::from_secs(15);
         let session = self.session;
+        session.reach(states.values().filter_map(|state| state.host.clone()).collect()).await;
         let in_progress = states.values().any(|state| state.status.is_transient() && !self.skips(state));
-        let is_running =
-            in_progress && permitted(lock::is_held(&session.cluster, &session.records.namespace).await)? != Some(false);
+        if in_progress {
+            self.look_again_in(LOCK_CHECK).await;
+        }
+        let is_running = in_progress
+            && permitted(lock::is_held(&session.home.cluster, &session.records.namespace).await)? != Some(false);
         let all = try_join_all(states.into_values().map(|state| self.inspect(state, is_running))).await?;
         Ok(all.into_iter().map(|status| (status.state.name().clone(), status)).collect())
     }
@@ -150,9 +180,18 @@ impl Inspector<'_> {
         if self.skips(&state) {
             return Ok(AddonStatus { state, drift, unknown, damage: None });
         }
+        let mut warnings = Vec::new();
         let (is_complete, mut healthy, mut damage) = (state.is_complete(), Vec::new(), Vec::new());
         for (id, entry) in state.inventory.with_role(Role::Current) {
-            match self.examine(&state, id, entry).await? {
+            match self.examine_anywhere(&state, id, entry).await? {
+                Finding::Away(issue) => {
+                    unknown.push(id.clone());
+                    found.extend((!found.contains(&issue)).then_some(issue));
+                }
+                Finding::Renewable { issue, still_works, edit } => {
+                    damage.push((id.clone(), edit));
+                    if still_works { &mut warnings } else { &mut found }.push(issue);
+                }
                 Finding::Unknown => unknown.push(id.clone()),
                 Finding::Missing if is_complete && !entry.transient && !entry.fields.is_empty() => {
                     damage.push((id.clone(), String::new()));
@@ -178,7 +217,10 @@ impl Inspector<'_> {
                 // What the last run said of health is out of date, but not what stopped that run.
                 let is_judged = |issue: &Issue| {
                     use IssueCode::*;
-                    matches!(issue.code, InsufficientNumberOfReplicas | ResourceNotReady | K8sResourceNotFound)
+                    matches!(
+                        issue.code,
+                        InsufficientNumberOfReplicas | ResourceNotReady | K8sResourceNotFound | HostUnreachable
+                    )
                 };
                 let is_repair_failed = state.status == Status::Degraded && {
                     state.issues.retain(|issue| !is_judged(issue));
@@ -212,15 +254,55 @@ impl Inspector<'_> {
             }
             Status::Waiting | Status::DeleteFailed => {}
         }
+        state.issues.extend(warnings);
         Ok(AddonStatus { state, drift, unknown, damage: (!damage.is_empty()).then(|| Digest::of(&damage)) })
     }
 
+    /// A hosting cluster that is away must not hide how the other add-ons are.
+    async fn examine_anywhere(&self, state: &State, id: &ObjectId, entry: &Entry) -> Result<Finding, ClusterError> {
+        let Some(host) = &id.host else { return self.examine(state, id, entry).await };
+        let examine = async {
+            let there = self.session.at(id)?;
+            if there.discovery.apis().preferred(&id.kind).is_none() {
+                there.discovery.refresh().await?;
+            }
+            self.examine(state, id, entry).await
+        };
+        let cause = match tokio::time::timeout(hosts::PATIENCE, examine).await {
+            Ok(Ok(finding)) => return Ok(finding),
+            Ok(Err(error)) => error.to_string(),
+            Err(_) => "it does not answer".to_owned(),
+        };
+        self.look_again_in(hosts::RETRY).await;
+        Ok(Finding::Away(self.session.hosts.give_up(host, cause).issue()))
+    }
+
+    async fn credentials(&self, id: &ObjectId, live: &Value, edit: &str) -> Option<Finding> {
+        let now = Timestamp::now();
+        let (message, still_works) = match grant::standing(live, now)? {
+            Standing::Fresh { renew_at } => {
+                self.look_again_in(now.duration_until(renew_at).unsigned_abs()).await;
+                return None;
+            }
+            Standing::Due { expires_at } => {
+                self.look_again_in(now.duration_until(expires_at).unsigned_abs()).await;
+                (format!("its credentials expire at {expires_at}"), true)
+            }
+            Standing::Expired => ("its credentials have expired".to_owned(), false),
+            Standing::Lacking => ("its credentials are missing or were edited".to_owned(), false),
+        };
+        let issue =
+            Issue::about(id, IssueCode::CredentialsExpiring, message).hint("`fitout apply` renews them".to_owned());
+        Some(Finding::Renewable { issue, still_works, edit: edit.to_owned() })
+    }
+
     async fn examine(&self, state: &State, id: &ObjectId, entry: &Entry) -> Result<Finding, ClusterError> {
-        let (session, apis) = (self.session, self.session.discovery.apis());
+        let (session, there) = (self.session, self.session.at(id)?);
+        let apis = there.discovery.apis();
         let Some(resource) = apis.preferred(&id.kind) else {
             return Ok(if apis.is_unavailable(&id.kind.group) { Finding::Unknown } else { Finding::Missing });
         };
-        let store = match session.stores.managed(resource, id.namespace.as_deref()).await {
+        let store = match there.stores.managed(resource, id.namespace.as_deref()).await {
             Err(ClusterError::Forbidden(_) | ClusterError::WebhookUnavailable(_)) => return Ok(Finding::Unknown),
             store => store?,
         };
@@ -229,10 +311,15 @@ impl Inspector<'_> {
         let Some(live) = store.read(|listing| listing.get(&apis.canonical(id)).map(|live| live.value())) else {
             return Ok(Finding::Missing);
         };
-        let drift = session.drift(Policy::default(), id, &entry.fields, &live).await?;
+        let drift = there.drift(Policy::default(), id, &entry.fields, &live).await?;
         let metadata = &live["metadata"];
         let edit =
             format!("{} {}", metadata["uid"], metadata.get("generation").unwrap_or(&metadata["resourceVersion"]));
+        if let Some(finding) =
+            self.credentials(id, &live, &edit).await.filter(|_| drift.is_empty() && state.is_complete())
+        {
+            return Ok(finding);
+        }
         let standard = if entry.transient { Standard::Finished } else { Standard::Healthy };
         let health = Judge { session, rules: &state.health }.judge(id, &live, standard).await;
         let Some(Health::Progressing(mut reason) | Health::Failed(mut reason)) = health else {
@@ -241,7 +328,7 @@ impl Inspector<'_> {
         let mut culprit = id.clone();
         let mut pods = None;
         if let Some(namespace) = id.namespace.as_ref().filter(|_| workload::runs_pods(&id.kind)) {
-            pods = session.stores.pods(namespace).await;
+            pods = there.stores.pods(namespace).await;
         }
         if let Some(pods) = &pods {
             self.watch(pods).await;

@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 
-use fitout_core::addon::{API_VERSION, Addon};
+use fitout_core::addon::{API_VERSION, Addon, is_dns_label};
 use fitout_core::config::Config;
 use fitout_core::diagnostic::Diagnostic;
 use fitout_core::digest::Digest;
 use fitout_core::document::{self, Declared};
+use fitout_core::hosting::Host;
 use fitout_core::patch::{self, Body};
 use fitout_core::values::Layer;
 use fitout_core::values_from::ValuesFrom;
@@ -90,7 +91,7 @@ impl Work {
     }
 
     /// Checks it as strictly as a file, since a tenant can write one by hand. Its archive lies in `root`.
-    pub fn open(self, root: PathBuf, login: Option<SecretData>) -> Result<Input, Vec<Diagnostic>> {
+    pub fn open(self, cluster: &str, root: PathBuf, login: Option<SecretData>) -> Result<Input, Vec<Diagnostic>> {
         if self.format > FORMAT {
             return Err(vec![Diagnostic::new("a newer hub wrote this revision").hint("upgrade this one")]);
         }
@@ -103,8 +104,11 @@ impl Work {
                 json!({"apiVersion": API_VERSION, "kind": "DeploymentConfig", "metadata": metadata, "spec": config});
             contents.problems.extend(document::read(&title, written.to_string().as_bytes()).problems);
         }
+        let is_named = |host: &Host| is_dns_label(&host.namespace);
         let checked = contents.addons.pop().and_then(|template| template.literal);
-        let Some(checked) = checked.filter(|_| contents.problems.is_empty()) else {
+        let Some(checked) =
+            checked.filter(|_| contents.problems.is_empty() && self.addon.setting.host.iter().all(is_named))
+        else {
             contents.problems.push(Diagnostic::new("the revision is not valid"));
             return Err(contents.problems);
         };
@@ -125,7 +129,11 @@ impl Work {
             Values::FromCluster => ValuesLayer::FromCluster,
         };
         Ok(Input {
-            declared: Declared::unplaced(Addon { origin: self.addon.origin, ..checked }, &title),
+            declared: Declared::unplaced(
+                Addon { origin: self.addon.origin, setting: self.addon.setting, ..checked },
+                &title,
+            ),
+            cluster: Some(cluster.to_owned()),
             base: root.clone(),
             values: self.values.into_iter().map(layer).collect(),
             patches,

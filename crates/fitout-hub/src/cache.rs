@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Debug;
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
+use fitout_core::hosting::OCM;
 use fitout_core::selector::Labels;
 use futures::StreamExt;
 use jiff::Timestamp;
@@ -23,7 +24,7 @@ pub(crate) struct Object<T> {
     pub resource_version: String,
     pub generation: i64,
     pub labels: Labels,
-    /// Only Fitout's own.
+    /// Only Fitout's own, and Open Cluster Management's.
     pub annotations: BTreeMap<String, String>,
     pub finalizers: Vec<String>,
     pub created_at: Option<Timestamp>,
@@ -52,7 +53,7 @@ struct Shelves<T> {
 impl<T> Object<T> {
     pub(crate) fn new(metadata: &ObjectMeta, body: T) -> Self {
         let mut annotations = metadata.annotations.clone().unwrap_or_default();
-        annotations.retain(|key, _| key.starts_with("fitout.dev/"));
+        annotations.retain(|key, _| key.starts_with("fitout.dev/") || key.contains(OCM));
         Self {
             namespace: metadata.namespace.clone().unwrap_or_default(),
             name: metadata.name.clone().unwrap_or_default(),
@@ -195,7 +196,7 @@ impl<T> Cache<T> {
         K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
     {
         let config = crate::api::watching();
-        let mut events = std::pin::pin!(watcher(api, config).default_backoff());
+        let mut events = std::pin::pin!(watcher(api, config).backoff(crate::api::Pauses::default()));
         let read = |object: &K| Some(Object::new(object.meta(), parse(object)?));
         let (mut listed, mut known_up_to) = (Vec::new(), 0);
         while let Some(event) = events.next().await {

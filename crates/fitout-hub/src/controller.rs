@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fitout_engine::{Access, Foundry};
+use kube::Client;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -41,6 +42,8 @@ impl Options {
 pub async fn run(options: Options, stop: CancellationToken) -> Result<(), Error> {
     fs_err::create_dir_all(&options.scratch)?;
     let hub = Hub::new(api::connect(&options.access).await?, options, leader::identity());
+    // A renewal must not queue behind the work.
+    let for_leases = api::connect(&hub.options.access).await?;
     let watcher = hub.clone();
     let _watching =
         AbortOnDropHandle::new(tokio::spawn(async move { tokio::join!(watcher.follow(), tally(&watcher)) }));
@@ -58,21 +61,21 @@ pub async fn run(options: Options, stop: CancellationToken) -> Result<(), Error>
     };
     let shard_lease = hub.options.shard_lease();
     tokio::join!(
-        lead(&hub, Role::Planner, PLANNER_LEASE, &stop, plan),
-        lead(&hub, Role::Shard, &shard_lease, &stop, |term| member::run(hub.clone(), term)),
+        lead((&hub, &for_leases), Role::Planner, PLANNER_LEASE, &stop, plan),
+        lead((&hub, &for_leases), Role::Shard, &shard_lease, &stop, |term| member::run(hub.clone(), term)),
     );
     Ok(())
 }
 
 /// Does `work` whenever this process holds the Lease. Its token is cancelled when it must end.
 async fn lead<W: Future<Output = ()>>(
-    hub: &Hub,
+    (hub, client): (&Hub, &Client),
     role: Role,
     lease: &str,
     stop: &CancellationToken,
     work: impl Fn(CancellationToken) -> W,
 ) {
-    let elector = Elector::new(hub.client.clone(), &hub.options.namespace, lease, &hub.identity);
+    let elector = Elector::new(client.clone(), &hub.options.namespace, lease, &hub.identity);
     while let Some(term) = stop.run_until_cancelled(elector.acquire()).await {
         tracing::info!(lease, "this process leads");
         hub.options.metrics.set_leading(role, true);

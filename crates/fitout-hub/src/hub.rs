@@ -1,9 +1,11 @@
 //! What the planner and the workers share: the hub's objects, and the ways to write them.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use fitout_core::diagnostic::Diagnostic;
 use fitout_core::fleet::{AddonStatus, ClusterStatus, GROUP, Installation, InstallationSpec, OWN_CLUSTER, VERSION};
+use fitout_core::hosting::OCM;
 use fitout_core::source::Source;
 use fitout_engine::load::SecretData;
 use k8s_openapi::api::core::v1::{ConfigMap, ObjectReference, Secret};
@@ -265,12 +267,17 @@ fn remember<T: Cached>(cache: &Cache<T>, answer: &DynamicObject) {
 impl<S> Object<Written<S>> {
     /// The document that a file would hold.
     pub(crate) fn document(&self, kind: Kind) -> Vec<u8> {
-        let metadata = json!({"name": self.name, "labels": self.labels});
+        let metadata = json!({"name": self.name, "labels": self.labels, "annotations": self.switches()});
         typed(kind, json!({"metadata": metadata, "spec": self.body.spec})).to_string().into_bytes()
     }
 
     /// Changes whenever that document does.
     pub(crate) fn edition(&self) -> impl Serialize {
-        (&self.uid, self.generation, &self.labels, self.is_deleted)
+        (&self.uid, self.generation, &self.labels, self.switches(), self.is_deleted)
+    }
+
+    /// The annotations that its readers heed.
+    fn switches(&self) -> BTreeMap<&String, &String> {
+        self.annotations.iter().filter(|(key, _)| key.contains(OCM)).collect()
     }
 }

@@ -96,6 +96,8 @@ pub struct Chart {
     /// Whether it may make up values, such as passwords, anew for each render.
     pub may_generate: bool,
     pub named_apis: NamedApis,
+    /// Whether it names a value that Open Cluster Management gives its charts.
+    pub wants_facts: bool,
     /// What its values are checked with, if it or a subchart has a `values.schema.json`.
     pub schemas: Option<Arc<schema::Chart>>,
 }

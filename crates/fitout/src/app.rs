@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
+use crate::hosts::Contexts;
 use crate::output::say;
 use anyhow::Result;
 use fitout_core::catalog::Platform;
@@ -10,18 +12,22 @@ use fitout_core::diagnostic::Diagnostic;
 use fitout_core::fleet::HUB_NAMESPACE;
 use fitout_engine::load::{self, Documents, Loaded};
 use fitout_engine::{
-    Access, ClusterError, Error, Events, Fit, Link, Program, Programs, ResolveOptions, Session, SessionOptions, Set,
-    Workshop, assumed_kubernetes, prepare_offline, resolve,
+    Access, ClusterError, Error, Events, Fit, Hosts, Link, Program, Programs, ResolveOptions, Session, SessionOptions,
+    Set, Workshop, assumed_kubernetes, prepare_offline, resolve,
 };
 use fitout_hub::client::Hub;
 use fitout_sandbox::{Sandbox, Tool, Toolbox};
 use fitout_sources::{Fetcher, Logins};
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use futures::future::try_join_all;
 use tokio_util::sync::CancellationToken;
 
 use crate::options::{Catalogs, ClusterOptions, Described, Files, Namespace, Offline};
 use crate::output::progress::Display;
+
+/// Nothing renews them between one `apply` and the next.
+const CREDENTIAL_LIFETIME: Duration = Duration::from_hours(365 * 24);
 
 pub(crate) struct App {
     pub toolbox: Arc<Toolbox>,
@@ -32,10 +38,10 @@ pub(crate) struct App {
     stop: CancellationToken,
 }
 
-/// A session, with the throwaway cluster that it may be on.
+/// A session, with the throwaway clusters that it may be on.
 pub(crate) struct Connection {
     pub session: Arc<Session>,
-    _sandbox: Option<Sandbox>,
+    _sandboxes: Vec<Sandbox>,
 }
 
 struct Renderers {
@@ -186,7 +192,7 @@ impl App {
         if !sandbox {
             let context = self.context(documents, files.cluster.as_deref())?;
             let error = match self.open(self.cluster.kubeconfig.clone(), context).await {
-                Ok(session) => return Ok(Connection { session, _sandbox: None }),
+                Ok(session) => return Ok(Connection { session, _sandboxes: Vec::new() }),
                 Err(error) => error,
             };
             check().await?;
@@ -208,12 +214,12 @@ impl App {
         check().await?;
         self.display.phase("Starting a sandbox: etcd, kube-apiserver and kube-controller-manager on loopback");
         let downloads = self.display.downloads();
-        let sandbox =
-            self.stoppable(Sandbox::start(&self.toolbox, fitout_sandbox::Options::default(), &downloads)).await?;
-        Ok(Connection {
-            session: self.open(Some(sandbox.kubeconfig().to_owned()), None).await?,
-            _sandbox: Some(sandbox),
-        })
+        let start = || Sandbox::start(&self.toolbox, fitout_sandbox::Options::default(), &downloads);
+        let count = if cluster.is_some_and(|it| it.hosting_cluster().is_some()) { 2 } else { 1 };
+        let sandboxes = self.stoppable(try_join_all((0..count).map(|_| start()))).await?;
+        let access = |sandbox: &Sandbox| Access { kubeconfig: Some(sandbox.kubeconfig().to_owned()), ..self.access() };
+        let session = self.open_with(&access(&sandboxes[0]), Contexts::Rehearsed(sandboxes.get(1).map(access))).await?;
+        Ok(Connection { session, _sandboxes: sandboxes })
     }
 
     pub(crate) fn state_namespace(&self) -> &str {
@@ -228,13 +234,21 @@ impl App {
 
     /// The hub that the global flags name.
     pub(crate) async fn hub(&self, namespace: &Namespace) -> Result<Hub> {
-        Ok(Hub::connect(&self.access(), namespace.given.as_deref().unwrap_or(HUB_NAMESPACE)).await?)
+        let mut hub = Hub::connect(&self.access(), namespace.given.as_deref().unwrap_or(HUB_NAMESPACE)).await?;
+        hub.tell = Some(say);
+        Ok(hub)
     }
 
     /// A session on a cluster that is reached already, such as one of a hub's.
-    pub(crate) async fn open_member(&self, link: &Arc<Link>) -> Result<Arc<Session>, Error> {
+    pub(crate) async fn open_member(&self, link: &Arc<Link>, hosts: Arc<dyn Hosts>) -> Result<Arc<Session>, Error> {
         let ClusterOptions { state_namespace, lock_timeout, .. } = self.cluster.clone();
-        let options = SessionOptions { state_namespace, lock_timeout, stop: self.stop.clone() };
+        let options = SessionOptions {
+            state_namespace,
+            lock_timeout,
+            stop: self.stop.clone(),
+            hosts,
+            credential_lifetime: CREDENTIAL_LIFETIME,
+        };
         Session::open(link, options, self.events.clone()).await
     }
 
@@ -243,7 +257,11 @@ impl App {
     }
 
     pub(crate) async fn open_by(&self, access: &Access) -> Result<Arc<Session>> {
-        self.stoppable(async { self.open_member(&Link::new(access).await?).await }).await
+        self.open_with(access, Contexts::Beside(access.clone(), self.cluster.hosting_context.clone())).await
+    }
+
+    async fn open_with(&self, access: &Access, hosts: Contexts) -> Result<Arc<Session>> {
+        self.stoppable(async { self.open_member(&Link::new(access).await?, Arc::new(hosts)).await }).await
     }
 }
 

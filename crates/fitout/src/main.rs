@@ -3,6 +3,7 @@
 mod app;
 mod commands;
 mod folder;
+mod hosts;
 mod options;
 mod output;
 

@@ -23,6 +23,9 @@ pub(crate) struct ClusterOptions {
     /// The kubeconfig context, in place of the current one
     #[arg(long, global = true, value_name = "NAME")]
     pub context: Option<String>,
+    /// The context of a hosting cluster, in place of the one that its Cluster gives; can be repeated
+    #[arg(long, global = true, value_name = "CLUSTER=CONTEXT", value_parser = hosting_context)]
+    pub hosting_context: Vec<(String, String)>,
     /// Act as this user or service account
     #[arg(long = "as", global = true, value_name = "USER")]
     pub as_user: Option<String>,
@@ -221,6 +224,12 @@ pub(crate) fn label(text: &str) -> Result<(String, String), &'static str> {
     let pair =
         text.split_once('=').filter(|(key, value)| !key.is_empty() && !key.ends_with('!') && !value.contains('='));
     pair.map(|(key, value)| (key.to_owned(), value.to_owned())).ok_or("write it like env=prod")
+}
+
+fn hosting_context(text: &str) -> Result<(String, String), &'static str> {
+    let pair = text.split_once('=').filter(|(cluster, context)| !cluster.is_empty() && !context.is_empty());
+    pair.map(|(cluster, context)| (cluster.to_owned(), context.to_owned()))
+        .ok_or("write it like management=admin@management")
 }
 
 fn kubernetes(text: &str) -> Result<Version, &'static str> {

@@ -8,6 +8,7 @@ use super::hooks::words;
 use crate::diagnostic::Diagnostic;
 use crate::object::{GroupKind, Object, ObjectId};
 
+pub(super) const PHASE: &str = "kots.io/creation-phase";
 pub(super) const WAVE: &str = "argocd.argoproj.io/sync-wave";
 pub(super) const DEPENDS_ON: &str = "config.kubernetes.io/depends-on";
 
@@ -42,7 +43,8 @@ pub fn is_marked_keep<'a>(annotation: impl Fn(&str) -> Option<&'a str>) -> bool 
         ("argocd.argoproj.io/sync-options", "prune=false"),
         ("argocd.argoproj.io/sync-options", "delete=false"),
     ];
-    MARKS.iter().any(|(key, mark)| words(annotation(key)).any(|word| word == *mark))
+    annotation("addon.open-cluster-management.io/deletion-orphan").is_some()
+        || MARKS.iter().any(|(key, mark)| words(annotation(key)).any(|word| word == *mark))
 }
 
 pub(super) fn depends_on(object: &Object) -> Result<Vec<ObjectId>, Diagnostic> {
@@ -56,7 +58,7 @@ pub(super) fn depends_on(object: &Object) -> Result<Vec<ObjectId>, Diagnostic> {
                 ));
             }
         };
-        Ok(ObjectId { kind: GroupKind::new(group, kind), namespace, name: name.to_owned() })
+        Ok(ObjectId { kind: GroupKind::new(group, kind), namespace, name: name.to_owned(), host: None })
     };
     object.annotation(DEPENDS_ON).into_iter().flat_map(|list| list.split(',')).map(reference).collect()
 }

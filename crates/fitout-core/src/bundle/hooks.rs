@@ -3,10 +3,14 @@
 use std::fmt;
 
 use super::Item;
+use super::annotations::{self, PHASE, WAVE};
 use crate::object::Object;
+use crate::workload;
 
 pub const HELM_HOOK: &str = "helm.sh/hook";
 pub const ARGO_HOOK: &str = "argocd.argoproj.io/hook";
+const HELM_WEIGHT: &str = "helm.sh/hook-weight";
+const DELETE_POLICIES: [&str; 2] = ["helm.sh/hook-delete-policy", "argocd.argoproj.io/hook-delete-policy"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum HookEvent {
@@ -62,7 +66,28 @@ pub(super) enum Role {
     Unused,
 }
 
+pub(crate) fn is_hook(object: &Object) -> bool {
+    !matches!(role(object), Role::Ordinary)
+}
+
+/// Open Cluster Management takes either key, with any value.
+fn is_ocm_pre_delete(object: &Object) -> bool {
+    let keys = ["addon.open-cluster-management.io/addon-pre-delete", "open-cluster-management.io/addon-pre-delete"];
+    workload::runs_to_completion(&object.id().kind) && keys.iter().any(|key| object.annotation_or_label(key).is_some())
+}
+
+/// An object's phase and wave, and the annotations that would give another the same turn.
+pub(crate) fn start_marks(object: &Object) -> ([i64; 2], Vec<(&'static str, &str)>) {
+    let turn = [PHASE, WAVE].map(|key| annotations::number(object, key).ok().flatten().unwrap_or_default());
+    let keys = [PHASE, WAVE, HELM_HOOK, HELM_WEIGHT, ARGO_HOOK].into_iter().chain(DELETE_POLICIES);
+    let marks = keys.filter_map(|key| Some((key, object.annotation(key)?)));
+    (turn, marks.chain(is_ocm_pre_delete(object).then_some((HELM_HOOK, "pre-delete"))).collect())
+}
+
 pub(super) fn role(object: &Object) -> Role {
+    if is_ocm_pre_delete(object) {
+        return Role::Hook(vec![HookEvent::PreDelete]);
+    }
     let argo: Vec<_> = words(object.annotation(ARGO_HOOK)).collect();
     let helm: Vec<_> = words(object.annotation(HELM_HOOK)).collect();
     let mut events: Vec<_> = argo.iter().flat_map(|word| argo_events(word)).copied().collect();
@@ -101,13 +126,13 @@ fn argo_events(word: &str) -> &'static [HookEvent] {
 
 /// Helm counts a weight that is no number as 0, and charts in use rely on that.
 pub(super) fn helm_weight(object: &Object) -> i64 {
-    object.annotation("helm.sh/hook-weight").and_then(|weight| weight.trim().parse().ok()).unwrap_or_default()
+    object.annotation(HELM_WEIGHT).and_then(|weight| weight.trim().parse().ok()).unwrap_or_default()
 }
 
 pub(super) fn cleanup(object: &Object, is_hook: bool) -> Cleanup {
     let mut keys = Vec::new();
     if is_hook {
-        keys.extend(["helm.sh/hook-delete-policy", "argocd.argoproj.io/hook-delete-policy"]);
+        keys.extend(DELETE_POLICIES);
     }
     if object.kind() == "Job" {
         keys.push("kots.io/hook-delete-policy");

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 pub use self::annotations::{Property, is_marked_keep};
 use self::hooks::Role;
 pub use self::hooks::{ARGO_HOOK, Cleanup, HELM_HOOK, Hook, HookEvent};
+pub(crate) use self::hooks::{is_hook, start_marks};
 pub use self::normalise::drop_nulls;
 pub use self::position::{Position, Rank, rank};
 use crate::addon::{Addon, AddonName};
@@ -19,6 +20,8 @@ use crate::apis::Apis;
 use crate::config::{PullSecret, SecretCopy};
 use crate::diagnostic::{Diagnostic, Place};
 use crate::digest::Digest;
+use crate::grant::Grant;
+use crate::hosting;
 use crate::object::{Object, ObjectId};
 use crate::{marks, workload};
 
@@ -47,6 +50,8 @@ pub struct Item {
     pub cleanup: Cleanup,
     /// A Job that is meant to disappear once it has run.
     pub transient: bool,
+    /// The credentials that a Secret asks for.
+    pub grant: Option<Grant>,
 }
 
 impl Bundle {
@@ -54,13 +59,14 @@ impl Bundle {
     pub fn new(addon: &Addon, rendered: &[(Object, Place)], apis: &Apis) -> Result<Self, Vec<Diagnostic>> {
         let mut bundle = Self::default();
         let mut problems = Vec::new();
-        for (object, place) in rendered {
+        for (object, place) in &hosting::place(addon, rendered.to_vec())? {
             if let Err(problem) = bundle.add(addon, object, place, apis) {
                 let message = format!("{}: {}", object.id(), problem.message);
                 problems.push(Diagnostic { message, ..problem }.at(place.clone()));
             }
         }
         problems.extend(bundle.drop_repeats());
+        bundle.follow_to_host();
         problems.extend(position::follow_dependencies(&mut bundle.items));
         bundle.items.sort_by_cached_key(|item| (item.position, rank(&item.id().kind)));
         if problems.is_empty() { Ok(bundle) } else { Err(problems) }
@@ -77,8 +83,18 @@ impl Bundle {
 
     /// The hooks alone, which is all that deleting an add-on needs of its objects.
     pub fn of_hooks(addon: &Addon, rendered: &[(Object, Place)], apis: &Apis) -> Self {
-        let hooks = rendered.iter().filter(|(object, _)| matches!(hooks::role(object), Role::Hook(_)));
-        Self::lenient(addon, &hooks.cloned().collect::<Vec<_>>(), apis)
+        let mut hooks = hosting::place(addon, rendered.to_vec()).unwrap_or_default();
+        hooks.retain(|(object, _)| matches!(hooks::role(object), Role::Hook(_)));
+        Self::lenient(addon, &hooks, apis)
+    }
+
+    /// `depends-on` names an object by the place that it would have without a hosting cluster.
+    fn follow_to_host(&mut self) {
+        let hosted = self.items.iter().map(Item::id).filter(|id| id.host.is_some());
+        let hosted: BTreeMap<_, _> = hosted.map(|id| ((id.kind.clone(), id.name.clone()), id.clone())).collect();
+        for target in self.items.iter_mut().flat_map(|item| &mut item.depends_on) {
+            hosted.get(&(target.kind.clone(), target.name.clone())).inspect(|moved| target.clone_from(moved));
+        }
     }
 
     fn add(&mut self, addon: &Addon, object: &Object, place: &Place, apis: &Apis) -> Result<(), Diagnostic> {
@@ -132,10 +148,9 @@ impl Bundle {
             }
             is_found
         };
-        let namespaces: BTreeSet<_> =
-            self.all_items().filter(has_pods).filter_map(|item| item.id().namespace.as_deref()).collect();
+        let namespaces: BTreeSet<_> = self.all_items().filter(has_pods).filter_map(|item| item.id().home()).collect();
         let own: BTreeSet<_> = self.all_items().map(Item::id).collect();
-        let copies = namespaces.into_iter().filter_map(|namespace| secret.copy_in(namespace));
+        let copies = namespaces.iter().filter_map(|namespace| secret.copy_in(namespace));
         self.copies = copies.filter(|copy| !own.contains(&copy.id)).collect();
         self.pull_secret = Some(secret.id());
         self
@@ -163,9 +178,14 @@ impl Bundle {
         idle.map(describe).collect()
     }
 
-    /// The namespaces that its objects are in.
-    pub fn namespaces(&self) -> BTreeSet<&str> {
-        self.all_items().filter_map(|item| item.id().namespace.as_deref()).collect()
+    /// Those on the managed cluster, where the other add-ons' kinds, classes and webhooks are.
+    pub fn unhosted_items(&self) -> impl Iterator<Item = &Item> {
+        self.all_items().filter(|item| item.id().host.is_none())
+    }
+
+    /// The Namespaces that its objects are in, or have an account in.
+    pub fn namespaces(&self) -> BTreeSet<ObjectId> {
+        self.all_items().flat_map(Item::namespaces).collect()
     }
 }
 
@@ -174,7 +194,7 @@ impl Item {
         let digest = marks::stamp(&mut body, addon);
         let object = Object::new(&body).map_err(|error| Diagnostic::new(error.to_string()))?;
         let (rank, _) = rank(&object.id().kind);
-        let phase = annotations::number(&object, "kots.io/creation-phase")?.unwrap_or_default();
+        let phase = annotations::number(&object, annotations::PHASE)?.unwrap_or_default();
         let wave = annotations::number(&object, annotations::WAVE)?.unwrap_or_default();
         let cleanup = hooks::cleanup(&object, false);
         let is_definition = rank == Rank::Definition;
@@ -191,6 +211,7 @@ impl Item {
             wait_for_ready: object.annotation("kots.io/wait-for-ready") == Some("true"),
             wait_for_properties: annotations::properties(&object)?,
             cleanup,
+            grant: Grant::of(&object)?,
             transient: object.kind() == "Job"
                 && (cleanup.on_success || body["spec"]["ttlSecondsAfterFinished"].is_number()),
             object,
@@ -199,6 +220,11 @@ impl Item {
 
     pub fn id(&self) -> &ObjectId {
         self.object.id()
+    }
+
+    /// Those that must exist before it is applied.
+    pub fn namespaces(&self) -> impl Iterator<Item = ObjectId> {
+        self.id().home().into_iter().chain(self.grant.as_ref().and_then(Grant::namespace).map(ObjectId::of_namespace))
     }
 
     pub fn problem(&self, message: impl AsRef<str>) -> Diagnostic {

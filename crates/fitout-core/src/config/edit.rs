@@ -16,7 +16,7 @@ pub(super) fn list_at<'a>(fields: &'a mut Fields, key: &str) -> Option<&'a mut V
 
 /// Puts `item` in the list at `key`, in place of all that have its name. It takes the place of the
 /// first, since a variable can refer only to those before it.
-pub(super) fn put_named(fields: &mut Fields, key: &str, item: Value) {
+pub(crate) fn put_named(fields: &mut Fields, key: &str, item: Value) {
     let Some(list) = list_at(fields, key) else { return };
     let at = list.iter().position(|other| other["name"] == item["name"]).unwrap_or(list.len());
     list.retain(|other| other["name"] != item["name"]);

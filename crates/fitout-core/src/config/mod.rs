@@ -14,7 +14,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-pub(crate) use self::edit::map_at;
+pub(crate) use self::edit::{map_at, put_named};
 use self::images::{Image, Registry};
 pub use self::proxy::{CaBundle, Proxy, ProxyUrl};
 pub(crate) use self::pull_secret::origin_of;

@@ -58,13 +58,13 @@ impl PullSecret {
             Self::Placed { namespace: Some(namespace), .. } => namespace,
             _ => DEFAULT_NAMESPACE,
         };
-        ObjectId { kind: GroupKind::new("", "Secret"), namespace: Some(namespace.into()), name: self.name().into() }
+        ObjectId::new(GroupKind::new("", "Secret"), Some(namespace), self.name())
     }
 
     /// The copy that pods in `namespace` need, unless the Secret itself is there.
-    pub fn copy_in(&self, namespace: &str) -> Option<SecretCopy> {
+    pub fn copy_in(&self, namespace: &ObjectId) -> Option<SecretCopy> {
         let source = self.id();
-        let id = ObjectId { namespace: Some(namespace.to_owned()), ..source.clone() };
+        let id = ObjectId { namespace: Some(namespace.name.clone()), host: namespace.host.clone(), ..source.clone() };
         (id != source).then_some(SecretCopy { id, source })
     }
 

@@ -20,7 +20,7 @@ const LONGEST_RELEASE_NAME: usize = 53;
 pub(super) fn addon(field: &Field) -> Option<Addon> {
     let ((name, labels), spec) =
         header::document(field, "Addon", parsed, ("{source: {chart: {path: ./chart}}}", spec))?;
-    let addon = Addon { metadata: Metadata { name, labels }, spec, origin: None };
+    let addon = Addon { metadata: Metadata { name, labels }, spec, origin: None, setting: Default::default() };
     if matches!(addon.spec.source.content, Content::Chart(_)) && addon.release_name().len() > LONGEST_RELEASE_NAME {
         let holder = field.node.get(if addon.spec.name.is_some() { "spec" } else { "metadata" });
         let at = holder.and_then(|holder| holder.get("name")).map_or(field.at, |name| name.at);
@@ -68,6 +68,7 @@ fn spec(field: &Field) -> Option<Spec> {
             service_account_role_arn: fields.optional("serviceAccountRoleARN", parsed),
             service_account_role_ref: fields.optional("serviceAccountRoleRef", role_ref),
             tags: fields.optional("tags", names::tags).unwrap_or_default(),
+            hosted: fields.optional("hosted", boolean),
             cluster_name: fields.optional("clusterName", names::object_name),
             clusters: fields.optional("clusters", site::clusters),
             cluster_ref: fields.optional("clusterRef", site::cluster_ref),

@@ -32,8 +32,8 @@ fn metadata<N>(field: &Field, name: Reader<N>) -> Option<(N, Labels)> {
     record(field, "{name: traefik}", |fields| {
         let name = fields.required("name", "traefik", name);
         let labels = fields.optional("labels", names::labels).unwrap_or_default();
-        // These mean something only on a hub, where the same document must work.
         fields.ignore("annotations");
+        // It means something only on a hub, where the same document must work.
         fields.ignore("namespace");
         Some((name?, labels))
     })

@@ -34,6 +34,7 @@ pub use self::written::Written;
 use crate::addon::API_VERSION;
 use crate::catalog::{Entry, Location};
 use crate::config::Config;
+use crate::diagnostic::Place;
 use crate::diagnostic::{Diagnostic, did_you_mean};
 use crate::limits;
 use crate::selector::Labels;
@@ -56,6 +57,17 @@ pub struct Document<T> {
     pub labels: Labels,
     pub spec: T,
     pub written: Written,
+}
+
+impl<T> Document<T> {
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        let value = &self.written.node.get("metadata")?.get("annotations")?.entry(key)?.value;
+        Some(value.text().unwrap_or_default())
+    }
+
+    pub fn annotation_place(&self, key: &str) -> Place {
+        self.written.nearest(["metadata", "annotations", key]).1.here()
+    }
 }
 
 /// What a document with an error would have been.

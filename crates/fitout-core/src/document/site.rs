@@ -22,6 +22,7 @@ pub(super) fn cluster(field: &Field) -> Option<Cluster> {
                     Some(KubeconfigRef { key, name: fields.required("name", "prod-kubeconfig", names::object_name)? })
                 })
             }),
+            server: fields.optional("server", |field| super::source::url(field, &["https://"])),
             suspend: fields.optional("suspend", boolean).unwrap_or_default(),
         })
     })

@@ -10,6 +10,7 @@ use crate::catalog::Request;
 use crate::config::Config;
 use crate::diagnostic::{Diagnostic, Place};
 use crate::fleet::Rollout;
+use crate::hosting::Setting;
 use crate::limits;
 use crate::lock::AddonPins;
 use crate::selector::Selector;
@@ -141,7 +142,7 @@ impl Template {
             return Ok(Binding::Absent(Absence::Disabled));
         }
         let config = self.config(site)?;
-        let (addon, written) = match &self.literal {
+        let (mut addon, written) = match &self.literal {
             Some(addon) if !self.has_variables => (addon.clone(), self.written.clone()),
             _ => {
                 let node =
@@ -149,6 +150,7 @@ impl Template {
                 (field::read(&self.written.file, &node, addon::addon)?, Written::new(&self.written.file, &node))
             }
         };
+        addon.setting = Setting::of(site, addon.spec.hosted != Some(false)).map_err(|problem| vec![problem])?;
         let mut bound = Bound::new(Declared { addon, written, moved: BTreeMap::new() }, config);
         let all = bound.declared.addon.spec.clusters.take().unwrap_or_default().overrides;
         for (index, override_) in all.into_iter().enumerate().filter(|(index, _)| overrides.contains(index)) {

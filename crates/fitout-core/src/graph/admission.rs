@@ -75,7 +75,9 @@ impl Admission {
 
     /// The API server calls no webhook for the objects that configure admission.
     fn may_intercept(&self, id: &ObjectId) -> bool {
-        id.kind.group != "admissionregistration.k8s.io" && self.for_group(&id.kind.group).next().is_some()
+        id.host.is_none()
+            && id.kind.group != "admissionregistration.k8s.io"
+            && self.for_group(&id.kind.group).next().is_some()
     }
 
     fn for_group(&self, group: &str) -> impl Iterator<Item = &(AddonName, Webhook)> {

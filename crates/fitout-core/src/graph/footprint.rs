@@ -59,7 +59,7 @@ impl Class {
 
     pub fn named(self, name: &str) -> ObjectId {
         let (group, kind) = self.parts();
-        ObjectId { kind: GroupKind::new(group, kind), namespace: None, name: name.to_owned() }
+        ObjectId::new(GroupKind::new(group, kind), None, name)
     }
 
     pub fn is_default(self, class: &Value) -> bool {
@@ -82,7 +82,7 @@ impl Footprint {
     /// Parses only the kinds that can matter, and so no CRD.
     pub fn of(bundle: &Bundle) -> Self {
         let mut footprint = Self::default();
-        for Item { object, .. } in bundle.all_items() {
+        for Item { object, .. } in bundle.unhosted_items() {
             let id = object.id();
             match id.kind.parts() {
                 ("", "PersistentVolumeClaim") => footprint.claim(&object.body()),

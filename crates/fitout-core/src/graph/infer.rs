@@ -73,7 +73,7 @@ struct Offers<'a> {
 
 impl<'a> Offers<'a> {
     fn add(&mut self, Member { profile, bundle, footprint, inventory, .. }: Member<'a>) {
-        let classes = bundle.items.iter().map(Item::id).filter(|id| Class::of(&id.kind).is_some());
+        let classes = bundle.items.iter().map(Item::id).filter(|id| id.host.is_none() && Class::of(&id.kind).is_some());
         let namespaces = inventory.0.iter().filter(|(_, entry)| entry.claim.is_some()).map(|(id, _)| id);
         for id in classes.chain(namespaces) {
             self.objects.entry(id).or_insert(&profile.name);
@@ -88,7 +88,7 @@ impl<'a> Offers<'a> {
 
     fn needs(&self, Member { profile, bundle, footprint, inventory, .. }: Member) -> Vec<Need> {
         let is_described = |id: &ObjectId| inventory.0.get(id).is_some_and(|entry| entry.claim.is_some());
-        let namespaces = bundle.namespaces().into_iter().map(ObjectId::of_namespace).filter(|id| !is_described(id));
+        let namespaces = bundle.namespaces().into_iter().filter(|id| !is_described(id));
         let named = namespaces.chain(footprint.classes.iter().map(|(class, name)| class.named(name)));
         let named = named.filter_map(|id| Some((*self.objects.get(&id)?, id)));
         let defaults = footprint.takes_default.iter().filter_map(|class| self.defaults.get(class));
@@ -129,7 +129,7 @@ impl Graph {
         offers.network.retain(|_| !has_network);
         for member in members {
             let name = &member.profile.name;
-            let kinds = member.bundle.all_items().filter_map(|item| definitions.need(name, item));
+            let kinds = member.bundle.unhosted_items().filter_map(|item| definitions.need(name, item));
             let subjects = admission.subjects(member.bundle, member.footprint, apis);
             let webhooks = admission.by_provider(name, &subjects).into_iter();
             let webhooks: Vec<_> = webhooks
@@ -171,7 +171,7 @@ pub fn unknown_kinds(
         })
     };
     let mut reported = BTreeSet::new();
-    let unknown = bundle.all_items().filter(|item| {
+    let unknown = bundle.unhosted_items().filter(|item| {
         let kind = &item.id().kind;
         apis.find(kind, item.object.api_version()).is_none()
             && !promised.contains(kind)

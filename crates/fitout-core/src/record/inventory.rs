@@ -12,6 +12,7 @@ use crate::digest::Digest;
 use crate::fields::FieldSet;
 use crate::marks;
 use crate::object::ObjectId;
+use crate::workload;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(from = "Vec<(ObjectId, Entry)>", into = "Vec<(ObjectId, Entry)>")]
@@ -41,6 +42,9 @@ pub struct Entry {
     pub deletion_phase: i64,
     pub keep: bool,
     pub transient: bool,
+    /// A workload that has moved to another cluster, and must be gone before its successor starts.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub must_stop: bool,
     /// The adopted Helm release that it came with, until it has our marks.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub helm_release: Option<String>,
@@ -77,6 +81,7 @@ impl Entry {
             deletion_phase: 0,
             keep: false,
             transient: false,
+            must_stop: false,
             helm_release: None,
             definition: None,
             copy_of: None,
@@ -134,6 +139,18 @@ impl Inventory {
             }
         }
         wanted
+    }
+
+    /// Marks the dropped workloads that would run beside their successors: all, if the add-on `is_moving`.
+    pub fn mark_moved(&mut self, is_moving: bool) {
+        let workloads = self.with_role(Role::Current).map(|(id, _)| id).filter(|id| workload::runs_pods(&id.kind));
+        let hosts: BTreeMap<_, _> = workloads.map(|id| ((id.kind.clone(), id.name.clone()), id.host.clone())).collect();
+        for (id, entry) in
+            self.0.iter_mut().filter(|(id, it)| it.role == Role::Dropped && workload::runs_pods(&id.kind))
+        {
+            let has_twin = hosts.get(&(id.kind.clone(), id.name.clone())).is_some_and(|host| *host != id.host);
+            entry.must_stop |= is_moving || has_twin;
+        }
     }
 
     pub fn with_role(&self, role: Role) -> impl Iterator<Item = (&ObjectId, &Entry)> {

@@ -19,6 +19,7 @@ use crate::config::Configured;
 use crate::diagnostic::Place;
 use crate::digest::Digest;
 use crate::graph::{Footprint, Profile};
+use crate::hosting::Host;
 use crate::issue::Issue;
 use crate::object::{GroupKind, Object};
 use crate::redact::Redactor;
@@ -70,6 +71,12 @@ pub struct State {
     pub tags: Tags,
     #[serde(default)]
     pub origin: Option<Origin>,
+    /// The hosting cluster of its pods.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host: Option<Host>,
+    /// Those that it is leaving, until it is healthy elsewhere.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub former_hosts: Vec<Host>,
     pub status: Status,
     pub issues: Vec<Issue>,
     /// The add-ons that kept the last run from starting it.
@@ -128,6 +135,8 @@ impl State {
             owner: Owner::CommandLine,
             tags: Tags::new(),
             origin: None,
+            host: None,
+            former_hosts: Vec::new(),
             status: Status::Waiting,
             issues: Vec::new(),
             waiting_for: Vec::new(),
@@ -146,6 +155,26 @@ impl State {
 
     pub fn name(&self) -> &AddonName {
         &self.profile.name
+    }
+
+    /// Every hosting cluster that may have something of it.
+    pub fn hosts(&self) -> impl Iterator<Item = &Host> {
+        self.host.iter().chain(&self.former_hosts)
+    }
+
+    /// With its pods on `host` from now on.
+    #[must_use]
+    pub fn moved_to(mut self, host: Option<Host>) -> Self {
+        self.former_hosts.extend(std::mem::replace(&mut self.host, host));
+        self.former_hosts.retain(|former| self.host.as_ref().is_none_or(|host| host.name != former.name));
+        self
+    }
+
+    /// What was kept there leaves the record, so that those clusters need not be reached again.
+    pub fn forget_former_hosts(&mut self) {
+        for former in std::mem::take(&mut self.former_hosts) {
+            self.inventory.0.retain(|id, _| id.host.as_ref() != Some(&former.name));
+        }
     }
 
     pub fn revision(&self) -> Option<&Revision> {
@@ -196,6 +225,8 @@ impl Snapshot {
     /// Whether applying one after the other leaves the same objects.
     pub fn has_objects_of(&self, other: &Self) -> bool {
         self.addon.namespace() == other.addon.namespace()
+            && self.addon.setting.host_name() == other.addon.setting.host_name()
+            && (self.addon.setting.host.is_none() || self.addon.setting.server == other.addon.setting.server)
             && self.addon.spec.namespace_metadata == other.addon.spec.namespace_metadata
             && self.rendering.objects().eq(other.rendering.objects())
     }

@@ -53,7 +53,8 @@ fn secrets(namespace: &str) -> String {
 
 /// The metadata of the release's records, oldest first.
 pub(super) async fn records(session: &Session, release: &str, namespace: &str) -> Result<Vec<Value>, ClusterError> {
-    let listing = Query::new(secrets(namespace), View::Metadata).labels("owner=helm").list(&session.cluster).await?;
+    let listing =
+        Query::new(secrets(namespace), View::Metadata).labels("owner=helm").list(&session.home.cluster).await?;
     let own = listing.iter().filter(|record| record.identity().labels.get("name").is_some_and(|name| name == release));
     let mut records: Vec<_> = own.map(|record| record.value()["metadata"].take()).collect();
     records.sort_by_key(|record| record["labels"]["version"].text().parse::<u64>().ok());
@@ -82,6 +83,7 @@ impl Release {
         // A failed upgrade may have left objects that the deployed revision does not know.
         for record in [deployed].into_iter().chain((deployed != latest).then_some(latest)) {
             let secret = session
+                .home
                 .cluster
                 .json::<Value>(Call::get(call::member(&secrets(namespace), record["name"].text())))
                 .await?;
@@ -99,7 +101,7 @@ impl Release {
     /// A namespace with a deployed release of this name, as far as the user may look.
     pub(crate) async fn namespace_of(session: &Session, name: &str) -> Result<Option<String>, ClusterError> {
         let deployed = Query::new("/api/v1/secrets".to_owned(), View::Metadata).labels("owner=helm,status=deployed");
-        let listing = permitted(deployed.list(&session.cluster).await)?;
+        let listing = permitted(deployed.list(&session.home.cluster).await)?;
         let mut records = listing.iter().flat_map(|listing| listing.iter()).map(|record| record.identity());
         Ok(records
             .find(|it| it.labels.get("name").is_some_and(|found| found == name))
@@ -141,9 +143,9 @@ fn decode(data: &str) -> Option<Stored> {
 pub(crate) async fn archive(session: &Session, addon: &Addon) -> Result<(), ClusterError> {
     for record in records(session, addon.release_name(), addon.namespace()).await? {
         let path = call::member(&secrets(addon.namespace()), record["name"].text());
-        let Some(secret) = session.cluster.get(path.clone()).await? else { continue };
+        let Some(secret) = session.home.cluster.get(path.clone()).await? else { continue };
         session.records.archive(addon.name(), record["labels"]["version"].text(), &secret).await?;
-        found(session.cluster.send(Call::delete(path, &json!({}))).await)?;
+        found(session.home.cluster.send(Call::delete(path, &json!({}))).await)?;
     }
     Ok(())
 }

@@ -72,10 +72,11 @@ async fn any(
     kind: &GroupKind,
     is_match: impl Fn(&Live) -> bool,
 ) -> Result<Option<bool>, ClusterError> {
-    let Some(collection) = session.discovery.apis().preferred(kind).map(|resource| call::collection(resource, None))
+    let Some(collection) =
+        session.home.discovery.apis().preferred(kind).map(|resource| call::collection(resource, None))
     else {
         return Ok(None);
     };
-    let store = session.stores.all(collection, View::Whole).await?;
+    let store = session.home.stores.all(collection, View::Whole).await?;
     Ok(store.map(|store| store.read(|listing| listing.iter().any(is_match))))
 }

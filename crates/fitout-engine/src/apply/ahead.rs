@@ -43,8 +43,8 @@ impl Run {
             ledger.state.inventory.0.extend(entries);
             ledger.save().await?;
         }
-        for name in intent.missing_namespaces.iter().filter(|name| ids.contains(&ObjectId::of_namespace(name))) {
-            worker.ensure_namespace(name).await?;
+        for namespace in &ids.iter().filter(|id| intent.missing_namespaces.contains(id)).collect::<Vec<_>>() {
+            worker.ensure_namespace(namespace).await?;
         }
         let done = &mut BTreeMap::new();
         let mut execution = Execution { run: self, worker, intent: &intent, state: &basis, done, has_run_hooks: false };

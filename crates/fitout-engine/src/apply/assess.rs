@@ -1,7 +1,7 @@
 //! Deciding, without a write, what applying one object would take.
 
 use fitout_core::adoption::HELM;
-use fitout_core::apis::{Resource, Scope};
+use fitout_core::apis::{Apis, Resource, Scope};
 use fitout_core::bundle::Item;
 use fitout_core::conflict::{Drift, Mode, Policy, Settlement};
 use fitout_core::diff::Change;
@@ -13,6 +13,7 @@ use serde_json::Value;
 
 use super::Run;
 use crate::cluster::{ClusterError, Live};
+use crate::issuer;
 use crate::prepare::Prepared;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -35,6 +36,8 @@ pub(crate) struct Assessment {
     pub is_foreign: bool,
     /// Why the server has not checked an object that is to be created.
     pub unchecked: Option<String>,
+    /// Why a Secret is to get new credentials.
+    pub renewal: Option<&'static str>,
     /// These two are worked out only for a plan.
     pub changes: Vec<Change>,
     pub drift: Vec<Drift>,
@@ -50,15 +53,29 @@ pub(crate) struct Assessor<'a> {
 }
 
 impl Assessment {
+    pub(super) fn is_only_renewed(&self) -> bool {
+        self.action == Action::Keep && self.renewal.is_some()
+    }
+
     pub(super) fn new(action: Action, live: Option<Live>) -> Self {
         let (settlement, changes, drift) = Default::default();
-        Self { action, live, settlement, is_foreign: false, unchecked: None, changes, drift }
+        Self { action, live, settlement, is_foreign: false, unchecked: None, renewal: None, changes, drift }
     }
 }
 
 impl Assessor<'_> {
     pub(crate) async fn assess(&self, item: &Item) -> Assessment {
-        let (apis, kind) = (self.run.session.discovery.apis(), &item.id().kind);
+        let (session, id) = (&self.run.session, item.id());
+        let assess = async {
+            let apis = session.at(id)?.discovery.apis();
+            let (assessment, renewal) = tokio::join!(self.assess_body(item, &apis), issuer::renewal(session, item));
+            Ok::<_, ClusterError>(Assessment { renewal: renewal?, ..assessment })
+        };
+        assess.await.unwrap_or_else(|error| Assessment::new(Action::Refuse(error.about(id)), None))
+    }
+
+    async fn assess_body(&self, item: &Item, apis: &Apis) -> Assessment {
+        let kind = &item.id().kind;
         let Some(resource) = apis.find(kind, item.object.api_version()) else {
             let may_exist = apis.preferred(kind).is_some() || apis.is_unavailable(&kind.group);
             let unserved = Action::Postpone(format!("{} is not served yet", item.object.api()));
@@ -131,9 +148,7 @@ impl Assessor<'_> {
     async fn by_record(&self, resource: &Resource, item: &Item) -> Result<Option<Assessment>, ClusterError> {
         let (session, id, candidate) = (&self.run.session, item.id(), &self.prepared.candidate);
         // What is still in a namespace that is being deleted is as good as gone.
-        if let Some(namespace) = id.namespace.as_deref().filter(|_| resource.scope == Scope::Namespaced)
-            && session.has_namespace(namespace).await? == Some(false)
-        {
+        if resource.scope == Scope::Namespaced && session.is_homeless(id).await? {
             return Ok(Some(Assessment::new(Action::Create, None)));
         }
         let Some(entry) = self.entry(item) else { return Ok(None) };
@@ -141,18 +156,19 @@ impl Assessor<'_> {
         if entry.fields.is_empty() || ignored_before != Some(&candidate.snapshot.addon.spec.ignore_fields) {
             return Ok(None);
         }
-        let store = match session.stores.managed(resource, id.namespace.as_deref()).await {
+        let there = session.at(id)?;
+        let store = match there.stores.managed(resource, id.namespace.as_deref()).await {
             // A user may be allowed one object of a kind, and no list.
             Err(ClusterError::Forbidden(_)) => return Ok(None),
             store => store?,
         };
-        let id = &session.discovery.apis().canonical(id);
+        let id = &there.discovery.apis().canonical(id);
         let Some(live) = store.read(|listing| listing.get(id).cloned()) else { return Ok(None) };
         let value = live.value();
         let is_as_applied = marks::has_digest(&value, &item.digest)
             && live.identity().deletion_timestamp.is_none()
             && !self.must_rerun(item, &value)
-            && session.drift(self.policy(item), id, &entry.fields, &value).await?.is_empty();
+            && there.drift(self.policy(item), id, &entry.fields, &value).await?.is_empty();
         let settlement = Settlement { wanted: entry.fields.clone(), ..Settlement::default() };
         Ok(is_as_applied.then(|| Assessment { settlement, ..Assessment::new(Action::Keep, Some(live)) }))
     }

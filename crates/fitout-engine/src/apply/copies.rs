@@ -29,7 +29,7 @@ impl Copies {
         let holder = set.claims().owner(id).and_then(|owner| set.addons.get(owner));
         let source = match holder.and_then(|holder| holder.bundle.all_items().find(|item| item.id() == id)) {
             Some(item) => Some(item.object.body()),
-            None => session.cluster.get(path(id)).await?,
+            None => session.home.cluster.get(path(id)).await?,
         };
         source.iter().for_each(|source| session.events.conceal(|redactor| redactor.learn_from_secret(source)));
         Ok(source)
@@ -43,9 +43,9 @@ impl Copies {
                 return Ok((copy.clone(), CopyAction::Yield));
             }
             // What is still in a namespace that is being deleted is as good as gone.
-            let live = match session.has_namespace(copy.id.namespace.as_deref().unwrap_or_default()).await? {
-                Some(false) => None,
-                _ => session.cluster.get(path(&copy.id)).await?,
+            let live = match session.is_homeless(&copy.id).await? {
+                true => None,
+                false => session.at(&copy.id)?.cluster.get(path(&copy.id)).await?,
             };
             Ok::<_, ClusterError>((copy.clone(), copy.action(source.as_ref(), live.as_ref())))
         };
@@ -102,9 +102,11 @@ impl Copies {
 /// Other add-ons write the same copy at the same time, so each write names the state that it follows.
 async fn write(worker: &Worker, copy: &SecretCopy, source: &Value) -> Result<(), Failure> {
     let (id, mut backoff) = (&copy.id, Backoff::default());
-    worker.ensure_namespace(id.namespace.as_deref().unwrap_or_default()).await?;
+    if let Some(namespace) = id.home() {
+        worker.ensure_namespace(&namespace).await?;
+    }
     loop {
-        let live = worker.session.cluster.get(path(id)).await.map_err(|error| error.about(id))?;
+        let live = worker.at(id)?.cluster.get(path(id)).await.map_err(|error| error.about(id))?;
         let (action, mut body) = (copy.action(Some(source), live.as_ref()), copy.body(source));
         let metadata = &live.unwrap_or_default()["metadata"];
         let call = match action {

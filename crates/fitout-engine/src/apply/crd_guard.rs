@@ -22,7 +22,7 @@ pub(super) async fn objection(
     let (group, plural) = (live["spec"]["group"].text(), live["spec"]["names"]["plural"].text());
     let kind = GroupKind::new(group, live["spec"]["names"]["kind"].text());
     let list = async |version: &str, view| {
-        Query::new(format!("/apis/{group}/{version}/{plural}"), view).list(&run.session.cluster).await
+        Query::new(format!("/apis/{group}/{version}/{plural}"), view).list(&run.session.at(id)?.cluster).await
     };
     let refuse = |message: String, hint: &str| {
         Issue::about(id, IssueCode::UnsupportedAddonModification, message).hint(hint.to_owned())
@@ -63,7 +63,7 @@ pub(super) async fn objection(
 /// in the files, where the user has changed them along with the CRD.
 fn after_this_run(run: &Run, kind: &GroupKind, object: &Live) -> Value {
     let (identity, mut body) = (object.identity(), object.value());
-    let id = ObjectId { kind: kind.clone(), namespace: identity.namespace.clone(), name: identity.name.clone() };
+    let id = ObjectId::new(kind.clone(), identity.namespace.as_deref(), &identity.name);
     let Some(owner) = marks::owner(&body).and_then(|owner| run.set.addons.get(owner)) else { return body };
     let Some(item) = owner.bundle.items.iter().find(|item| *item.id() == id) else {
         let is_listed = |state: &State| state.inventory.0.get(&id).is_some_and(|it| it.role != Role::Kept && !it.keep);

@@ -7,7 +7,7 @@ use fitout_core::conflict::{self, Conflict, Mode, Settlement};
 use fitout_core::diff::{self, Change};
 use fitout_core::fields::FieldSet;
 use fitout_core::issue::{Issue, IssueCode};
-use fitout_core::object::GroupKind;
+use fitout_core::object::ObjectId;
 use fitout_core::record::{Entry, Role};
 use fitout_core::{adoption, marks, workload};
 use serde_json::Value;
@@ -21,9 +21,10 @@ use crate::worker::{identity, request_body};
 impl Assessor<'_> {
     pub(super) async fn by_dry_run(&self, resource: &Resource, item: &Item) -> Result<Assessment, ClusterError> {
         let (session, id) = (&self.run.session, item.id());
+        let there = session.at(id)?;
         let path = call::path(resource, id);
-        let _turn = session.cluster.turn_to_parse(item.object.json().len()).await;
-        let Some(json) = found(session.cluster.send(Call::get(&path)).await)? else {
+        let _turn = there.cluster.turn_to_parse(item.object.json().len()).await;
+        let Some(json) = found(there.cluster.send(Call::get(&path)).await)? else {
             let has_run =
                 item.transient && self.is_repair && self.entry(item).is_some_and(|it| it.role == Role::Current);
             return Ok(Assessment::new(if has_run { Action::Keep } else { Action::Create }, None));
@@ -43,7 +44,7 @@ impl Assessor<'_> {
             return Ok(assessed(Action::Replace("it failed".to_owned())));
         }
         let dry_run =
-            async |body: String| session.cluster.json::<Value>(Call::apply(path.clone(), body, true).dry_run()).await;
+            async |body: String| there.cluster.json::<Value>(Call::apply(path.clone(), body, true).dry_run()).await;
         if live["metadata"]["managedFields"].is_null() {
             // The server works out who owns the fields of such an object when it is first applied.
             live = dry_run(identity(resource, id).to_string()).await?;
@@ -63,7 +64,7 @@ impl Assessor<'_> {
             Err(error) => return self.refused(resource, item, error, &live, foreseen.conflicts, assessed).await,
         };
         let is_rescaled = conflict::replicas().get(&live) != conflict::replicas().get(&forced);
-        policy.autoscaled = is_rescaled && session.is_autoscaled(id).await?;
+        policy.autoscaled = is_rescaled && there.is_autoscaled(id).await?;
         let mut settlement = policy.settle(&live, &forced);
         settlement.include(foreseen);
         let mut after = match settlement.amendments.is_empty() {
@@ -73,11 +74,11 @@ impl Assessor<'_> {
         let (mut changes, mut drift) = Default::default();
         if self.run.explains {
             if is_foreign && !id.kind.is_namespace() {
-                after = self.once_inherited(&id.kind, &path, after).await;
+                after = self.once_inherited(id, &path, after).await;
             }
             changes = self.changes(item, live.clone(), after.clone());
             if let Some(entry) = self.entry(item) {
-                drift = session.drift(policy, id, &entry.fields, &live).await?;
+                drift = there.drift(policy, id, &entry.fields, &live).await?;
             }
         }
         Ok(Assessment {
@@ -98,10 +99,7 @@ impl Assessor<'_> {
     ) -> Result<Assessment, ClusterError> {
         let (session, id) = (&self.run.session, item.id());
         let is_final = apis::is_built_in(&id.kind.group);
-        let is_homeless = match &id.namespace {
-            Some(namespace) => session.has_namespace(namespace).await? == Some(false),
-            None => false,
-        };
+        let is_homeless = session.is_homeless(id).await?;
         if !self.run.explains && (is_homeless || !is_final || marks::is_shareable(&id.kind)) {
             return Ok(creation);
         }
@@ -115,7 +113,7 @@ impl Assessor<'_> {
                 Call::create(call::collection(resource, Some("default")), &body).query("fieldValidation", "Strict")
             }
         };
-        match session.cluster.send(call.dry_run().metadata_only()).await {
+        match session.at(id)?.cluster.send(call.dry_run().metadata_only()).await {
             Err(ClusterError::Conflict(_)) if is_homeless => Ok(creation),
             Err(error) if is_homeless && !matches!(error, ClusterError::Invalid(_)) => {
                 Ok(Assessment { unchecked: Some("its namespace does not exist yet".to_owned()), ..creation })
@@ -137,12 +135,12 @@ impl Assessor<'_> {
     }
 
     /// The object without the fields that adoption frees, and with the server's defaults put back.
-    async fn once_inherited(&self, kind: &GroupKind, path: &str, applied: Value) -> Value {
+    async fn once_inherited(&self, id: &ObjectId, path: &str, applied: Value) -> Value {
         let mut bare = applied.clone();
-        adoption::drop_stranded(kind, &mut bare);
+        adoption::drop_stranded(&id.kind, &mut bare);
         bare["metadata"]["resourceVersion"].take();
         let replace = async |object: &Value| {
-            self.run.session.cluster.json(Call::replace(path.to_owned(), object).dry_run()).await
+            self.run.session.at(id)?.cluster.json(Call::replace(path.to_owned(), object).dry_run()).await
         };
         match replace(&bare).await {
             Ok(defaulted) => defaulted,
@@ -226,7 +224,7 @@ impl Assessor<'_> {
     async fn replacement(&self, resource: &Resource, item: &Item, live: &Value) -> Result<Vec<Change>, ClusterError> {
         let (session, body) = (&self.run.session, item.object.body());
         let create = Call::create(call::collection(resource, item.id().namespace.as_deref()), &body).dry_run();
-        match session.cluster.send(create).await {
+        match session.at(item.id())?.cluster.send(create).await {
             // What the old object holds, such as a node port, is free once it is gone.
             Err(ClusterError::Invalid(message)) if message.contains("already allocated") => {}
             Ok(_) | Err(ClusterError::Conflict(_)) => {}

@@ -6,8 +6,9 @@ use fitout_core::apis::Resource;
 use fitout_core::bundle::Item;
 use fitout_core::conflict::Mode;
 use fitout_core::fields::FieldSet;
+use fitout_core::issue::{Issue, IssueCode};
 use fitout_core::object::ObjectId;
-use fitout_core::record::State;
+use fitout_core::record::{Inventory, Role, State};
 use fitout_core::steps::{Operation, Step, steps};
 use fitout_core::workload;
 use futures::future::join_all;
@@ -17,7 +18,7 @@ use super::assess::{Action, Assessment};
 use super::intent::Intent;
 use crate::cluster::{Backoff, ClusterError, Live};
 use crate::event::Activity;
-use crate::worker::{Failure, Standard, Worker};
+use crate::worker::{Failure, Pruner, Standard, Worker};
 
 /// An object changes under our hands this many times before we give up.
 const ATTEMPTS: usize = 3;
@@ -38,7 +39,15 @@ impl Execution<'_> {
         let (worker, bundle) = (self.worker, &self.intent.prepared.bundle);
         self.intent.copies.bring_up_to_date(worker).await?;
         self.create_namespaces().await?;
+        let mut has_stopped_moved = false;
         for step in steps(bundle, self.intent.operation) {
+            // As late as can be, so that pre-upgrade hooks find the add-on running.
+            if !has_stopped_moved
+                && matches!(&step, Step::Apply(items) if items.iter().any(|it| workload::runs_pods(&it.id().kind)))
+            {
+                self.stop_moved().await?;
+                has_stopped_moved = true;
+            }
             match step {
                 Step::Apply(items) => self.apply(&items).await?,
                 Step::AwaitHealth(items) => self.await_health(&items).await?,
@@ -57,13 +66,34 @@ impl Execution<'_> {
         worker.remove_all(finished.collect()).await
     }
 
-    /// Brings back the objects that have been deleted, and touches no other.
+    /// The record keeps them until the pruning that follows finds them gone.
+    async fn stop_moved(&self) -> Result<(), Failure> {
+        let mut moved = Inventory::default();
+        moved.0.extend(self.intent.moved().map(|(id, entry)| (id.clone(), entry.clone())));
+        if moved.0.is_empty() {
+            return Ok(());
+        }
+        let pruner = Pruner::new(self.worker, self.run.options.purge, &self.run.set.claims(), &moved);
+        pruner.prune(&mut moved, |_, _| true).await?;
+        let Some((id, _)) = moved.with_role(Role::Kept).next() else { return Ok(()) };
+        let issue = Issue::about(
+            id,
+            IssueCode::UnsupportedAddonModification,
+            "it is marked keep, so its successor cannot start",
+        );
+        Err(issue.hint("remove that mark from it, or pass --purge".to_owned()).into())
+    }
+
+    /// Brings back the objects that have been deleted, renews credentials, and touches nothing else.
     pub(super) async fn create_missing(&mut self) -> Result<(), Failure> {
         let intent = self.intent;
         self.create_namespaces().await?;
         for step in steps(&intent.prepared.bundle, intent.operation) {
             if let Step::Apply(mut items) = step {
-                items.retain(|item| intent.assessments[item.id()].action == Action::Create);
+                items.retain(|item| {
+                    intent.assessments[item.id()].action == Action::Create
+                        || intent.assessments[item.id()].is_only_renewed()
+                });
                 self.apply(&items).await?;
             }
         }
@@ -78,7 +108,7 @@ impl Execution<'_> {
     }
 
     async fn create_namespaces(&self) -> Result<(), Failure> {
-        let creations = self.intent.missing_namespaces.iter().map(|name| self.worker.ensure_namespace(name));
+        let creations = self.intent.missing_namespaces.iter().map(|id| self.worker.ensure_namespace(id));
         Failure::gather(join_all(creations.collect::<Vec<_>>()).await).map(drop)
     }
 
@@ -87,7 +117,7 @@ impl Execution<'_> {
         if changing > 0 {
             self.worker.announce(Activity::Applying(changing));
         }
-        let results = join_all(items.iter().map(|item| self.apply_one(item)).collect::<Vec<_>>()).await;
+        let results = join_all(items.iter().map(|item| self.apply_and_issue(item)).collect::<Vec<_>>()).await;
         let results = items.iter().zip(results).map(|(item, result)| {
             result.map(|outcome| self.done.extend(outcome.map(|outcome| (item.id().clone(), outcome))))
         });
@@ -104,6 +134,15 @@ impl Execution<'_> {
             }
         }
         result
+    }
+
+    async fn apply_and_issue(&self, item: &Item) -> Result<Option<(Live, FieldSet)>, Failure> {
+        let applied = self.apply_one(item).await?;
+        if self.worker.issue(item).await? && self.intent.assessments[item.id()].action == Action::Keep {
+            self.worker.tally().updated += 1;
+            self.worker.note(format!("{} has new credentials", item.id()));
+        }
+        Ok(applied)
     }
 
     async fn apply_one(&self, item: &Item) -> Result<Option<(Live, FieldSet)>, Failure> {
@@ -148,7 +187,7 @@ impl Execution<'_> {
                 _ => {}
             }
             if item.transient {
-                self.run.session.stores.managed(&resource, id.namespace.as_deref()).await?;
+                worker.at(id)?.stores.managed(&resource, id.namespace.as_deref()).await?;
             }
             attempt += 1;
             match worker.apply(&resource, item, settlement).await {
@@ -158,6 +197,9 @@ impl Execution<'_> {
                 }
                 Ok(applied) => {
                     worker.tally().created += 1;
+                    if self.intent.operation == Operation::Repair && *action == Action::Create {
+                        worker.note(format!("{id} was created again"));
+                    }
                     let wanted = assessor.policy(item).held_to(FieldSet::ours(&applied.value()));
                     return Ok(Some((applied, wanted)));
                 }

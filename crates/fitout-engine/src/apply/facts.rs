@@ -24,13 +24,13 @@ pub(super) async fn watch(
         match fact.clone() {
             // The add-on that has the object reports on it.
             Fact::Defined(_) => {}
-            Fact::Served(api) if session.discovery.apis().serves(&api) => drop(holding.insert(fact)),
+            Fact::Served(api) if session.home.discovery.apis().serves(&api) => drop(holding.insert(fact)),
             Fact::Served(api) => drop(watchers.spawn(async move {
-                let _ = verdicts.send((fact, session.discovery.until_served(&api).await.is_ok()));
+                let _ = verdicts.send((fact, session.home.discovery.until_served(&api).await.is_ok()));
             })),
             Fact::DefaultStorageClass => {
                 let query = Query::new("/apis/storage.k8s.io/v1/storageclasses".to_owned(), View::Metadata);
-                let classes = Store::open(&session.cluster, query).await?;
+                let classes = Store::open(&session.home.cluster, query).await?;
                 if classes.read(|listing| listing.iter().any(is_default_class)) {
                     holding.insert(fact);
                     continue;

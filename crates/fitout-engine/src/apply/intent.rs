@@ -6,6 +6,7 @@ use std::sync::Arc;
 use fitout_core::bundle::Item;
 use fitout_core::conflict::Mode;
 use fitout_core::fields::FieldSet;
+use fitout_core::issue::{Issue, IssueCode};
 use fitout_core::object::ObjectId;
 use fitout_core::plan::AddonAction;
 use fitout_core::record::{Entry, Inventory, Role, State, Status};
@@ -27,7 +28,7 @@ pub(crate) struct Intent {
     pub assessments: BTreeMap<ObjectId, Assessment>,
     /// The inventory to record before any object is written.
     pub inventory: Inventory,
-    pub missing_namespaces: Vec<String>,
+    pub missing_namespaces: Vec<ObjectId>,
     pub copies: Copies,
 }
 
@@ -65,6 +66,7 @@ impl Intent {
         }
 
         let mut inventory = state.inventory.succeeded_by(prepared.inventory.clone(), &run.set.apis);
+        inventory.mark_moved(state.host.as_ref().map(|it| &*it.name) != candidate.snapshot.addon.setting.host_name());
         for (id, assessment) in &assessments {
             let Some(entry) = inventory.0.get_mut(id) else { continue };
             match assessment {
@@ -74,11 +76,11 @@ impl Intent {
             }
         }
         let mut missing_namespaces = Vec::new();
-        let described = items.iter().filter(|item| item.id().kind.is_namespace()).map(|item| item.object.name());
-        let ordinary = items.iter().filter_map(|item| item.id().namespace.as_deref());
-        for name in described.chain(ordinary).collect::<BTreeSet<_>>() {
-            if run.session.has_namespace(name).await? == Some(false) {
-                missing_namespaces.push(name.to_owned());
+        let mut namespaces: BTreeSet<_> = items.iter().flat_map(Item::namespaces).collect();
+        namespaces.extend(items.iter().map(Item::id).filter(|id| id.kind.is_namespace()).cloned());
+        for id in namespaces {
+            if run.session.at(&id)?.has_namespace(&id.name).await? == Some(false) {
+                missing_namespaces.push(id);
             }
         }
         let copies = Copies::assess(&run.session, &run.set, prepared).await?;
@@ -109,7 +111,17 @@ impl Intent {
     pub(crate) fn check(&self, run: &Run, state: &State) -> Result<(), Failure> {
         let assessor = self.assessor(run, state);
         let items = self.prepared.bundle.items.iter();
-        let issues: Vec<_> = items.flat_map(|item| assessor.objections(item, &self.assessments[item.id()])).collect();
+        let stuck = self.moved().filter(|(id, it)| it.is_protected(id) && !run.options.purge);
+        let stuck = stuck.map(|(id, _)| {
+            Issue::about(
+                id,
+                IssueCode::UnsupportedAddonModification,
+                "it is marked keep, so it would run beside its successor",
+            )
+            .hint("first apply it without that mark, or pass --purge".to_owned())
+        });
+        let objections = items.flat_map(|item| assessor.objections(item, &self.assessments[item.id()]));
+        let issues: Vec<_> = objections.chain(stuck).collect();
         if issues.is_empty() { Ok(()) } else { Err(Failure(issues)) }
     }
 
@@ -121,6 +133,11 @@ impl Intent {
                 Mode::Overwrite | Mode::None => format!("{id}: overwrote {path}, which {manager} had set"),
             });
         }
+    }
+
+    /// The workloads that must be gone before their successors start.
+    pub(crate) fn moved(&self) -> impl Iterator<Item = (&ObjectId, &Entry)> {
+        self.inventory.0.iter().filter(|(_, entry)| entry.must_stop)
     }
 
     /// The objects that pruning would look at.
@@ -140,7 +157,8 @@ impl Intent {
             return Ok(false);
         }
         for item in &self.prepared.bundle.items {
-            if self.assessments[item.id()].action != Action::Keep && !worker.cannot_rehearse(item).await? {
+            let Assessment { action, renewal, .. } = &self.assessments[item.id()];
+            if (*action != Action::Keep || renewal.is_some()) && !worker.cannot_rehearse(item).await? {
                 return Ok(false);
             }
         }
@@ -177,7 +195,9 @@ impl Intent {
             waiting_for: Vec::new(),
             health: snapshot.addon.spec.health.clone(),
             deletion_begun: false,
-            ..state.clone()
+            ..state
+                .clone()
+                .moved_to(snapshot.addon.setting.host.as_ref().map(|host| run.session.hosts.identified(host)))
         }
     }
 }

@@ -194,6 +194,7 @@ impl Job {
         }
 
         self.ledger.state = State { installed: true, is_adopting: false, ..intent.fulfilled(&run, &self.ledger.state) };
+        self.ledger.state.forget_former_hosts();
         if let Some(revision) = self.ledger.state.history.last_mut().filter(|_| is_new_revision) {
             (revision.outcome, revision.took_millis) = (Outcome::Healthy, Some(millis(started.elapsed())));
         }
@@ -270,6 +271,7 @@ impl Job {
         let run = self.run.clone();
         let snapshot = run.session.records.snapshot(&self.worker.addon, to).await.ok().flatten();
         let unreadable = || Issue::new(IssueCode::InternalFailure, format!("revision {} cannot be read", to.number));
+        run.session.reach(snapshot.iter().flat_map(|it| it.addon.setting.host.clone()).collect()).await;
         let previous = Some(self.prepared.candidate.snapshot.clone());
         let candidate = Candidate {
             snapshot: snapshot.ok_or_else(unreadable)?,

@@ -113,12 +113,13 @@ pub async fn apply(
     };
     let look = async {
         let states = records.states().await?;
-        let run = Run::prepare(session, workshop, loaded, options, states.clone()).await?;
+        let seen = edition(&states);
+        let run = Run::prepare(session, workshop, loaded, options, states).await?;
         let answer = match request(&run) {
             Some(request) => recall(&request).await?,
             None => run.at_rest().await,
         };
-        Ok((answer, states, run))
+        Ok((answer, seen, run))
     };
     let (answer, seen, mut run) = session.stoppable(look).await?;
     loaded.save_pins(&session.events);
@@ -126,8 +127,7 @@ pub async fn apply(
         return Ok(report);
     }
     let write = async {
-        let states = records.states().await?;
-        if states != seen {
+        if let Some(states) = Some(records.states().await?).filter(|states| edition(states) != seen) {
             session.look_again().await?;
             run = Run::prepare(session, workshop, loaded, options, states).await?;
         }
@@ -144,6 +144,11 @@ pub async fn apply(
     session.exclusively(write).await
 }
 
+/// Tells whether the records have changed. A copy of them would double the memory of a run.
+fn edition(states: &States) -> Digest {
+    Digest::of(&states.values().map(|state| (state, &state.inventory)).collect::<Vec<_>>())
+}
+
 impl Run {
     async fn prepare(
         session: &Arc<Session>,
@@ -157,12 +162,13 @@ impl Run {
             only: options.only.clone(),
             refresh: options.refresh,
             adopt: options.adopt,
+            take_over: options.take_over,
             leaving,
             owner: options.owner.clone(),
         };
         let mut set = prepare(session, workshop, loaded, &states, &choice).await?;
         if set.admission.selects_namespaces()
-            && let Some(store) = session.stores.all("/api/v1/namespaces".to_owned(), View::Metadata).await?
+            && let Some(store) = session.home.stores.all("/api/v1/namespaces".to_owned(), View::Metadata).await?
         {
             let labels = store.read(|listing| {
                 listing.iter().map(|live| (live.identity().name.clone(), live.identity().labels.clone())).collect()

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use fitout_core::addon::AddonName;
 use fitout_core::bundle::Item;
+use fitout_core::conflict::Mode;
 use fitout_core::graph::Profile;
 use fitout_core::object::ObjectId;
 use fitout_core::plan::{AddonAction, AddonPlan, FieldConflict, FieldDrift, ObjectAction, ObjectPlan, Plan};
@@ -79,10 +80,12 @@ impl Run {
         plan.issues = intent.check(self, &state).err().map(|Failure(issues)| issues).unwrap_or_default();
 
         let described = |id: &ObjectId| intent.assessments.contains_key(id);
-        let namespaces =
-            intent.missing_namespaces.iter().map(|name| ObjectId::of_namespace(name)).filter(|id| !described(id));
-        plan.steps.extend(namespaces.map(|id| ObjectPlan::new(ObjectAction::Create, &id, None)));
+        let namespaces = intent.missing_namespaces.iter().filter(|id| !described(id));
+        plan.steps.extend(namespaces.map(|id| ObjectPlan::new(ObjectAction::Create, id, None)));
         plan.steps.extend(intent.copies.describe());
+
+        let reason = || "it stops before its successor starts".to_owned();
+        plan.steps.extend(intent.moved().map(|(id, _)| ObjectPlan::new(ObjectAction::Prune, id, reason())));
         for step in steps(&prepared.bundle, intent.operation) {
             match step {
                 Step::Apply(items) => {
@@ -102,7 +105,7 @@ impl Run {
         }
         let purge = self.options.purge;
         let pruner = Pruner::new(&worker, purge, &self.set.claims(), &intent.inventory);
-        match pruner.describe(&intent.inventory, |_, entry| entry.is_due(purge)).await {
+        match pruner.describe(&intent.inventory, |_, entry| entry.is_due(purge) && !entry.must_stop).await {
             Ok(pruned) => plan.steps.extend(pruned),
             Err(Failure(issues)) => plan.issues.extend(issues),
         }
@@ -119,6 +122,9 @@ impl Run {
         let was_there = state.inventory.0.get(id).is_some_and(|entry| !entry.fields.is_empty());
         let mut plan = match &assessment.action {
             Action::Refuse(_) => return None,
+            Action::Keep if let Some(reason) = assessment.renewal => {
+                ObjectPlan::new(ObjectAction::Update, id, reason.to_owned())
+            }
             Action::Keep if assessment.settlement.conflicts.is_empty() => return None,
             Action::Keep => ObjectPlan::new(ObjectAction::Keep, id, None),
             Action::Create
@@ -133,7 +139,8 @@ impl Run {
             Action::Update => {
                 let live = assessment.live.as_ref().map(|live| live.value()).unwrap_or_default();
                 let giver = fitout_core::marks::owner(&live).filter(|owner| *owner != worker.addon.as_str());
-                let is_reclaimed = assessment.changes.is_empty() && !assessment.drift.is_empty();
+                let is_preserved = intent.mode == Mode::Preserve && !assessment.settlement.conflicts.is_empty();
+                let is_reclaimed = !is_preserved && assessment.changes.is_empty() && !assessment.drift.is_empty();
                 let reclaimed = is_reclaimed.then(|| "no value changes; its fields become Fitout's again".to_owned());
                 let reason = giver.map(|owner| format!("it moves here from {owner}")).or(reclaimed);
                 ObjectPlan::new(ObjectAction::Update, id, reason)

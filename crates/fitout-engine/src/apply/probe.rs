@@ -77,7 +77,7 @@ impl Probes {
         // Webhooks are called in the order of their configurations' names, so no other gets in the way.
         let name = format!("0-fitout-probe-{}", Digest::of(&(&webhook.configuration, &webhook.name)).as_str());
         let Some((resource, sample)) = sample(session, item, found.subject.is_pods, &name) else { return Ok(()) };
-        if let Some(namespace) = &id.namespace {
+        if let Some(namespace) = &id.home() {
             worker.ensure_namespace(namespace).await?;
         }
         let trial = Call::create(call::collection(&resource, id.namespace.as_deref()), &sample).dry_run();
@@ -133,17 +133,17 @@ impl Probe {
         webhook: &Webhook,
         trial: &Call,
     ) -> Result<Outcome, ClusterError> {
-        let original = session.cluster.get(call::member(CONFIGURATIONS, &webhook.configuration)).await?;
+        let original = session.home.cluster.get(call::member(CONFIGURATIONS, &webhook.configuration)).await?;
         let Some(copy) = original.and_then(|it| configuration(name, &it, &webhook.name)) else {
             return Err(ClusterError::NotFound("it is not registered".to_owned()));
         };
         let was_registered = std::mem::replace(&mut self.is_registered, true);
         let registration = Call::apply(call::member(CONFIGURATIONS, name), copy.to_string(), true);
-        if let Err(error) = session.cluster.send(registration).await {
+        if let Err(error) = session.home.cluster.send(registration).await {
             self.is_registered = was_registered || !matches!(error, ClusterError::Forbidden(_));
             return Err(error);
         }
-        let Err(error) = session.cluster.send(trial.clone()).await else {
+        let Err(error) = session.home.cluster.send(trial.clone()).await else {
             return Ok(Outcome::Inconclusive("the dry run passed it by".to_owned()));
         };
         let message = error.to_string();
@@ -161,7 +161,7 @@ impl Probe {
     async fn withdraw(&mut self, session: &Session, name: &str) {
         if self.is_registered {
             let deletion = Call::delete(call::member(CONFIGURATIONS, name), &json!({}));
-            self.is_registered = found(session.cluster.send(deletion).await).is_err();
+            self.is_registered = found(session.home.cluster.send(deletion).await).is_err();
         }
     }
 }
@@ -200,7 +200,7 @@ fn configuration(name: &str, original: &Value, webhook: &str) -> Option<Value> {
 
 /// What to create in the dry run: the object, or one of its pods. A kind that is not served yet has none.
 fn sample(session: &Session, item: &Item, is_pods: bool, probe: &str) -> Option<(Resource, Value)> {
-    let (apis, id, mut body) = (session.discovery.apis(), item.id(), item.object.body());
+    let (apis, id, mut body) = (session.home.discovery.apis(), item.id(), item.object.body());
     let mut kind = (id.kind.clone(), item.object.api_version());
     if is_pods {
         let template = pod_template(&id.kind, &body)?;

@@ -11,7 +11,7 @@ use fitout_core::report::Report;
 
 use super::{ApplyOptions, Run};
 use crate::error::Error;
-use crate::prepare::{Candidate, Set};
+use crate::prepare::{Candidate, Set, host_apis, reach_hosts};
 use crate::record::States;
 use crate::render::Workshop;
 use crate::session::Session;
@@ -64,12 +64,13 @@ impl Run {
         let revision = choose(state, number)?;
         let snapshot =
             session.records.snapshot(name, revision).await?.ok_or_else(|| Error::NoRevision(name.clone()))?;
+        let involved = snapshot.addon.setting.host.iter().chain(state.hosts());
+        let mut problems = reach_hosts(session, vec![(name, involved.collect())], options.take_over).await;
         // The current revision is only compared with, and damage to it is a reason to roll back.
         let (previous, is_cut_short) = session.records.latest_snapshot(state).await.unwrap_or_default();
         let installed: Vec<_> = states.values().map(|state| state.profile.clone()).collect();
         let broken = broken_by(std::slice::from_ref(&snapshot.profile), &installed).into_iter();
-        let mut problems: Vec<_> =
-            broken.map(|(_, problem)| problem.hint("roll that add-on back first, or delete it")).collect();
+        problems.extend(broken.map(|(_, problem)| problem.hint("roll that add-on back first, or delete it")));
         let place = Place::file(format!("revision {} of {name}", revision.number));
         let candidate = Candidate {
             snapshot,
@@ -84,7 +85,15 @@ impl Run {
         };
         // Whatever state its requirements are in, going back is what the operator has asked for.
         let graph = Graph { needs: [(name.clone(), Vec::new())].into(), notes: Vec::new() };
-        let (set, findings) = Set::assemble(workshop, graph, vec![candidate], &states, &session.discovery.apis()).await;
+        let (set, findings) = Set::assemble(
+            workshop,
+            graph,
+            vec![candidate],
+            &states,
+            &session.home.discovery.apis(),
+            host_apis(session),
+        )
+        .await;
         problems.extend(findings.problems.into_iter().chain(findings.unknown_kinds));
         if !problems.is_empty() {
             return Err(Error::Invalid(problems));

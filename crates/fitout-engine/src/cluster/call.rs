@@ -74,7 +74,12 @@ impl Call {
     }
 
     pub(crate) fn apply(path: String, json: String, force: bool) -> Self {
-        Self::write(Method::PATCH, path, "application/apply-patch+yaml", yaml_safe(json))
+        Self::apply_as(FIELD_MANAGER, path, json, force)
+    }
+
+    pub(crate) fn apply_as(manager: &str, path: String, json: String, force: bool) -> Self {
+        Self::new(Method::PATCH, path, "application/apply-patch+yaml", yaml_safe(json))
+            .query("fieldManager", manager)
             .query("force", &force.to_string())
     }
 

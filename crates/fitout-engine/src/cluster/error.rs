@@ -16,6 +16,8 @@ pub enum ClusterError {
     NoContext(String),
     #[error("the cluster at {server} is unreachable: {cause}")]
     Unreachable { server: String, cause: String },
+    #[error("the hosting cluster {host} cannot be reached: {cause}")]
+    HostUnreachable { host: String, cause: String },
     #[error("authentication failed: {0}")]
     Unauthenticated(String),
     #[error("permission denied: {0}")]
@@ -119,6 +121,9 @@ impl ClusterError {
         Some(match self {
             Self::Config(_) | Self::NoContext(_) => "pass --kubeconfig or --context, or rehearse with --sandbox",
             Self::Unreachable { .. } => "check the context's server address, and the network or proxy on the way",
+            Self::HostUnreachable { .. } => {
+                "on the command line, `--hosting-context CLUSTER=CONTEXT` says how to reach it"
+            }
             Self::Unauthenticated(_) => "log in to the cluster again, then repeat the command",
             Self::Forbidden(_) => "ask for that permission, or use another context",
             Self::WebhookUnavailable(_) => "if another add-on runs that webhook, list it in `requires`",
@@ -134,6 +139,7 @@ impl ClusterError {
         match self {
             Self::Unauthenticated(_) | Self::Forbidden(_) => IssueCode::AccessDenied,
             Self::Config(_) | Self::NoContext(_) | Self::Unreachable { .. } => IssueCode::ClusterUnreachable,
+            Self::HostUnreachable { .. } => IssueCode::HostUnreachable,
             Self::NotFound(_) => IssueCode::K8sResourceNotFound,
             Self::Conflict(_) => IssueCode::ConfigurationConflict,
             Self::WebhookUnavailable(_) => IssueCode::WebhookUnavailable,

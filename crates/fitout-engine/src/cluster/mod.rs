@@ -2,9 +2,11 @@
 
 mod access;
 pub(crate) mod call;
+mod destination;
 mod discovery;
 mod error;
 mod fence;
+mod kubeconfig;
 mod live;
 mod plugin;
 mod retry;
@@ -27,10 +29,13 @@ use tokio::time::timeout;
 pub use self::access::Access;
 use self::access::Login;
 pub(crate) use self::call::Call;
+pub(crate) use self::destination::{Destination, Kubernetes};
 pub(crate) use self::discovery::{AGGREGATED, Discovery};
 pub use self::error::ClusterError;
 pub(crate) use self::error::{found, permitted};
 pub(crate) use self::fence::Fence;
+pub(crate) use self::kubeconfig::trusted_pem;
+pub use self::kubeconfig::{kubeconfig, server_of};
 pub(crate) use self::live::{Live, View};
 pub(crate) use self::retry::Backoff;
 use self::retry::PATIENCE;
@@ -60,14 +65,23 @@ struct Shared {
 
 impl Cluster {
     pub(crate) async fn new(access: &Access) -> Result<Self, ClusterError> {
+        Self::behind(watch::Sender::new(Fence::Closed), access).await
+    }
+
+    /// Another cluster, which is written to only while this one's lock is held.
+    pub(crate) async fn under_same_lock(&self, access: &Access) -> Result<Self, ClusterError> {
+        Self::behind(self.0.fence.clone(), access).await
+    }
+
+    async fn behind(fence: watch::Sender<Fence>, access: &Access) -> Result<Self, ClusterError> {
         let (config, context) = access.load().await?;
         let login = Arc::new(Mutex::new(Login::new(config.clone(), 0).await?));
-        let (requests, fence) = (Semaphore::new(CONCURRENT_REQUESTS), watch::Sender::new(Fence::Closed));
+
         Ok(Self(Arc::new(Shared {
             config,
             context,
             login,
-            requests,
+            requests: Semaphore::new(CONCURRENT_REQUESTS),
             large_objects: Semaphore::new(LARGE_AT_ONCE),
             fence,
             was_away: AtomicBool::new(false),
@@ -76,6 +90,10 @@ impl Cluster {
 
     pub(crate) fn context(&self) -> &str {
         &self.0.context
+    }
+
+    pub(crate) fn config(&self) -> &kube::Config {
+        &self.0.config
     }
 
     pub(crate) fn set_fence(&self, fence: Fence) {
@@ -167,7 +185,7 @@ impl Cluster {
     }
 
     fn server(&self) -> String {
-        self.0.config.cluster_url.to_string().trim_end_matches('/').to_owned()
+        server_of(self.config())
     }
 
     fn transport(&self, error: &kube::Error) -> ClusterError {

@@ -14,13 +14,24 @@ type Slot = Arc<OnceCell<Option<Arc<Store>>>>;
 
 pub(crate) struct Stores {
     cluster: Cluster,
+    is_by_namespace: bool,
     by_collection: Mutex<BTreeMap<(String, bool), Slot>>,
     pods: Mutex<BTreeMap<String, Arc<Mutex<Weak<Store>>>>>,
 }
 
 impl Stores {
     pub(crate) fn new(cluster: &Cluster) -> Self {
-        Self { cluster: cluster.clone(), by_collection: Mutex::default(), pods: Mutex::default() }
+        Self {
+            cluster: cluster.clone(),
+            is_by_namespace: false,
+            by_collection: Mutex::default(),
+            pods: Mutex::default(),
+        }
+    }
+
+    /// For a cluster where few of the managed objects are of interest.
+    pub(crate) fn by_namespace(cluster: &Cluster) -> Self {
+        Self { is_by_namespace: true, ..Self::new(cluster) }
     }
 
     /// Forgets what was listed, for a run that has waited for another.
@@ -37,7 +48,8 @@ impl Stores {
     ) -> Result<Arc<Store>, ClusterError> {
         let by_label = !resource.kind.is_namespace();
         let view = View::for_health(&resource.kind);
-        let mut store = self.shared(call::collection(resource, None), view, by_label).await?;
+        let widest = call::collection(resource, namespace.filter(|_| self.is_by_namespace));
+        let mut store = self.shared(widest, view, by_label).await?;
         if store.is_none() && resource.scope == Scope::Namespaced {
             store = self.shared(call::collection(resource, namespace), view, by_label).await?;
         }

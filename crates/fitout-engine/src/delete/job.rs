@@ -68,7 +68,7 @@ impl Job {
         let (Some(snapshot), _) = session.records.latest_snapshot(state).await? else { return Ok(job) };
         session.events.conceal(|redactor| snapshot.rendering.teach(redactor));
         job.timeout = snapshot.addon.spec.timeout.map_or(job.timeout, |timeout| timeout.0);
-        job.hooks = Bundle::of_hooks(&snapshot.addon, &snapshot.rendering.placed, &session.discovery.apis());
+        job.hooks = Bundle::of_hooks(&snapshot.addon, &snapshot.rendering.placed, &session.home.discovery.apis());
         // After a rename, the old add-on's hooks would dismantle what the new one runs.
         let mut workloads = state.inventory.with_role(Role::Current).filter(|(id, _)| workload::runs_pods(&id.kind));
         let has_hooks = [HookEvent::PreDelete, HookEvent::PostDelete]
@@ -136,8 +136,12 @@ impl Job {
         let pruner = self.pruner(&self.shared.staying);
         if self.shared.options.manner == Manner::Preserve {
             ledger.save().await?;
-            let running =
-                self.state.inventory.0.iter().filter(|(_, entry)| !matches!(entry.role, Role::Hook | Role::Home));
+            let inventory = &mut ledger.state.inventory;
+            for host in self.state.hosts().filter(|host| worker.session.on(Some(&host.name)).is_err()) {
+                worker.note(format!("what it has on {} keeps Fitout's marks, as that cannot be reached", host.name));
+                inventory.0.retain(|id, _| id.host.as_ref() != Some(&host.name));
+            }
+            let running = inventory.0.iter().filter(|(_, entry)| !matches!(entry.role, Role::Hook | Role::Home));
             Failure::gather(join_all(running.map(|(id, entry)| self.let_go(id, entry)).collect::<Vec<_>>()).await)?;
             let leftover =
                 |id: &ObjectId, entry: &Entry| entry.role == Role::Hook && workload::runs_to_completion(&id.kind);
@@ -187,7 +191,7 @@ impl Job {
     /// Takes its labels and annotations off a namespace that others go on using.
     async fn withdraw_metadata(&self, id: &ObjectId) -> Result<(), Failure> {
         let (worker, staying) = (&self.worker, &self.shared.staying);
-        if worker.session.has_namespace(&id.name).await? != Some(true) {
+        if id.host.is_some() || worker.session.home.has_namespace(&id.name).await? != Some(true) {
             return Ok(());
         }
         let Some((resource, live)) = worker.find(id).await?.filter(|(_, live)| marks::is_marked(live)) else {

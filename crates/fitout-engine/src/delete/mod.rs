@@ -20,6 +20,7 @@ use self::job::{Job, Shared};
 use crate::coordinate::{Coordinator, Outset};
 use crate::error::Error;
 use crate::event::Event;
+use crate::prepare::reach_hosts;
 use crate::record::States;
 use crate::session::Session;
 
@@ -126,6 +127,13 @@ async fn jobs(
     graph: &Graph,
     options: &DeleteOptions,
 ) -> Result<BTreeMap<AddonName, Arc<Job>>, Error> {
+    let needs = graph.needs.keys().map(|name| (name, states[name].hosts().collect())).collect();
+    let mut unreached = reach_hosts(session, needs, options.owner.is_none()).await;
+    if !unreached.is_empty() && options.manner != Manner::Preserve {
+        let way_out = "; if it is gone for good, --preserve lets go of the add-on";
+        unreached.iter_mut().flat_map(|problem| &mut problem.hint).for_each(|hint| hint.push_str(way_out));
+        return Err(Error::Unavailable(unreached));
+    }
     let (mut staying, mut present) = (Claims::default(), Claims::default());
     for state in states.values() {
         present.hold(state);

@@ -66,11 +66,13 @@ impl Documents {
                 (Err(problems), _) => Err(if self.has_sound_settings() { problems } else { Vec::new() }),
             };
             match prepared {
-                Ok(input) => loaded.inputs.push(input),
+                Ok(input) => loaded.inputs.push(Input { cluster: cluster.map(|it| it.name.clone()), ..input }),
                 Err(problems) => loaded.give_up(name, problems),
             }
             first_places.entry(name).or_insert(place);
         }
+        let first = loaded.inputs.first().map(|input| input.declared.addon.name().clone());
+        loaded.notes.extend(first.zip(cluster.and_then(Document::why_not_hosted)));
         loaded.absent.retain(|name, _| !first_places.contains_key(name));
         // A values file that several add-ons share has its error once.
         let mut seen = BTreeSet::new();

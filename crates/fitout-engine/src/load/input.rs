@@ -27,6 +27,8 @@ use super::search::File;
 #[derive(Clone, Debug)]
 pub struct Input {
     pub declared: Declared,
+    /// The name of the Cluster that it is for. No revision holds it, so that clusters can share one.
+    pub cluster: Option<String>,
     /// The folder that its source's path is relative to.
     pub base: PathBuf,
     /// In the order in which they are merged.
@@ -118,6 +120,7 @@ pub(super) fn prepare(bound: Bound, file: &File, cache: &mut ValuesFiles) -> Res
         let base = file.base.clone();
         Ok(Input {
             declared,
+            cluster: None,
             base,
             values,
             patches,

@@ -26,6 +26,9 @@ pub(crate) async fn settle(
     previous: Option<&Snapshot>,
     adopted: bool,
 ) -> Result<(), RenderError> {
+    // Its `lookup` asks the managed cluster, and so cannot find a hosted Secret.
+    let is_blind = job.input.declared.addon.setting.host.is_some() && job.calls_lookup() && previous.is_some();
+    let adopted = adopted || is_blind;
     let has_only_another_role =
         |before: &Rendering| before.inputs == rendering.inputs && before.configured.role != rendering.configured.role;
     let is_fresh = previous

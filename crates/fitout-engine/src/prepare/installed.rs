@@ -30,14 +30,14 @@ impl Installed {
         let is_ours = state.is_some_and(|state| state.history.iter().any(|it| it.outcome == Outcome::Healthy));
         if !is_ours && (is_adopting || choice.adopt || declared.addon.spec.adopt) {
             let found =
-                Release::find(session, &declared.addon, &session.discovery.apis()).await.map_err(
-                    |error| match error {
+                Release::find(session, &declared.addon, &session.home.discovery.apis()).await.map_err(|error| {
+                    match error {
                         Error::Invalid(problems) => {
                             Error::Invalid(problems.into_iter().map(|it| it.at(declared.place("spec.adopt"))).collect())
                         }
                         other => other,
-                    },
-                )?;
+                    }
+                })?;
             if let Some(Release { snapshot, state }) = found {
                 session.events.conceal(|redactor| snapshot.rendering.teach(redactor));
                 return Ok(Self {

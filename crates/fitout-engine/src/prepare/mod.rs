@@ -3,6 +3,7 @@
 
 mod converge;
 pub(crate) mod generated;
+mod hosts;
 mod installed;
 mod select;
 mod set;
@@ -17,7 +18,7 @@ use fitout_core::diagnostic::{Cause, Diagnostic};
 use fitout_core::digest::Digest;
 use fitout_core::document::Absence;
 use fitout_core::graph::{self, Graph, Profile};
-use fitout_core::record::{Owner, Rendering, Snapshot};
+use fitout_core::record::{Owner, Rendering, Snapshot, State};
 use fitout_core::removed_apis;
 use fitout_core::version::Version;
 use fitout_sources::{Content, Fetched};
@@ -25,15 +26,17 @@ use futures::future::{join_all, try_join_all};
 
 use self::converge::Draft;
 pub(crate) use self::converge::without;
+pub(crate) use self::hosts::{host_apis, reach_hosts};
 use self::installed::Installed;
 pub use self::set::Set;
 pub(crate) use self::set::{Candidate, Prepared};
+use crate::cluster::Kubernetes;
 use crate::error::Error;
 use crate::event::Event;
 use crate::load::{Input, Loaded};
 use crate::record::States;
 use crate::render::{Job, RenderError, Target, Workshop};
-use crate::session::{Kubernetes, Session};
+use crate::session::Session;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Choice {
@@ -42,6 +45,7 @@ pub(crate) struct Choice {
     pub refresh: bool,
     /// Take over Helm releases, whatever each add-on says.
     pub adopt: bool,
+    pub take_over: bool,
     /// The records of add-ons that the run prunes, one of which a new add-on may be under another name.
     pub leaving: States,
     pub owner: Owner,
@@ -77,7 +81,7 @@ pub(crate) async fn prepare(
     let site = Site {
         target: target(session),
         is_version_known: true,
-        apis: session.discovery.apis(),
+        apis: session.home.discovery.apis(),
         states,
         session: Some(session),
     };
@@ -85,7 +89,7 @@ pub(crate) async fn prepare(
 }
 
 pub(crate) fn target(session: &Session) -> Target {
-    Target { kubernetes: session.kubernetes.clone(), cluster: Some(session.cluster.clone()) }
+    Target { kubernetes: session.home.kubernetes.clone(), cluster: Some(session.home.cluster.clone()) }
 }
 
 struct Site<'a> {
@@ -109,6 +113,7 @@ impl Site<'_> {
             Error::Invalid(if loaded.problems.is_empty() { unknown } else { loaded.problems.clone() })
         })?;
         workshop.events.send(Event::Preparing { addons: inputs.len() });
+        self.reach_hosts(&inputs, choice).await?;
         settings::check_proxies(&inputs, self.target.cluster.as_ref(), &workshop.events).await?;
         let (fetched, previous) =
             tokio::join!(fetch_all(workshop, &inputs, &mut problems), self.installed(&inputs, choice));
@@ -153,7 +158,15 @@ impl Site<'_> {
 
         let is_whole = problems.invalid.is_empty() && problems.unavailable.is_empty();
         let may_bring_kinds = candidates.iter().any(|candidate| candidate.deferred.is_some());
-        let (mut set, findings) = Set::assemble(workshop, graph, candidates, self.states, &self.apis).await;
+        let (mut set, findings) = Set::assemble(
+            workshop,
+            graph,
+            candidates,
+            self.states,
+            &self.apis,
+            self.session.map(host_apis).unwrap_or_default(),
+        )
+        .await;
         (set.told, set.input) = (told, input);
         problems.invalid.extend(findings.problems);
         if let Some(session) = self.session.filter(|_| is_whole) {
@@ -180,6 +193,20 @@ impl Site<'_> {
         }
         set.graph.notes.iter().for_each(|(name, note)| workshop.events.note(Some(name), note));
         Ok(set)
+    }
+
+    /// Both the one that an add-on is to be on and those that it leaves, or two copies might run.
+    async fn reach_hosts(&self, inputs: &[Input], choice: &Choice) -> Result<(), Error> {
+        let Some(session) = self.session else { return Ok(()) };
+        let wanted = inputs.iter().map(|input| &input.declared.addon).map(|addon| {
+            let recorded = self.states.get(addon.name()).into_iter().flat_map(State::hosts);
+            (addon.name(), addon.setting.host.iter().chain(recorded).collect())
+        });
+        let leaving = choice.leaving.iter().map(|(name, state)| (name, state.hosts().collect()));
+        let mut unavailable = reach_hosts(session, wanted.chain(leaving).collect(), choice.take_over).await;
+        // A person wants to read it once.
+        unavailable.dedup_by(|a, b| a.message == b.message && choice.owner == Owner::CommandLine);
+        if unavailable.is_empty() { Ok(()) } else { Err(Error::Unavailable(unavailable)) }
     }
 
     /// For a version that is only planned: a live cluster says for itself what it serves.

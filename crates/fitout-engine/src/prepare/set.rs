@@ -19,6 +19,7 @@ use fitout_core::selector::Labels;
 use futures::future::join_all;
 
 use super::converge::Provided;
+use super::hosts::{self, HostApis};
 use crate::record::States;
 use crate::render::{Job, Workshop};
 
@@ -27,6 +28,7 @@ pub struct Set {
     pub(crate) addons: BTreeMap<AddonName, Arc<Prepared>>,
     /// What the cluster serves once every add-on is in.
     pub(crate) apis: Arc<Apis>,
+    hosts: HostApis,
     /// Kinds that add-ons register once they run.
     pub(crate) promised: Arc<BTreeSet<GroupKind>>,
     /// What charts were told is served.
@@ -85,6 +87,7 @@ impl Set {
         candidates: Vec<Candidate>,
         states: &States,
         live: &Apis,
+        hosts: HostApis,
     ) -> (Self, Findings) {
         let provided = join_all(candidates.iter().map(|candidate| {
             let rendering = candidate.snapshot.rendering.clone();
@@ -105,6 +108,7 @@ impl Set {
             graph: Graph::default(),
             addons: BTreeMap::new(),
             apis,
+            hosts,
             promised,
             told,
             input: Digest::of(&()),
@@ -188,7 +192,7 @@ impl Set {
     }
 
     async fn bundle(&self, workshop: &Workshop, candidate: &Candidate) -> Result<Bundle, Vec<Diagnostic>> {
-        let (Candidate { snapshot, place, .. }, apis) = (candidate.clone(), self.apis.clone());
+        let (Candidate { snapshot, place, .. }, apis) = (candidate.clone(), self.apis_of(&candidate.snapshot));
         workshop.events.conceal(|redactor| snapshot.rendering.teach(redactor));
         let build = move || {
             let mut placed = snapshot.rendering.placed.clone();
@@ -199,11 +203,29 @@ impl Set {
         workshop.compute(build).await
     }
 
+    fn host_apis(&self, snapshot: &Snapshot) -> Option<&Apis> {
+        self.hosts.get(snapshot.addon.setting.host_name()?).map(Arc::as_ref)
+    }
+
+    /// Those of both its clusters, which tell whether a kind has a namespace.
+    fn apis_of(&self, snapshot: &Snapshot) -> Arc<Apis> {
+        let mut apis = self.apis.clone();
+        for resource in self.host_apis(snapshot).into_iter().flat_map(Apis::resources) {
+            if !apis.serves(&resource.api()) {
+                Arc::make_mut(&mut apis).extend([resource.clone()]);
+            }
+        }
+        apis
+    }
+
     fn claim(&self, candidate: &Candidate, bundle: &Bundle, state: Option<&State>, findings: &mut Findings) {
         let name = candidate.name();
         let mut claims = self.claims.write().unwrap_or_else(PoisonError::into_inner);
         findings.problems.extend(claims.claim(name, bundle));
         findings.unknown_kinds.extend(unknown_kinds(&candidate.snapshot.profile, bundle, &self.apis, &self.promised));
+        findings
+            .unknown_kinds
+            .extend(self.host_apis(&candidate.snapshot).into_iter().flat_map(|apis| hosts::unserved(bundle, apis)));
         let Some(state) = candidate.release.as_ref().or(state).filter(|_| candidate.deferred.is_none()) else { return };
         claims.revisit_namespaces(state);
         // Helm gives a chart's `crds/` even when every template is switched off.

@@ -10,6 +10,7 @@ use tokio::sync::OnceCell;
 
 /// What an entry costs beside its content.
 const OVERHEAD: usize = 4096;
+const LONGEST_WAIT: Duration = Duration::from_secs(5);
 
 /// Values that exist for as long as somebody uses them.
 pub(super) struct InUse<K, V>(Mutex<HashMap<K, Weak<V>>>);
@@ -48,6 +49,8 @@ pub(super) struct Memo<V, E> {
     kept: Mutex<Kept<V>>,
     /// By patience too, so that nobody waits longer, or gives up sooner, than they asked.
     under_way: InUse<(Digest, Duration), OnceCell<Result<V, E>>>,
+    /// Those of another patience wait a little all the same, and then mostly find the result kept.
+    turns: InUse<Digest, tokio::sync::Mutex<()>>,
 }
 
 struct Kept<V> {
@@ -59,7 +62,7 @@ struct Kept<V> {
 impl<V: Keepable, E: Clone> Memo<V, E> {
     pub(super) fn new(room: usize) -> Self {
         let kept = Kept { values: HashMap::new(), by_use: BTreeMap::new(), bytes: 0 };
-        Self { room, kept: Mutex::new(kept), under_way: InUse::default() }
+        Self { room, kept: Mutex::new(kept), under_way: InUse::default(), turns: InUse::default() }
     }
 
     /// The result, and whether it was this caller's `work` that made it.
@@ -70,13 +73,19 @@ impl<V: Keepable, E: Clone> Memo<V, E> {
         work: impl Future<Output = Result<V, E>>,
     ) -> Result<(V, bool), E> {
         let cell = self.under_way.get((key.clone(), patience), OnceCell::new);
-        if let Some(value) = self.recall(&key).filter(V::is_usable) {
+        let recall = || self.recall(&key).filter(V::is_usable);
+        if let Some(value) = recall() {
             return Ok((value, false));
         }
         let mut is_own = false;
         let make = || async {
+            let turn = self.turns.get(key.clone(), Default::default);
+            let _turn = tokio::time::timeout(LONGEST_WAIT, turn.lock()).await;
+            if let Some(value) = recall() {
+                return Ok(value);
+            }
             is_own = true;
-            work.await.inspect(|value| self.kept().put(key, value.clone(), self.room))
+            work.await.inspect(|value| self.kept().put(key.clone(), value.clone(), self.room))
         };
         let value = cell.get_or_init(make).await.clone()?;
         Ok((value, is_own))
@@ -143,6 +152,13 @@ mod tests {
         assert_eq!(tokio::join!(ask(&memo, "a", Err(())), ask(&memo, "a", Ok(1))), (Err(()), Err(())));
         assert_eq!(tokio::join!(ask(&memo, "a", Ok(2)), ask(&memo, "a", Ok(3))), (Ok((2, true)), Ok((2, false))));
         assert_eq!(ask(&memo, "a", Ok(4)).await, Ok((2, false)));
+    }
+
+    #[tokio::test]
+    async fn those_of_another_patience_share_a_result() {
+        let memo = Memo::new(10 * OVERHEAD);
+        let patient = memo.get(Digest::of(&"a"), Duration::MAX, async { Ok(2) });
+        assert_eq!(tokio::join!(biased; ask(&memo, "a", Ok(1)), patient), (Ok((1, true)), Ok((1, false))));
     }
 
     #[tokio::test]

@@ -22,10 +22,12 @@ use fitout_core::apis::Apis;
 use fitout_core::config::Proxy;
 use fitout_core::diagnostic::{Diagnostic, Place};
 use fitout_core::digest::Digest;
+use fitout_core::hosting::chart_facts;
 use fitout_core::object::Object;
 use fitout_core::record::Rendering;
 use fitout_core::values_from::{Layer, ValuesFrom};
 use fitout_sources::{Content, Fetched, NamedApis};
+use serde_json::{Map, Value};
 
 pub use self::foundry::Foundry;
 use self::lookups::Lookups;
@@ -33,10 +35,10 @@ pub use self::portable::{Copied, Copier, Tree};
 use self::secrets::Secrets;
 pub(crate) use self::shared::Unfetched;
 pub use self::workshop::{Program, Programs, Workshop};
+use crate::cluster::Kubernetes;
 use crate::cluster::{Cluster, ClusterError};
 use crate::event::Event;
 use crate::load::Input;
-use crate::session::Kubernetes;
 
 /// What an add-on is rendered for.
 #[derive(Clone)]
@@ -102,13 +104,24 @@ impl Job {
         if self.is_chart() { &self.input.declared.addon.spec.values_from } else { &[] }
     }
 
-    fn calls_lookup(&self) -> bool {
+    pub(crate) fn calls_lookup(&self) -> bool {
         matches!(&self.fetched.content, Content::Chart(chart) if chart.calls_lookup)
     }
 
     /// Whether what it renders can depend on objects in the cluster.
     pub(crate) fn reads_cluster(&self) -> bool {
         self.calls_lookup() || !self.values_from().is_empty()
+    }
+
+    /// What Open Cluster Management tells its charts of the cluster. No other chart gets it, so that
+    /// clusters can share its render, and its own `clusterName` stays the user's to set.
+    fn facts(&self) -> Map<String, Value> {
+        match &self.fetched.content {
+            Content::Chart(chart) if chart.wants_facts => {
+                chart_facts(&self.input.declared.addon, self.input.cluster.as_deref())
+            }
+            _ => Map::new(),
+        }
     }
 
     /// Whether a second render might differ from the first.
@@ -143,7 +156,8 @@ impl Job {
     /// Takes encrypted files as they are, so that an unchanged add-on needs no key.
     fn inputs_digest(&self, target: &Target, from_cluster: &[Layer]) -> Digest {
         let (addon, version) = (&self.input.declared.addon, &target.kubernetes.version);
-        let values = (self.input.values_digest(), &addon.spec.values_from, from_cluster, &self.input.schema);
+        let values =
+            (self.input.values_digest(), &addon.spec.values_from, from_cluster, &self.input.schema, self.facts());
         let for_charts = (addon.release_name(), addon.namespace(), values, version.major(), version.minor());
         let targets: Vec<_> = addon.spec.patches.iter().map(|patch| &patch.target).collect();
         let patches = (!targets.is_empty()).then_some((&self.input.patches, targets, addon.namespace()));

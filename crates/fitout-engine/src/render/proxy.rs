@@ -16,9 +16,9 @@ use serde_json::{Value, json};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::lookups::{self, Lookups};
+use crate::cluster::Kubernetes;
 use crate::cluster::{AGGREGATED, Cluster, ClusterError};
 use crate::event::Events;
-use crate::session::Kubernetes;
 
 pub(super) struct Proxy {
     folder: tempfile::TempDir,

@@ -36,19 +36,20 @@ pub(super) async fn check(
     chart: Option<(Arc<schema::Chart>, Helm)>,
     inputs: Inputs,
 ) -> Result<Map<String, Value>, RenderError> {
-    let (entry, mut globals) = (job.input.schema.clone(), job.input.config.chart_values());
+    let (entry, mut facts, mut globals) = (job.input.schema.clone(), job.facts(), job.input.config.chart_values());
     if entry.is_none() && chart.is_none() {
-        return Ok(layers.with_globals(&globals));
+        return Ok(layers.with(&facts, &globals));
     }
     let mut check = Check::new(job, layers);
     let work = move || -> Result<_, Diagnostic> {
         entry.map_or(Ok(()), |entry| check.against_entry(&entry))?;
         let Some((chart, helm)) = chart else {
-            return Ok((check.layers.with_globals(&globals), check.findings, Vec::new()));
+            return Ok((check.layers.with(&facts, &globals), check.findings, Vec::new()));
         };
         let mut schemas = ChartSchemas::new(&chart, helm)?;
-        globals = schemas.allowed(globals, |globals| check.layers.with_globals(globals))?;
-        let values = check.layers.with_globals(&globals);
+        facts = schemas.allowed(facts, |facts| check.layers.with(facts, &Map::new()))?;
+        globals = schemas.allowed(globals, |globals| check.layers.with(&facts, globals))?;
+        let values = check.layers.with(&facts, &globals);
         check.add(schemas.check(&values)?, true);
         Ok((values, check.findings, schemas.notes()))
     };

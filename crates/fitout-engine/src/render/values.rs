@@ -120,9 +120,10 @@ impl Layers {
         self.merge(Map::new(), false)
     }
 
-    /// What Helm is given: the entry's defaults, then `globals`, then the user's values.
-    pub(super) fn with_globals(&self, globals: &Map<String, Value>) -> Map<String, Value> {
+    /// What Helm is given: the entry's defaults, then `facts` and `globals`, then the user's values.
+    pub(super) fn with(&self, facts: &Map<String, Value>, globals: &Map<String, Value>) -> Map<String, Value> {
         let mut beneath = self.merge(Map::new(), true);
+        values::merge(&mut beneath, facts.clone());
         if !globals.is_empty() {
             values::merge(&mut beneath, Map::from_iter([("global".to_owned(), globals.clone().into())]));
         }

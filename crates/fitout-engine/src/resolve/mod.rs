@@ -195,8 +195,18 @@ impl Input {
         self.entry = Some((offer.entry().digest(), offer.shelf.clone()));
     }
 
-    /// Moves it to its config's namespace. Returns a note if it had named another.
+    /// Moves it to its hosted namespace, or its config's. Returns a note if the config overrules it.
     fn enter_namespace(&mut self) -> Option<String> {
+        let addon = &mut self.declared.addon;
+        // Plain manifests cannot follow a namespace: their bindings would miss their accounts.
+        let can_follow = !matches!(addon.spec.source.content, Content::Kustomize { .. } | Content::Manifests(_));
+        if let Some(hosted) = addon.setting.host.as_ref().filter(|_| can_follow).map(|host| host.namespace.clone()) {
+            let own = self.config.install_namespace.clone().unwrap_or_else(|| addon.namespace().to_owned());
+            let read_here = addon.spec.values_from.iter_mut().filter(|from| !from.is_on_hub());
+            read_here.filter(|from| from.namespace.is_none()).for_each(|from| from.namespace = Some(own.clone()));
+            addon.spec.namespace = Some(hosted);
+            return None;
+        }
         let wanted = self.config.install_namespace.as_ref()?;
         let own = self.declared.addon.spec.namespace.replace(wanted.clone()).filter(|own| own != wanted)?;
         Some(format!("goes in the namespace {wanted}, not {own}, as its DeploymentConfig says"))

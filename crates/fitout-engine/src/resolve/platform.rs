@@ -14,7 +14,7 @@ use crate::record::States;
 impl Fit<'_> {
     pub(super) fn kubernetes(self) -> Option<Version> {
         match self {
-            Self::Live(session) => Some(session.kubernetes.version.clone()),
+            Self::Live(session) => Some(session.home.kubernetes.version.clone()),
             Self::Described(platform) => platform.kubernetes.clone(),
         }
     }
@@ -29,7 +29,7 @@ impl Fit<'_> {
         if catalog.all().flat_map(|(_, offers)| offers).all(|offer| offer.entry().architectures.is_empty()) {
             return Ok(platform);
         }
-        match architectures(&session.cluster).await? {
+        match architectures(&session.home.cluster).await? {
             Some(architectures) => platform.architectures = architectures,
             None => session.events.note(None, "architectures are not checked, since this user may not list nodes"),
         }

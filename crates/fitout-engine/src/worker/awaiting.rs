@@ -35,10 +35,11 @@ impl Worker {
     pub(crate) async fn await_health(&self, items: Vec<(&Item, Live)>, standard: Standard) -> Result<(), Failure> {
         let mut pending = Vec::new();
         for (item, seen) in items {
-            let (resource, id) = (self.resource(item).await?, self.session.discovery.apis().canonical(item.id()));
+            let (resource, id) =
+                (self.resource(item).await?, self.at(item.id())?.discovery.apis().canonical(item.id()));
             pending.push(Awaited { item, id, resource, seen, store: None, judged: None });
         }
-        let mut pods: BTreeMap<String, Option<Arc<Store>>> = BTreeMap::new();
+        let mut pods: BTreeMap<ObjectId, Option<Arc<Store>>> = BTreeMap::new();
         let mut changes = BTreeMap::new();
         loop {
             let (mut still, mut obstacles, mut failures) = (Vec::new(), Vec::new(), Vec::new());
@@ -56,16 +57,14 @@ impl Worker {
                     continue;
                 };
                 if store.is_none() {
-                    *store = Some(self.session.stores.managed(resource, id.namespace.as_deref()).await?);
+                    *store = Some(self.at(id)?.stores.managed(resource, id.namespace.as_deref()).await?);
                 }
                 let mut own_pods = None;
-                if let Some(namespace) =
-                    id.namespace.as_ref().filter(|_| health::pod_selector(&id.kind, live).is_some())
-                {
-                    if !pods.contains_key(namespace) {
-                        pods.insert(namespace.clone(), self.session.stores.pods(namespace).await);
+                if let Some(namespace) = id.home().filter(|_| health::pod_selector(&id.kind, live).is_some()) {
+                    if !pods.contains_key(&namespace) {
+                        pods.insert(namespace.clone(), self.at(id)?.stores.pods(&namespace.name).await);
                     }
-                    own_pods = pods[namespace].as_ref();
+                    own_pods = pods[&namespace].as_ref();
                 }
                 for store in store.iter().chain(own_pods) {
                     changes.entry(Arc::as_ptr(store).addr()).or_insert_with(|| {
@@ -140,7 +139,8 @@ impl Worker {
     async fn with_pod(&self, issue: Issue, awaited: &Awaited<'_>) -> Issue {
         let Awaited { id, judged: Some((_, live, _)), .. } = awaited else { return issue };
         let Some(namespace) = id.namespace.as_deref().filter(|_| id.kind.kind == "Job") else { return issue };
-        let pods = self.session.stores.pods(namespace).await;
+        let Ok(there) = self.at(id) else { return issue };
+        let pods = there.stores.pods(namespace).await;
         let Some((pod, trouble)) = pods.and_then(|pods| Judge::troubled_pod(&pods, id, live)) else { return issue };
         Issue { message: format!("{}; pod {pod}: {trouble}", issue.message), ..issue }
             .hint(format!("see `kubectl logs {pod} -n {namespace}`"))
@@ -151,7 +151,7 @@ impl Worker {
         let (id, resource) = (item.id(), self.resource(item).await?);
         let query = Query::new(call::collection(&resource, id.namespace.as_deref()), View::Whole)
             .field("metadata.name", &id.name);
-        let store = Store::open(&self.session.cluster, query).await?;
+        let store = Store::open(&self.at(id)?.cluster, query).await?;
         for property in &item.wait_for_properties {
             let hint = "its annotation `kots.io/wait-for-properties` asks for this".to_owned();
             self.obstruct(

@@ -19,7 +19,7 @@ impl Worker {
         settlement: &Settlement,
     ) -> Result<(), ClusterError> {
         let path = call::path(resource, id);
-        let live: Value = self.session.cluster.json(Call::get(&path).metadata_only()).await?;
+        let live: Value = self.at(id)?.cluster.json(Call::get(&path).metadata_only()).await?;
         if live["metadata"]["managedFields"].is_null() {
             // An apply that sets nothing has the server note the earlier fields as `before-first-apply`.
             self.insist(id, Call::apply(path, identity(resource, id).to_string(), false), false).await?;
@@ -51,7 +51,7 @@ impl Worker {
         let unmark = |live: &Value| {
             Some(json!({
                 "labels": {marks::MANAGED: null, marks::ADDON: null},
-                "annotations": {marks::DIGEST: null, marks::CREATED: null},
+                "annotations": {marks::DIGEST: null, marks::CREATED: null, marks::HOST: null},
                 "managedFields": adoption::bequeathed_fields(live, heir),
             }))
         };
@@ -67,7 +67,7 @@ impl Worker {
     ) -> Result<(), ClusterError> {
         let (path, mut backoff) = (call::path(resource, id), Backoff::default());
         loop {
-            let mut live: Value = self.session.cluster.json(Call::get(&path).metadata_only()).await?;
+            let mut live: Value = self.at(id)?.cluster.json(Call::get(&path).metadata_only()).await?;
             live["apiVersion"] = resource.api_version.as_str().into();
             let Some(mut metadata) = make(&live) else { return Ok(()) };
             metadata["resourceVersion"] = live["metadata"]["resourceVersion"].take();

@@ -57,8 +57,8 @@ impl Worker {
             return Ok(None);
         }
         let resource = self.resource(item).await?;
-        if let Some(namespace) = &id.namespace {
-            self.ensure_namespace(namespace).await?;
+        for namespace in item.namespaces() {
+            self.ensure_namespace(&namespace).await?;
         }
         let holds_data = Entry::of(item, Role::Hook).is_protected(id) && !workload::runs_to_completion(&id.kind);
         if afresh
@@ -75,9 +75,10 @@ impl Worker {
         }
         // A Job may be done and cleaned up at once, so the list must be older than the Job.
         if item.transient {
-            self.session.stores.managed(&resource, id.namespace.as_deref()).await?;
+            self.at(id)?.stores.managed(&resource, id.namespace.as_deref()).await?;
         }
         let live = self.apply(&resource, item, &Settlement::default()).await.map_err(|error| error.about(id))?;
+        self.issue(item).await?;
         Ok(Some((item, live)))
     }
 }

@@ -38,25 +38,30 @@ impl Judge<'_> {
             return Some(health::judge_hook(&id.kind, live));
         }
         match health::judge(&id.kind, live) {
-            Health::Progressing(_) if self.session.is_sandbox() && health::needs_operator(&id.kind) => None,
-            Health::Progressing(_) if id.kind.kind == "PersistentVolumeClaim" && self.binds_late(live).await => {
+            Health::Progressing(_) if self.is_rehearsed(id) && health::needs_operator(&id.kind) => None,
+            Health::Progressing(_) if id.kind.kind == "PersistentVolumeClaim" && self.binds_late(id, live).await => {
                 Some(Health::Noted("is bound when a pod first uses it".to_owned()))
             }
             health => Some(health),
         }
     }
 
+    fn is_rehearsed(&self, id: &ObjectId) -> bool {
+        self.session.at(id).is_ok_and(|there| there.is_sandbox)
+    }
+
     async fn by_own_rule(&self, ready: &Readiness, id: &ObjectId, live: &Value) -> Option<Health> {
         let health = self.whole(id, live).await.map_or_else(Health::Progressing, |whole| ready.judge(&whole));
         let needs_operator = !apis::is_built_in(&id.kind.group) || health::needs_operator(&id.kind);
-        let cannot_tell = matches!(health, Health::Progressing(_)) && needs_operator && self.session.is_sandbox();
+        let cannot_tell = matches!(health, Health::Progressing(_)) && needs_operator && self.is_rehearsed(id);
         (!cannot_tell).then_some(health)
     }
 
     /// Some kinds are watched only in part. Such a watch still reports every change, so it is enough to
     /// read the rest each time.
     async fn whole(&self, id: &ObjectId, live: &Value) -> Result<Value, String> {
-        let apis = self.session.discovery.apis();
+        let there = self.session.at(id).map_err(|error| error.to_string())?;
+        let apis = there.discovery.apis();
         let resource = apis.preferred(&id.kind).ok_or("its kind is not served")?;
         if View::for_health(&id.kind) == View::Whole {
             // The members of a list do not state their type.
@@ -67,14 +72,15 @@ impl Judge<'_> {
             }
             return Ok(whole);
         }
-        let whole = self.session.cluster.get(call::path(resource, id)).await;
+        let whole = there.cluster.get(call::path(resource, id)).await;
         whole
             .map_err(|error| format!("its health rule cannot read it: {error}"))?
             .ok_or("it has been deleted".to_owned())
     }
 
-    async fn binds_late(&self, claim: &Value) -> bool {
-        let classes = self.session.stores.all("/apis/storage.k8s.io/v1/storageclasses".to_owned(), View::Whole).await;
+    async fn binds_late(&self, id: &ObjectId, claim: &Value) -> bool {
+        let Ok(there) = self.session.at(id) else { return false };
+        let classes = there.stores.all("/apis/storage.k8s.io/v1/storageclasses".to_owned(), View::Whole).await;
         let is_late = |class: Value| {
             class["metadata"]["name"] == claim["spec"]["storageClassName"]
                 && class["volumeBindingMode"] == "WaitForFirstConsumer"
@@ -101,7 +107,8 @@ pub(crate) async fn latest_warning(session: &Session, id: &ObjectId) -> Option<S
     let namespace = call::member("/api/v1/namespaces", id.namespace.as_deref().unwrap_or("default"));
     let about = format!("type=Warning,involvedObject.kind={},involvedObject.name={}", id.kind.kind, id.name);
     let call = Call::get(format!("{namespace}/events")).query("fieldSelector", &about).query("limit", "100");
-    let events: Value = tokio::time::timeout(Duration::from_secs(3), session.cluster.json(call)).await.ok()?.ok()?;
+    let events: Value =
+        tokio::time::timeout(Duration::from_secs(3), session.at(id).ok()?.cluster.json(call)).await.ok()?.ok()?;
     let time = |event: &&Value| event["lastTimestamp"].text().max(event["eventTime"].text()).to_owned();
     events["items"].items().iter().max_by_key(time).map(|event| event["message"].text().trim().to_owned())
 }

@@ -24,6 +24,7 @@ pub(crate) use self::pruning::Pruner;
 pub(crate) use self::role::role_collection;
 pub(crate) use self::sending::request_body;
 use crate::cluster::ClusterError;
+use crate::cluster::Destination;
 use crate::event::{Activity, Event};
 use crate::session::Session;
 
@@ -82,6 +83,10 @@ impl Worker {
     ) -> Self {
         let (obstacles, tally) = Default::default();
         Self { session: session.clone(), addon: addon.clone(), health: health.to_vec(), promised, obstacles, tally }
+    }
+
+    pub(crate) fn at(&self, id: &ObjectId) -> Result<Arc<Destination>, ClusterError> {
+        self.session.at(id)
     }
 
     pub(crate) fn tally(&self) -> MutexGuard<'_, Tally> {

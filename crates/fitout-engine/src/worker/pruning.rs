@@ -102,7 +102,7 @@ impl<'a> Pruner<'a> {
 
     async fn fate(&self, id: &ObjectId, entry: &Entry) -> Result<Fate, Failure> {
         let (worker, heir) = (self.worker, self.heirs.get(id));
-        let is_hidden = id.kind.is_namespace() && worker.session.has_namespace(&id.name).await?.is_none();
+        let is_hidden = id.kind.is_namespace() && worker.at(id)?.has_namespace(&id.name).await?.is_none();
         let is_shared = marks::is_shareable(&id.kind) || entry.copy_of.is_some();
         if is_hidden || (heir.is_some() && is_shared && !(self.purge && id.kind.is_namespace())) {
             return Ok(Fate::Forget);
@@ -134,7 +134,7 @@ impl<'a> Pruner<'a> {
         let worker = self.worker;
         let mut fate = self.fate(id, entry).await?;
         if let (Fate::Delete { .. }, true) = (&fate, id.kind.is_namespace())
-            && let Some(reason) = self.occupant(&id.name).await?
+            && let Some(reason) = self.occupant(id).await?
         {
             fate = Fate::Spare(reason);
         }
@@ -155,7 +155,8 @@ impl<'a> Pruner<'a> {
     fn defined_by(&self, id: &ObjectId) -> Option<Resource> {
         let (plural, group) = id.name.split_once('.').filter(|_| id.kind.is_crd())?;
         self.worker
-            .session
+            .at(id)
+            .ok()?
             .discovery
             .apis()
             .resources()
@@ -167,20 +168,20 @@ impl<'a> Pruner<'a> {
     async fn instances(&self, id: &ObjectId) -> Result<Option<String>, ClusterError> {
         let Some(resource) = self.defined_by(id) else { return Ok(None) };
         let listing = found(
-            Query::new(call::collection(&resource, None), View::Metadata).list(&self.worker.session.cluster).await,
+            Query::new(call::collection(&resource, None), View::Metadata).list(&self.worker.at(id)?.cluster).await,
         )?;
         let count = listing.map_or(0, |listing| listing.iter().count());
         Ok((count > 0).then(|| format!("with its {}", counted(count, "object"))))
     }
 
     /// Why a namespace that Fitout created must stay all the same.
-    async fn occupant(&self, namespace: &str) -> Result<Option<String>, ClusterError> {
-        let session = &self.worker.session;
-        if namespace == session.records.namespace {
+    async fn occupant(&self, id: &ObjectId) -> Result<Option<String>, ClusterError> {
+        let (there, namespace) = (self.worker.at(id)?, id.name.as_str());
+        if namespace == self.worker.session.records.namespace {
             return Ok(Some("it holds Fitout's records".to_owned()));
         }
-        let apis = session.discovery.refresh().await?;
-        if let Some(api) = apis.unavailable().first().filter(|_| !session.is_sandbox()) {
+        let apis = there.discovery.refresh().await?;
+        if let Some(api) = apis.unavailable().first().filter(|_| !there.is_sandbox) {
             return Ok(Some(format!("the API {api} does not answer, so it may hold objects")));
         }
         let is_lasting = |resource: &&Resource| {
@@ -189,7 +190,7 @@ impl<'a> Pruner<'a> {
                 && !matches!(resource.kind.kind.as_str(), "Endpoints" | "Event" | "Lease" | "PodMetrics")
         };
         let look = async |resource: &Resource| {
-            match Query::new(call::collection(resource, Some(namespace)), View::Metadata).list(&session.cluster).await {
+            match Query::new(call::collection(resource, Some(namespace)), View::Metadata).list(&there.cluster).await {
                 Ok(listing) => {
                     Ok(listing.iter().find(|live| !is_incidental(&apis, &resource.kind.kind, live)).map(|live| {
                         format!("it holds {} {}, which is not this add-on's", resource.kind.kind, live.identity().name)

@@ -17,12 +17,13 @@ impl Worker {
     /// Where an object of a recorded kind is, and its metadata. A kind that is not served has no objects,
     /// unless its API is merely down.
     pub(crate) async fn find(&self, id: &ObjectId) -> Result<Option<(Resource, Value)>, Failure> {
-        let mut apis = self.session.discovery.apis();
+        let there = self.at(id)?;
+        let mut apis = there.discovery.apis();
         if apis.preferred(&id.kind).is_none() {
-            apis = self.session.discovery.refresh().await?;
+            apis = there.discovery.refresh().await?;
         }
         let Some(resource) = apis.preferred(&id.kind) else {
-            if apis.is_unavailable(&id.kind.group) && !self.session.is_sandbox() {
+            if apis.is_unavailable(&id.kind.group) && !there.is_sandbox {
                 let hint = "repair or delete its APIService, then repeat the command".to_owned();
                 return Err(Issue::about(
                     id,
@@ -86,7 +87,7 @@ impl Worker {
     /// Finalizers are named and never stripped: they guard something outside the cluster.
     pub(super) async fn await_gone(&self, collection: String, id: &ObjectId, uid: &str) -> Result<(), ClusterError> {
         let query = Query::new(collection, View::Metadata).field("metadata.name", &id.name);
-        let Some(store) = found(Store::open(&self.session.cluster, query).await)? else { return Ok(()) };
+        let Some(store) = found(Store::open(&self.at(id)?.cluster, query).await)? else { return Ok(()) };
         let gone = store.until(|listing| {
             let Some(live) = listing.iter().find(|live| live.identity().uid == uid) else { return Some(()) };
             let hint = "check the controller that holds the finalizer, then repeat the command".to_owned();

@@ -27,16 +27,16 @@ impl Worker {
         }
         let issue = |code, text: &str, hint: &str| Issue::about(id, code, text).hint(hint.to_owned());
         let api = ApiName { api_version: ROLE_API.0.to_owned(), kind: Some(ROLE_API.1.to_owned()) };
-        if !self.session.discovery.apis().serves(&api) {
+        if !self.session.home.discovery.apis().serves(&api) {
             let hint = "install ACK's IAM controller, or set `serviceAccountRoleARN` instead";
             self.obstruct(id, Some(issue(IssueCode::K8sResourceNotFound, &format!("{api} is not served yet"), hint)));
-            self.session.discovery.until_served(&api).await?;
+            self.session.home.discovery.until_served(&api).await?;
         }
         let query = || Query::new(role_collection(id), View::Whole).field("metadata.name", &id.name);
         let mut backoff = Backoff::default();
         // A new kind reaches the API servers one by one.
         let store = loop {
-            match found(Store::open(&self.session.cluster, query()).await)? {
+            match found(Store::open(&self.session.home.cluster, query()).await)? {
                 Some(store) => break store,
                 None => backoff.pause().await,
             }

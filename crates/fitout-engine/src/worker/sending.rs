@@ -28,7 +28,7 @@ pub(crate) async fn request_body(
     if has_nulls {
         let name = format!("{}.{}", resource.plural, resource.kind.group);
         let path = call::member("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", &name);
-        let crd = permitted(session.cluster.get(path).await)?.flatten().unwrap_or_default();
+        let crd = permitted(session.at(item.id())?.cluster.get(path).await)?.flatten().unwrap_or_default();
         let is_used = |version: &&Value| resource.api_version.ends_with(&format!("/{}", version["name"].text()));
         let version = crd["spec"]["versions"].items().iter().find(is_used).unwrap_or(&Value::Null);
         drop_nulls(&mut body, &version["schema"]["openAPIV3Schema"]);
@@ -42,7 +42,7 @@ impl Worker {
     pub(crate) async fn resource(&self, item: &Item) -> Result<Resource, Failure> {
         let (id, api) = (item.id(), item.object.api());
         let find = |apis: &apis::Apis| apis.find(&id.kind, &api.api_version).cloned();
-        let discovery = &self.session.discovery;
+        let discovery = &self.at(id)?.discovery;
         if let Some(resource) = find(&discovery.apis()) {
             return Ok(resource);
         }
@@ -61,15 +61,12 @@ impl Worker {
 
     /// Whether the item's kind is one that a container would register, in a sandbox where none runs.
     pub(crate) async fn cannot_rehearse(&self, item: &Item) -> Result<bool, Failure> {
-        let (session, api) = (&self.session, item.object.api());
-        if !session.is_sandbox()
-            || session.discovery.apis().serves(&api)
-            || session.discovery.refresh().await?.serves(&api)
-        {
+        let (there, api) = (self.at(item.id())?, item.object.api());
+        if !there.is_sandbox || there.discovery.apis().serves(&api) || there.discovery.refresh().await?.serves(&api) {
             return Ok(false);
         }
         let is_promised = self.promised.contains(&item.id().kind);
-        let is_skipped = is_promised || session.discovery.apis().is_unavailable(&item.id().kind.group);
+        let is_skipped = is_promised || there.discovery.apis().is_unavailable(&item.id().kind.group);
         if is_skipped {
             self.leave_unchecked(item.id());
         }
@@ -101,7 +98,7 @@ impl Worker {
         let mut retries = if may_be_new_kind && !apis::is_built_in(&id.kind.group) { SCHEMA_RETRIES } else { 0 };
         let mut backoff = Backoff::default();
         loop {
-            match self.session.cluster.send(call.clone()).await {
+            match self.at(id)?.cluster.send(call.clone()).await {
                 Err(error @ ClusterError::WebhookUnavailable(_)) => self.obstruct(id, Some(error.about(id))),
                 Err(error @ ClusterError::NotFound(_)) if may_be_new_kind => self.obstruct(id, Some(error.about(id))),
                 Err(ClusterError::Invalid(_)) if retries > 0 => retries -= 1,
@@ -119,26 +116,29 @@ impl Worker {
     }
 
     /// Creates the namespace unless it exists. The mark tells `--purge` that it was not there before.
-    pub(crate) async fn ensure_namespace(&self, name: &str) -> Result<(), Failure> {
-        let id = ObjectId::of_namespace(name);
-        let once = self.session.namespaces.lock().await.entry(name.to_owned()).or_default().clone();
+    pub(crate) async fn ensure_namespace(&self, id: &ObjectId) -> Result<(), Failure> {
+        const NAMESPACES: &str = "/api/v1/namespaces";
+        let (there, name) = (self.at(id)?, id.name.as_str());
+        let once = there.namespaces.lock().await.entry(name.to_owned()).or_default().clone();
         let create = async || {
-            let path = call::member("/api/v1/namespaces", name);
-            if self.session.has_namespace(name).await? != Some(false) {
+            if there.has_namespace(name).await? != Some(false) {
                 return Ok(());
-            }
-            if let Some(live) =
-                self.session.cluster.get(path).await?.filter(|it| it["metadata"]["deletionTimestamp"].is_string())
-            {
-                self.await_gone("/api/v1/namespaces".to_owned(), &id, live["metadata"]["uid"].text()).await?;
             }
             let metadata = json!({"name": name, "annotations": {marks::CREATED: "true"}});
             let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata});
-            match self.insist(&id, Call::create("/api/v1/namespaces".to_owned(), &namespace), false).await {
-                Ok(_) | Err(ClusterError::Conflict(_)) => Ok(()),
-                Err(error) => Err(error),
+            loop {
+                match self.insist(id, Call::create(NAMESPACES.to_owned(), &namespace), false).await {
+                    Err(ClusterError::Conflict(_)) => {}
+                    result => return result.map(drop),
+                }
+                let live = there.cluster.get(call::member(NAMESPACES, name)).await?.unwrap_or_default();
+                match live["metadata"]["uid"].as_str() {
+                    Some(_) if live["metadata"]["deletionTimestamp"].is_null() => return Ok(()),
+                    Some(uid) => self.await_gone(NAMESPACES.to_owned(), id, uid).await?,
+                    None => {}
+                }
             }
         };
-        once.get_or_try_init(create).await.map(drop).map_err(|error| error.about(&id).into())
+        once.get_or_try_init(create).await.map(drop).map_err(|error| error.about(id).into())
     }
 }

@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use base64::Engine as _;
-use base64::engine::general_purpose::STANDARD;
 use fitout_core::diagnostic::Diagnostic;
 use fitout_core::fleet::HUB_NAMESPACE;
 use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
@@ -11,7 +9,7 @@ use k8s_openapi::api::rbac::v1::ClusterRoleBinding;
 use kube::api::{DeleteParams, ListParams, Patch, PatchParams};
 use kube::runtime::wait::await_condition;
 use kube::{Api, Client};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{ensure_namespace, token, unavailable};
 use crate::Error;
@@ -95,26 +93,7 @@ impl Account<'_> {
     }
 }
 
-/// One that names no file and no program, and trusts what `config` trusts.
+/// One that names no file and no program.
 pub(super) fn kubeconfig(name: &str, config: &kube::Config, server: &str, token: &Token) -> Vec<u8> {
-    let pem = |der: &Vec<u8>| {
-        let text = STANDARD.encode(der);
-        let lines: Vec<_> = text.as_bytes().chunks(64).map(String::from_utf8_lossy).collect();
-        format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n", lines.join("\n"))
-    };
-    let roots = config.root_cert.as_ref().map(|roots| STANDARD.encode(roots.iter().map(pem).collect::<String>()));
-    let optional = [
-        ("certificate-authority-data", roots.map(Value::from)),
-        ("tls-server-name", config.tls_server_name.clone().map(Value::from)),
-        ("insecure-skip-tls-verify", config.accept_invalid_certs.then_some(true.into())),
-        ("server", Some(server.into())),
-    ];
-    let cluster = Value::from_iter(optional.into_iter().filter_map(|(key, value)| Some((key, value?))));
-    let file = json!({
-        "apiVersion": "v1", "kind": "Config", "current-context": name,
-        "clusters": [{"name": name, "cluster": cluster}],
-        "users": [{"name": name, "user": {"token": token.text}}],
-        "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
-    });
-    fitout_core::yaml::to_string(&file).into_bytes()
+    fitout_engine::kubeconfig(name, config, server, None, &json!({"token": token.text})).into_bytes()
 }

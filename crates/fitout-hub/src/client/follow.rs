@@ -18,16 +18,26 @@ pub struct Follower {
     /// The kinds that are being listed, and so are not whole.
     listing: Vec<Kind>,
     has_answered: bool,
+    is_away: bool,
+    tell: Option<fn(&str)>,
 }
 
 impl Hub {
     pub fn follow(&self, kinds: &[Kind]) -> Follower {
         let watch = |&kind: &Kind| {
-            let events = watcher::watcher(self.api(kind), crate::api::watching()).default_backoff();
+            let events =
+                watcher::watcher(self.api(kind), crate::api::watching()).backoff(crate::api::Pauses::default());
             events.map(move |event| (kind, event)).boxed()
         };
         let events = stream::select_all(kinds.iter().map(watch)).boxed();
-        Follower { events, holdings: Holdings::default(), listing: kinds.to_vec(), has_answered: false }
+        Follower {
+            events,
+            holdings: Holdings::default(),
+            listing: kinds.to_vec(),
+            has_answered: false,
+            is_away: false,
+            tell: self.tell,
+        }
     }
 }
 
@@ -48,6 +58,12 @@ impl Follower {
     }
 
     fn take(&mut self, (kind, event): Heard) -> Result<(), Error> {
+        let is_away = matches!(event, Err(watcher::Error::InitialListFailed(_) | watcher::Error::WatchStartFailed(_)));
+        if let Some(tell) = self.tell.filter(|_| self.has_answered && (is_away || event.is_ok()))
+            && std::mem::replace(&mut self.is_away, is_away) != is_away
+        {
+            tell(if is_away { "The hub does not answer; waiting for it." } else { "The hub answers again." });
+        }
         let objects = self.holdings.of_mut(kind);
         match event {
             Ok(Event::Init) => {

@@ -40,6 +40,8 @@ const AT_ONCE: usize = 16;
 pub struct Hub {
     client: Client,
     pub namespace: String,
+    /// Told when the hub goes away during a watch, and when it is back.
+    pub tell: Option<fn(&str)>,
 }
 
 /// Objects of that namespace, by kind and name.
@@ -58,7 +60,7 @@ impl Holdings {
 
 impl Hub {
     pub async fn connect(access: &Access, namespace: &str) -> Result<Self, Error> {
-        Ok(Self { client: connect(access).await?, namespace: namespace.to_owned() })
+        Ok(Self { client: connect(access).await?, namespace: namespace.to_owned(), tell: None })
     }
 
     fn api(&self, kind: Kind) -> Api<DynamicObject> {
@@ -141,7 +143,7 @@ fn as_json(mut object: DynamicObject) -> Value {
 
 /// The part of an object that Fitout's readers take.
 fn as_document(object: &Value) -> Vec<u8> {
-    let metadata = json!({"name": name_of(object), "labels": object["metadata"]["labels"]});
+    let metadata = json!({"name": name_of(object), "labels": object["metadata"]["labels"], "annotations": object["metadata"]["annotations"]});
     let (version, kind) = (&object["apiVersion"], &object["kind"]);
     json!({"apiVersion": version, "kind": kind, "metadata": metadata, "spec": object["spec"]}).to_string().into_bytes()
 }

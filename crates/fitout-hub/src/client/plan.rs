@@ -11,6 +11,7 @@ use fitout_core::diagnostic::Diagnostic;
 use fitout_core::digest::Digest;
 use fitout_core::document::Absence;
 use fitout_core::fleet::{HUB_NAMESPACE, Installation, OWN_CLUSTER};
+use fitout_core::hosting::{HOSTING_CLUSTER, Host};
 use fitout_core::json::Lenient;
 use fitout_core::lock::{Pin, Pins, request_of};
 use fitout_core::plan::{AddonPlan, Plan};
@@ -19,11 +20,13 @@ use fitout_core::removal::Reach;
 use fitout_core::source::Files;
 use fitout_engine::load::{Documents, Input, Loaded, SecretData};
 use fitout_engine::{
-    Access, ApplyOptions, DeleteOptions, Fit, Link, Manner, ResolveOptions, Selection, Session, Work, Workshop,
+    Access, ApplyOptions, DeleteOptions, Fit, Hosts, Link, Manner, ResolveOptions, Selection, Session, Work, Workshop,
 };
+use futures::future::BoxFuture;
 use futures::{StreamExt, stream};
 use serde_json::Value;
 
+use super::annotation;
 use super::{Action, Hub, Rehearsal, as_document, is_leaving, name_of, part, unavailable};
 use crate::api::Kind;
 use crate::blobs::Shelf;
@@ -36,6 +39,19 @@ const PATIENCE: Duration = Duration::from_secs(15);
 pub struct ClusterPlan {
     pub cluster: String,
     pub plan: Result<Plan, Error>,
+}
+
+struct KnownHosts(BTreeMap<String, Result<Access, String>>);
+
+impl Hosts for KnownHosts {
+    fn access<'a>(&'a self, host: &'a Host) -> BoxFuture<'a, Result<Access, String>> {
+        let known = self.0.get(&host.name).cloned();
+        Box::pin(async { known.unwrap_or_else(|| Err("the Cluster no longer names it".to_owned())) })
+    }
+
+    fn checks_identity(&self) -> bool {
+        true
+    }
 }
 
 struct Planner<'a, F> {
@@ -60,7 +76,7 @@ impl Hub {
         pushed: &Rehearsal,
         only: Option<&str>,
         (workshop, own): (&Arc<Workshop>, &Access),
-        open: impl AsyncFn(&Arc<Link>) -> Result<Arc<Session>, fitout_engine::Error>,
+        open: impl AsyncFn(&Arc<Link>, Arc<dyn Hosts>) -> Result<Arc<Session>, fitout_engine::Error>,
     ) -> Result<Vec<ClusterPlan>, Error> {
         let clusters = pushed.after.of(Kind::Cluster);
         if let Some(name) = only.filter(|name| !clusters.contains_key(*name)) {
@@ -105,7 +121,7 @@ impl Hub {
     }
 }
 
-impl<F: AsyncFn(&Arc<Link>) -> Result<Arc<Session>, fitout_engine::Error>> Planner<'_, F> {
+impl<F: AsyncFn(&Arc<Link>, Arc<dyn Hosts>) -> Result<Arc<Session>, fitout_engine::Error>> Planner<'_, F> {
     /// An archive that is missing shows as the error of the Addon that needs it.
     async fn add(&mut self, object: &Value, base: PathBuf) -> Result<(), Error> {
         let (title, json) = (format!("{} {}", object["kind"].text(), name_of(object)), as_document(object));
@@ -142,7 +158,8 @@ impl<F: AsyncFn(&Arc<Link>) -> Result<Arc<Session>, fitout_engine::Error>> Plann
         let link = Link::new(&self.access(cluster).await?).await?;
         let silent = |_| unavailable(Diagnostic::new(format!("it has not answered in {} seconds", PATIENCE.as_secs())));
         tokio::time::timeout(PATIENCE, link.version()).await.map_err(silent)??;
-        let (session, owner) = ((self.open)(&link).await?, Owner::Hub(self.hub.namespace.clone()));
+        let (session, owner) =
+            ((self.open)(&link, self.hosts(name).await).await?, Owner::Hub(self.hub.namespace.clone()));
         let mut plan = Plan::default();
         if !only.is_empty() {
             let take_over = only.iter().any(|addon| self.spec(addon)["takeOver"] == true);
@@ -156,6 +173,19 @@ impl<F: AsyncFn(&Arc<Link>) -> Result<Arc<Session>, fitout_engine::Error>> Plann
             addon.notes.extend(is_held.then(|| "it is suspended there, and changes only once that ends".to_owned()));
         }
         Ok(Some(plan))
+    }
+
+    /// Those that the cluster is on, before the push and after it.
+    async fn hosts(&self, cluster: &str) -> Arc<dyn Hosts> {
+        let mut known = BTreeMap::new();
+        for holdings in [&self.pushed.before, &self.pushed.after] {
+            let clusters = holdings.of(Kind::Cluster);
+            let name = clusters.get(cluster).and_then(|it| annotation(it, HOSTING_CLUSTER));
+            if let Some((name, host)) = name.and_then(|name| clusters.get_key_value(name)) {
+                known.insert(name.clone(), self.access(host).await.map_err(|error| error.to_string()));
+            }
+        }
+        Arc::new(KnownHosts(known))
     }
 
     fn spec(&self, addon: &AddonName) -> &Value {
@@ -207,7 +237,7 @@ impl<F: AsyncFn(&Arc<Link>) -> Result<Arc<Session>, fitout_engine::Error>> Plann
         }
         let mut inputs = Vec::new();
         for input in &loaded.inputs {
-            match self.seal(input).await {
+            match self.seal(cluster, input).await {
                 Err(_) if !self.concerned.contains(input.declared.addon.name()) => {}
                 sealed => inputs.push(sealed?),
             }
@@ -216,7 +246,7 @@ impl<F: AsyncFn(&Arc<Link>) -> Result<Arc<Session>, fitout_engine::Error>> Plann
     }
 
     /// By way of a revision, so that what the hub has rendered from the same inputs counts as unchanged.
-    async fn seal(&self, input: &Input) -> Result<Input, Error> {
+    async fn seal(&self, cluster: &str, input: &Input) -> Result<Input, Error> {
         let (base, secrets) = &self.unpacked[&format!("Addon {}", input.declared.addon.name())];
         let mut work = Work::of(input, base)?;
         let of_entry =
@@ -231,7 +261,7 @@ impl<F: AsyncFn(&Arc<Link>) -> Result<Arc<Session>, fitout_engine::Error>> Plann
             Some(reference) => Some(self.hub.secret(&reference.name).await?),
             None => None,
         };
-        Ok(work.open(input.base.clone(), login).map_err(fitout_engine::Error::Invalid)?)
+        Ok(work.open(cluster, input.base.clone(), login).map_err(fitout_engine::Error::Invalid)?)
     }
 }
 

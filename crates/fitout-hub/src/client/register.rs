@@ -101,7 +101,7 @@ impl Hub {
         let (config, client) = (member.config().await?, connect(&member).await?);
         let account = Account { client: &client, name: &account };
         let token = account.issue().await?;
-        let own_address = config.cluster_url.to_string().trim_end_matches('/').to_owned();
+        let own_address = fitout_engine::server_of(&config);
         let server = server.unwrap_or_else(|| own_address.clone());
         let file = |server: &str| kubeconfig(&name, &config, server, &token);
         let store = async {

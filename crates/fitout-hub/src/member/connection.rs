@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use fitout_core::diagnostic::Diagnostic;
 use fitout_core::digest::Digest;
-use fitout_core::fleet::{ClusterStatus, Condition, Readiness};
+use fitout_core::fleet::{ClusterStatus, Condition, Readiness, SHARD_LABEL};
 use fitout_core::issue::{Issue, IssueCode};
 use fitout_engine::{Access, ClusterError, Error as Engine, Link};
 use jiff::Timestamp;
@@ -114,7 +114,13 @@ impl Member {
 
     /// Lets the cluster's next shard begin at once. If this fails, it waits for this process to go.
     async fn release(&self) {
-        let trouble = Trouble { reason: "NoShard", message: "no hub has taken up its shard yet".to_owned() };
+        let message = match self.cluster().and_then(|it| it.labels.get(SHARD_LABEL).cloned()) {
+            Some(shard) => {
+                format!("no hub has taken up its shard `{shard}` yet; `fitout hub install --shard` adds one")
+            }
+            None => "no hub without a shard has taken it up yet".to_owned(),
+        };
+        let trouble = Trouble { reason: "NoShard", message };
         let is_owed = || self.cluster().is_some_and(|it| self.shard.owes(&it));
         let attempts = async {
             while is_owed() && self.report(|status| status.held_by = None, Some(&trouble)).await.is_err() {
@@ -131,7 +137,7 @@ impl Member {
         Some(Digest::of(&(&cluster.body.spec["kubeconfigSecretRef"], secret.as_ref().map(|it| &it.resource_version))))
     }
 
-    async fn access(&self, cluster: &ClusterObject) -> Result<Access, Error> {
+    pub(super) async fn access(&self, cluster: &ClusterObject) -> Result<Access, Error> {
         if self.hub().is_own(cluster) {
             return Ok(self.hub().options.access.clone());
         }

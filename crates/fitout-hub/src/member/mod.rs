@@ -1,6 +1,7 @@
 //! The workers: one for each Cluster of this shard, so that none waits for another.
 
 mod connection;
+mod hosts;
 mod monitor;
 mod publisher;
 mod runs;

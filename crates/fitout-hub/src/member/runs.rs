@@ -21,6 +21,7 @@ use tokio::sync::{OnceCell, mpsc};
 use tokio_util::sync::CancellationToken;
 
 use super::Member;
+use super::hosts::Neighbours;
 use super::task::Verdict;
 use crate::blobs::Shelf;
 use crate::unpacked::Slot;
@@ -28,6 +29,8 @@ use crate::{Error, issues};
 
 /// For an add-on that states no `timeout`.
 const TIMEOUT: Duration = Duration::from_secs(300);
+/// Renewed halfway, so a hub may be away for two weeks.
+const CREDENTIAL_LIFETIME: Duration = Duration::from_hours(30 * 24);
 /// How long one add-on's download or render may hold up the others of its run, and how long it may take alone.
 const PATIENCE_TOGETHER: Duration = Duration::from_secs(10);
 const PATIENCE_ALONE: Duration = Duration::from_secs(180);
@@ -67,8 +70,14 @@ struct Traits {
     rolls_back: bool,
 }
 
-pub(super) fn session_options(state_namespace: &str, stop: CancellationToken) -> SessionOptions {
-    SessionOptions { state_namespace: state_namespace.to_owned(), lock_timeout: Duration::from_secs(60), stop }
+pub(super) fn session_options(member: &Arc<Member>, is_for_writing: bool, stop: CancellationToken) -> SessionOptions {
+    SessionOptions {
+        state_namespace: member.hub().options.state_namespace.clone(),
+        lock_timeout: Duration::from_secs(60),
+        stop,
+        hosts: Arc::new(Neighbours { member: member.clone(), is_for_writing }),
+        credential_lifetime: CREDENTIAL_LIFETIME,
+    }
 }
 
 impl Run {
@@ -110,11 +119,7 @@ impl Run {
     }
 
     async fn session(&self, events: &Events) -> Result<Arc<Session>, Engine> {
-        let opening = Session::open(
-            &self.link,
-            session_options(&self.member.hub().options.state_namespace, self.stop.clone()),
-            events.clone(),
-        );
+        let opening = Session::open(&self.link, session_options(&self.member, true, self.stop.clone()), events.clone());
         self.stop.run_until_cancelled(opening).await.unwrap_or(Err(Engine::Interrupted))
     }
 
@@ -144,7 +149,7 @@ impl Run {
         // The planner does not open a catalog entry's archive.
         let mut work = work.clone();
         work.secrets.extend(folder.secrets.values().flatten().cloned());
-        Ok(work.open(folder.path().to_owned(), login).map_err(Engine::Invalid)?)
+        Ok(work.open(&self.member.name, folder.path().to_owned(), login).map_err(Engine::Invalid)?)
     }
 
     pub(super) async fn apply(self, take_over: bool, is_alone: bool) {

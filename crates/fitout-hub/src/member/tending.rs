@@ -82,7 +82,7 @@ impl<'a> Tending<'a> {
     pub(super) async fn run(mut self, is_current: impl Fn() -> bool) {
         let ((sender, mut watched), (alarm, mut blindness)) = (watch::channel(None), watch::channel(None));
         let title = format!("{}/{}", self.member.namespace, self.member.name);
-        let options = session_options(&self.member.hub().options.state_namespace, CancellationToken::new());
+        let options = session_options(self.member, false, CancellationToken::new());
         let _monitor =
             AbortOnDropHandle::new(tokio::spawn(monitor::watch((self.link.clone(), options), sender, alarm, title)));
         let (mut is_stale, mut observer) = (true, None::<AbortOnDropHandle<()>>);
@@ -224,7 +224,8 @@ impl<'a> Tending<'a> {
         if let Verdict::Done { wrote: true, notes, .. } = &verdict
             && running.errand == Errand::Repair
         {
-            let note = if notes.is_empty() { "what had drifted was put back".to_owned() } else { notes.join("; ") };
+            let done: Vec<_> = notes.iter().map(String::as_str).filter(|note| !note.contains(": kept ")).collect();
+            let note = if done.is_empty() { "what had drifted was put back".to_owned() } else { done.join("; ") };
             hub.announce(Kind::Installation, installation, false, "Repaired", &note);
         }
         let (was_contested, is_done) = (task.is_contested(), matches!(verdict, Verdict::Done { .. }));

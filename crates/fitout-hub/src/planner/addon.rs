@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
 use fitout_core::addon::AddonName;
 use fitout_core::document::Absence;
@@ -13,7 +14,7 @@ use fitout_core::issue::Issue;
 use fitout_core::marks;
 use fitout_core::record::Status;
 use fitout_core::site::NAME_LABEL;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::Api;
@@ -28,6 +29,8 @@ use crate::cache::Object;
 use crate::hub::{AddonObject, ClusterObject, Hub};
 
 const LONGEST_LABEL: usize = 63;
+/// How long the workers get to report what happened while no hub was looking.
+const CATCHING_UP: SignedDuration = SignedDuration::from_secs(30);
 
 pub(super) struct Pass<'a> {
     pub hub: &'a Hub,
@@ -35,6 +38,8 @@ pub(super) struct Pass<'a> {
     pub object: Arc<AddonObject>,
     pub clusters: &'a BTreeMap<String, Arc<ClusterObject>>,
     pub desires: &'a Desires,
+    /// Since when this process has been the planner.
+    pub since: Timestamp,
     /// By cluster.
     pub installations: BTreeMap<String, Arc<Object<Installation>>>,
 }
@@ -166,6 +171,15 @@ impl Pass<'_> {
         let mut rollout: Option<Rollout> = self.known.controls.rollout.clone();
         // There is no way back to an Addon that is being deleted.
         rollout.iter_mut().filter(|_| self.object.is_deleted).for_each(|it| it.on_failure = Some(OnBreach::Pause));
+        let (now, informed_at) = (Timestamp::now(), self.since + CATCHING_UP);
+        let is_inherited = |seat: &&Seat| seat.assignment().assigned_at.is_some_and(|at| at < self.since);
+        let deadline = rollout.as_mut().and_then(|rollout| rollout.deadline.as_mut());
+        let deadline = deadline.filter(|_| now < informed_at && acting.iter().any(is_inherited));
+        // A status from before an outage must not fail a revision that has turned healthy meanwhile.
+        let review_at = deadline.map(|deadline| {
+            deadline.0 = Duration::MAX;
+            informed_at
+        });
         let stages = rollout.as_ref().map_or(&[][..], |rollout| &rollout.stages);
         let member = |seat: &&'_ Seat<'_>| {
             let mut labels = seat.cluster.labels.clone();
@@ -182,13 +196,9 @@ impl Pass<'_> {
         });
         let is_paused =
             self.object.annotations.get(PAUSED).is_some_and(|it| it == "true") || self.known.controls.is_suspended;
-        step(
-            rollout.as_ref(),
-            &members.collect::<Vec<_>>(),
-            is_paused,
-            order.and_then(|it| it.parse().ok()),
-            Timestamp::now(),
-        )
+        let outcome =
+            step(rollout.as_ref(), &members.collect::<Vec<_>>(), is_paused, order.and_then(|it| it.parse().ok()), now);
+        Outcome { wake_at: outcome.wake_at.into_iter().chain(review_at).min(), ..outcome }
     }
 
     /// The changes go first, and in their order.

@@ -92,7 +92,18 @@ impl Desires {
         let is_named = Vec::from_iter(is_named);
         for (name, cluster) in clusters {
             let status = &cluster.body.status;
-            let key = (reading.shared_edition(), self.pinner.edition(), &is_named, cluster.edition());
+            let host = reading
+                .documents
+                .clusters
+                .get(name)
+                .and_then(|it| reading.documents.clusters.get(it.hosting_cluster()?));
+            let key = (
+                reading.shared_edition(),
+                self.pinner.edition(),
+                &is_named,
+                cluster.edition(),
+                host.map(|it| [&it.spec.context]),
+            );
             let key = Digest::of(&(key, &status.version, &status.architectures));
             if self.by_cluster.get(name).is_none_or(|(known, _)| *known != key) {
                 let mut desires = self.work_out(reading, cluster).await?;

@@ -96,6 +96,7 @@ struct Tenant {
     desires: Desires,
     /// When it next has something to do, if nothing changes.
     wake_at: Option<Timestamp>,
+    since: Timestamp,
 }
 
 impl Tenant {
@@ -106,6 +107,7 @@ impl Tenant {
             inbox: inbox.clone(),
             reading: None,
             wake_at: None,
+            since: Timestamp::now(),
             desires: Desires::new(hub, namespace, inbox),
         }
     }
@@ -154,7 +156,15 @@ impl Tenant {
         let reading = Reading::of(hub, namespace, self.reading.clone()).await?;
         self.reading = Some(reading.clone());
         if reading.wants_own_cluster && hub.clusters.get(namespace, OWN_CLUSTER).is_none() {
-            return hub.create(Kind::Cluster, &hub.clusters, namespace, json!({"name": OWN_CLUSTER}), json!({})).await;
+            return hub
+                .create(
+                    Kind::Cluster,
+                    &hub.clusters,
+                    namespace,
+                    json!({"name": OWN_CLUSTER, "labels": {fitout_core::hosting::LOCAL_CLUSTER: "true"}}),
+                    json!({}),
+                )
+                .await;
         }
         let clusters = reading.current_clusters(hub);
         let retry_at = self.desires.refresh(&reading, &clusters).await?;
@@ -172,7 +182,18 @@ impl Tenant {
                 .addons
                 .get(namespace, &known.object.name)
                 .filter(|it| it.uid == known.object.uid && it.generation == known.object.generation)?;
-            Some(Pass { hub, known, object, clusters: &clusters, desires: &self.desires, installations }.run())
+            Some(
+                Pass {
+                    hub,
+                    known,
+                    object,
+                    clusters: &clusters,
+                    desires: &self.desires,
+                    since: self.since,
+                    installations,
+                }
+                .run(),
+            )
         });
         let passes: Vec<_> = passes.collect();
         let results: Vec<_> = futures::stream::iter(passes).buffer_unordered(ADDONS_AT_ONCE).collect().await;

@@ -122,7 +122,8 @@ fn describe(files: &Files, path: PathBuf) -> Result<Fetched> {
     let (calls_lookup, named_apis) = scan::scan(packed.iter().chain([files]).flat_map(Files::by_chart));
     let schemas = files.schemas(&packed)?.map(Arc::new);
     let may_generate = scan::may_generate(packed.iter().chain([files]).flat_map(Files::by_chart));
+    let wants_facts = scan::wants_facts(packed.iter().chain([files]).flat_map(Files::by_chart));
     let (name, version) = (metadata.name, metadata.version);
-    let chart = Chart { path, name, version, calls_lookup, may_generate, named_apis, schemas };
+    let chart = Chart { path, name, version, calls_lookup, may_generate, named_apis, wants_facts, schemas };
     Ok(Fetched::new(files.digest(), Content::Chart(chart)))
 }

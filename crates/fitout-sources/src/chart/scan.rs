@@ -44,6 +44,11 @@ pub(super) fn may_generate<'a>(files: impl Iterator<Item = (&'a str, &'a [u8])>)
     texts.any(|text| actions(&text).flat_map(|action| action.split(|letter| !is_word(letter))).any(is_chancy))
 }
 
+pub(super) fn wants_facts<'a>(files: impl Iterator<Item = (&'a str, &'a [u8])>) -> bool {
+    let mut texts = files.filter_map(|(path, bytes)| template_text(path, bytes));
+    texts.any(|text| fitout_core::hosting::CHART_FACTS.iter().any(|name| text.contains(name)))
+}
+
 /// Beside templates and values, `tpl` can run any file that `.Files` reaches.
 fn template_text<'a>(path: &str, bytes: &'a [u8]) -> Option<Cow<'a, str>> {
     if path.starts_with("templates/") || path == "values.yaml" {

@@ -73,7 +73,7 @@ impl Plan {
         let options = PushOptions { stack, prune, take_over, target, lock_file };
         let (hub, pushed) =
             push::rehearse(app, (&files.paths, &files.catalogs), &self.on_hub.namespace, &options).await?;
-        let open = async |link: &_| app.open_member(link).await;
+        let open = async |link: &_, hosts| app.open_member(link, hosts).await;
         let mut plans = hub.plan(&pushed, files.cluster.as_deref(), (&app.workshop, &app.access()), open).await?;
         app.display.finish();
         plans.iter_mut().flat_map(|it| &mut it.plan).for_each(|plan| self.shorten(plan));

@@ -21,6 +21,7 @@ pub(crate) fn json(AddonStatus { state, drift, unknown, .. }: &AddonStatus) -> V
         "version": state.profile.version,
         "revision": state.revision().map_or(0, |revision| revision.number),
         "status": state.status,
+        "hostingCluster": state.host.as_ref().map(|host| &host.name),
         "stack": state.stack,
         "managedBy": state.owner,
         "tags": state.tags,
@@ -84,6 +85,7 @@ pub(crate) fn particulars(addons: &[&AddonStatus]) -> String {
             facts.extend([("Owner", publication.owner.clone()), ("Publisher", publication.publisher.clone())]);
             facts.push(("Marketplace", market.map(|parts| parts.into_iter().flatten().collect::<Vec<_>>().join(" "))));
         }
+        facts.push(("Hosted on", state.host.as_ref().map(|host| format!("{}, in {}", host.name, host.namespace))));
         facts.extend(state.tags.iter().map(|(key, value)| ("Tag", Some(format!("{key}={value}")))));
         let rows: Vec<_> = facts
             .into_iter()

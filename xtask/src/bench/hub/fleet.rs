@@ -145,7 +145,7 @@ impl<'a> Fleet<'a> {
         Some(kibibytes.parse::<f64>().ok()? * 1024.0 / 1e6)
     }
 
-    fn log(&self) -> Result<String> {
+    pub(super) fn log(&self) -> Result<String> {
         Ok(fs_err::read_to_string(self.folder.path().join("hub.log"))?)
     }
 }

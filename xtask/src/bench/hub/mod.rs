@@ -47,6 +47,7 @@ pub(super) struct Size {
 pub(super) struct Trial {
     install: Duration,
     renders: f64,
+    leases_lost: usize,
     writes_at_rest: usize,
     repairs: Vec<f64>,
     starts: Vec<f64>,
@@ -62,7 +63,16 @@ impl Trial {
         let writes_at_rest = writes_at_rest(&fleet, Duration::from_secs(size.rest))?;
         let repairs = (0..size.drifts.get()).map(|index| repair(&fleet, &names, index)).collect::<Result<_>>()?;
         let (renders, starts) = (fleet.metric("fitout_renders_total")?, starts(&fleet)?);
-        Ok(Self { install, renders, writes_at_rest, repairs, starts, peak_megabytes: fleet.peak_megabytes() })
+        let leases_lost = fleet.log()?.matches("lost the Lease").count();
+        Ok(Self {
+            install,
+            renders,
+            leases_lost,
+            writes_at_rest,
+            repairs,
+            starts,
+            peak_megabytes: fleet.peak_megabytes(),
+        })
     }
 }
 
@@ -76,6 +86,7 @@ pub(super) fn figures(trials: &[Trial], size: Size) -> Vec<Figure> {
         of("Hub: time to install them", Seconds, None, &|t| Some(t.install.as_secs_f64())),
         of("Hub: renders", Count, None, &|t| Some(t.renders)),
         of("Hub: renders of each add-on", Times, Some(AtMost(1.0)), &|t| Some(t.renders / addons)),
+        of("Hub: Leases lost", Count, Some(Zero), &|t| Some(t.leases_lost as f64)),
         of("Hub: writes at rest, but for its Leases", Count, Some(Zero), &|t| Some(t.writes_at_rest as f64)),
         of("Hub: drift repair, median", Seconds, None, &|t| percentile(&t.repairs, 50)),
         of("Hub: drift repair, 99th percentile", Seconds, Some(AtMost(0.5)), &|t| percentile(&t.repairs, 99)),

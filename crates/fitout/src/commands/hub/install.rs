@@ -1,8 +1,11 @@
 use clap::{Args, ValueEnum};
 use fitout_core::addon::API_VERSION;
 use fitout_core::config::images::Image;
+use fitout_core::diagnostic::Diagnostic;
 use fitout_core::fleet::HUB_NAMESPACE;
+use fitout_core::record::State;
 use fitout_core::yaml;
+use fitout_engine::Error;
 use fitout_engine::load::Documents;
 use fitout_engine::{Fit, ResolveOptions};
 use serde_json::{Value, json};
@@ -63,10 +66,26 @@ impl Install {
         let mut documents = Documents::default();
         documents.replace_addons(&addon(&hub, &manifests).to_string());
         let session = app.session().await?;
+        check_place(&hub, Fit::Live(&session).installed().await?.get(objects::NAME))?;
         let loaded = app.resolve(&documents, &ResolveOptions::default(), Fit::Live(&session)).await?;
         let report = fitout_engine::apply(&session, &app.workshop, &loaded, &self.change.options(), None).await?;
         summary::conclude(app, &session, &report, format)
     }
+}
+
+/// The shards run under the account of the hub that is `installed`, and all keep their Leases beside it.
+fn check_place(hub: &Deployed, installed: Option<&State>) -> Result<(), Error> {
+    let problem = match installed.map(|state| &state.namespace) {
+        Some(there) if there != hub.namespace => Diagnostic::new(format!(
+            "the hub is installed in the namespace {there}"
+        ))
+        .hint(format!("pass `--namespace {there}`; to move it, first run `fitout delete {} --cascade`", objects::NAME)),
+        None if hub.shard.is_some() => {
+            Diagnostic::new("a shard needs a hub, and none is installed").hint("first install one without --shard")
+        }
+        _ => return Ok(()),
+    };
+    Err(problem.into())
 }
 
 fn addon(hub: &Deployed, manifests: &str) -> Value {

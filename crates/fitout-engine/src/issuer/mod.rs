@@ -1,0 +1,59 @@
+//! Filling the Secrets that ask for credentials.
+
+mod access;
+
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
+use fitout_core::bundle::Item;
+use fitout_core::digest::Digest;
+use fitout_core::grant::{self, Grant, ISSUER, Issued};
+use fitout_core::object::ObjectId;
+use serde_json::{Value, json};
+
+use crate::cluster::{Call, ClusterError, call, found};
+use crate::record::ledger::now;
+use crate::session::Session;
+use crate::worker::{Failure, Worker};
+
+fn path(secret: &ObjectId) -> String {
+    call::member(&call::beside("/api/v1", "secrets", secret), &secret.name)
+}
+
+/// Covers all that the credentials would be made from, were they issued now.
+async fn basis(session: &Session, grant: &Grant) -> Result<Digest, ClusterError> {
+    match grant {
+        Grant::Access { namespace, account, server } => access::basis(session, namespace, account, server).await,
+    }
+}
+
+async fn mint(worker: &Worker, grant: &Grant) -> Result<(Issued, Digest), Failure> {
+    match grant {
+        Grant::Access { namespace, account, server } => access::mint(worker, namespace, account, server).await,
+    }
+}
+
+/// Why the item needs new credentials, if it has any and does.
+pub(crate) async fn renewal(session: &Session, item: &Item) -> Result<Option<&'static str>, ClusterError> {
+    let Some(grant) = &item.grant else { return Ok(None) };
+    let read = async { found(session.at(item.id())?.cluster.json(Call::get(path(item.id())).metadata_only()).await) };
+    let (live, basis): (Option<Value>, _) = tokio::try_join!(read, basis(session, grant))?;
+    Ok(grant::renewal(&live.unwrap_or_default(), &basis, now()))
+}
+
+impl Worker {
+    /// For an item that has just been applied. Returns whether it got new credentials.
+    pub(crate) async fn issue(&self, item: &Item) -> Result<bool, Failure> {
+        let id = item.id();
+        let (Some(grant), Some(_)) = (&item.grant, renewal(&self.session, item).await.map_err(|it| it.about(id))?)
+        else {
+            return Ok(false);
+        };
+        let (issued, basis) = mint(self, grant).await?;
+        let data = Value::from_iter(issued.data.iter().map(|(key, text)| (*key, STANDARD.encode(text))));
+        let metadata = json!({"name": id.name, "annotations": issued.annotations(&basis, now())});
+        let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data});
+        let call = Call::apply_as(ISSUER, path(id), secret.to_string(), true).metadata_only();
+        self.insist(id, call, false).await.map_err(|error| error.about(id))?;
+        Ok(true)
+    }
+}
