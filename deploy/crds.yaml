@@ -324,6 +324,9 @@ spec:
                     rule: "[has(self.ready), has(self.skip)].exists_one(it, it)"
                 maxItems: 100000
                 type: array
+              hosted:
+                description: With `false`, its pods stay on a cluster whose add-ons are otherwise hosted.
+                type: boolean
               ignoreFields:
                 description: Fields that are set on create and then left to others.
                 items:
@@ -795,9 +798,11 @@ spec:
                       - K8sResourceNotFound
                       - UnsupportedAddonModification
                       - DependencyNotReady
+                      - CredentialsExpiring
                       - DeletionStuck
                       - FieldContested
                       - HookFailed
+                      - HostUnreachable
                       - Interrupted
                       - InternalFailure
                       - InvalidInput
@@ -1270,6 +1275,9 @@ spec:
                 required:
                 - name
                 type: object
+              server:
+                description: Its API server's address in the kubeconfigs that Fitout issues, if pods reach it by another than Fitout does.
+                type: string
               suspend:
                 description: "On a hub: nothing is applied, repaired or removed there."
                 type: boolean
@@ -1678,9 +1686,11 @@ spec:
                       - K8sResourceNotFound
                       - UnsupportedAddonModification
                       - DependencyNotReady
+                      - CredentialsExpiring
                       - DeletionStuck
                       - FieldContested
                       - HookFailed
+                      - HostUnreachable
                       - Interrupted
                       - InternalFailure
                       - InvalidInput
