@@ -7,6 +7,7 @@ pub mod apis;
 pub mod bundle;
 pub mod catalog;
 pub mod claims;
+pub mod component;
 pub mod config;
 pub mod conflict;
 pub mod crd;

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::addon::AddonName;
 use crate::catalog::Request;
+use crate::component::Component;
 use crate::digest::Digest;
 
 /// Where the objects come from.
@@ -50,6 +51,8 @@ pub enum Content {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         version: Option<Request>,
     },
+    /// One that is built into Fitout.
+    Component(Component),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -95,6 +98,7 @@ impl Source {
             | Content::Manifests(Manifests::Path { path }) => Some(path),
             Content::Chart(Chart::Repository { .. })
             | Content::Catalog { .. }
+            | Content::Component(_)
             | Content::Manifests(Manifests::Url { .. } | Manifests::Inline { .. }) => None,
         }
     }

@@ -55,6 +55,7 @@ fn describe(workshop: &Workshop, input: &Input, fetched: Fetched) -> Pulled {
     let (program, version, has_encrypted_source) = match &fetched.content {
         Content::Chart(chart) => (Some(Program::Helm), chart.version.parse().ok(), false),
         Content::Kustomize { .. } => (Some(Program::Kustomize), None, false),
+        Content::Component(_) => (None, None, false),
         Content::Manifests(files) => {
             (None, None, files.iter().any(|it| Encrypted::recognise(&it.name, &it.bytes).is_some()))
         }

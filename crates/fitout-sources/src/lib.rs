@@ -24,6 +24,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use fitout_core::component::Component;
 use fitout_core::diagnostic::Diagnostic;
 use fitout_core::schema;
 use fitout_core::source::{self, Manifests, Source};
@@ -76,6 +77,8 @@ pub enum Content {
     },
     /// Sorted by path.
     Manifests(Vec<ManifestFile>),
+    /// The digest covers this program's version.
+    Component(Component),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -227,6 +230,10 @@ impl Fetcher {
                 manifests::download(&self.http, &self.cache, url, sha256, ca_bundle).await
             }
             source::Content::Manifests(Manifests::Inline { inline }) => manifests::inline(inline),
+            source::Content::Component(component) => {
+                let digest = digest::of_parts([component.name(), env!("CARGO_PKG_VERSION")].map(str::as_bytes));
+                Ok(Fetched::new(digest, Content::Component(*component)))
+            }
             source::Content::Catalog { name, .. } => {
                 Err(Problem::Malformed { value: name.to_string(), expected: "resolved to a catalog entry yet" }.into())
             }

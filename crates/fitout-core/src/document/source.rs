@@ -28,6 +28,7 @@ pub(super) fn source(field: &Field) -> Option<Source> {
                     |fields| fields.optional("kustomize", kustomize),
                     |fields| fields.optional("manifests", manifests).map(Content::Manifests),
                     |fields| fields.optional("catalog", catalog),
+                    |fields| fields.optional("component", parsed).map(Content::Component),
                 ],
             )?,
         })

@@ -26,7 +26,7 @@ use futures::future::{join_all, try_join_all};
 
 use self::converge::Draft;
 pub(crate) use self::converge::without;
-pub(crate) use self::hosts::{host_apis, reach_hosts};
+pub(crate) use self::hosts::{HostApis, host_apis, reach_hosts};
 use self::installed::Installed;
 pub use self::set::Set;
 pub(crate) use self::set::{Candidate, Prepared};
@@ -60,7 +60,8 @@ pub async fn prepare_offline(
 ) -> Result<Set, Error> {
     let known = version.is_some();
     let version = version.unwrap_or_else(crate::resolve::assumed_kubernetes);
-    let target = Target { kubernetes: Kubernetes { reported: version.to_string(), version }, cluster: None };
+    let kubernetes = Kubernetes { reported: version.to_string(), version };
+    let target = Target { kubernetes, cluster: None, hosts: HostApis::new() };
     let site = Site {
         target,
         is_version_known: known,
@@ -89,7 +90,8 @@ pub(crate) async fn prepare(
 }
 
 pub(crate) fn target(session: &Session) -> Target {
-    Target { kubernetes: session.home.kubernetes.clone(), cluster: Some(session.home.cluster.clone()) }
+    let home = &session.home;
+    Target { kubernetes: home.kubernetes.clone(), cluster: Some(home.cluster.clone()), hosts: host_apis(session) }
 }
 
 struct Site<'a> {
@@ -107,13 +109,14 @@ struct Problems {
 }
 
 impl Site<'_> {
-    async fn prepare(&self, workshop: &Workshop, loaded: &Loaded, choice: &Choice) -> Result<Set, Error> {
+    async fn prepare(mut self, workshop: &Workshop, loaded: &Loaded, choice: &Choice) -> Result<Set, Error> {
         let mut problems = Problems { invalid: loaded.problems.clone(), ..Problems::default() };
         let inputs = select::only(&loaded.inputs, &choice.only, self.states, &workshop.events).map_err(|unknown| {
             Error::Invalid(if loaded.problems.is_empty() { unknown } else { loaded.problems.clone() })
         })?;
         workshop.events.send(Event::Preparing { addons: inputs.len() });
         self.reach_hosts(&inputs, choice).await?;
+        self.target.hosts = self.session.map(host_apis).unwrap_or_default();
         settings::check_proxies(&inputs, self.target.cluster.as_ref(), &workshop.events).await?;
         let (fetched, previous) =
             tokio::join!(fetch_all(workshop, &inputs, &mut problems), self.installed(&inputs, choice));

@@ -1,5 +1,6 @@
 //! Turning a fetched source into objects, unless the same inputs have been rendered before.
 
+mod component;
 mod foundry;
 mod helm;
 mod lookups;
@@ -39,12 +40,14 @@ use crate::cluster::Kubernetes;
 use crate::cluster::{Cluster, ClusterError};
 use crate::event::Event;
 use crate::load::Input;
+use crate::prepare::HostApis;
 
 /// What an add-on is rendered for.
 #[derive(Clone)]
 pub(crate) struct Target {
     pub kubernetes: Kubernetes,
     pub cluster: Option<Cluster>,
+    pub hosts: HostApis,
 }
 
 /// An add-on with its source at hand.
@@ -91,7 +94,7 @@ impl Job {
     fn named_apis(&self) -> &NamedApis {
         match &self.fetched.content {
             Content::Chart(chart) => &chart.named_apis,
-            Content::Kustomize { .. } | Content::Manifests(_) => &NamedApis::None,
+            Content::Kustomize { .. } | Content::Manifests(_) | Content::Component(_) => &NamedApis::None,
         }
     }
 
@@ -99,9 +102,12 @@ impl Job {
         matches!(self.fetched.content, Content::Chart(_))
     }
 
-    /// Only charts use values.
+    fn uses_values(&self) -> bool {
+        self.is_chart() || self.component().is_some()
+    }
+
     fn values_from(&self) -> &[ValuesFrom] {
-        if self.is_chart() { &self.input.declared.addon.spec.values_from } else { &[] }
+        if self.uses_values() { &self.input.declared.addon.spec.values_from } else { &[] }
     }
 
     pub(crate) fn calls_lookup(&self) -> bool {
@@ -147,6 +153,7 @@ impl Job {
     /// Covers as much of `apis` as the source can notice.
     pub(crate) fn apis_digest(&self, apis: &Apis) -> Option<Digest> {
         match self.named_apis() {
+            _ if let Some(component) = self.component() => Some(Digest::of(&component.served_by(apis))),
             NamedApis::None => None,
             NamedApis::Some(named) => Some(Digest::of(&apis.names().intersection(named).collect::<Vec<_>>())),
             NamedApis::All => Some(Digest::of(&apis.names())),
@@ -154,7 +161,7 @@ impl Job {
     }
 
     /// Takes encrypted files as they are, so that an unchanged add-on needs no key.
-    fn inputs_digest(&self, target: &Target, from_cluster: &[Layer]) -> Digest {
+    fn inputs_digest(&self, target: &Target, apis: &Apis, from_cluster: &[Layer]) -> Digest {
         let (addon, version) = (&self.input.declared.addon, &target.kubernetes.version);
         let values =
             (self.input.values_digest(), &addon.spec.values_from, from_cluster, &self.input.schema, self.facts());
@@ -165,7 +172,8 @@ impl Job {
         let site = (config.is_some() || has_role).then_some((config, has_role, addon.namespace()));
         let whole = self.whole_kustomization();
         let source = whole.as_ref().map_or(&*self.fetched.digest, Digest::as_str);
-        Digest::of(&(source, self.is_chart().then_some(for_charts), patches, site))
+        let context = self.context_digest(target, apis);
+        Digest::of(&(source, self.uses_values().then_some(for_charts), context, patches, site))
     }
 
     /// Renders for a cluster that serves `apis`, or returns the one of `earlier` that had the same inputs.
@@ -181,7 +189,7 @@ impl Job {
         secrets.add(self.input.config.proxy.iter().flat_map(Proxy::secrets).collect());
         values::check_unused(self, &mut secrets).await?;
         let from_cluster = values::from_cluster(self, target, &mut secrets).await?;
-        let (inputs, apis_digest) = (self.inputs_digest(target, &from_cluster), self.apis_digest(apis));
+        let (inputs, apis_digest) = (self.inputs_digest(target, apis, &from_cluster), self.apis_digest(apis));
         let is_reusable =
             !matches!(self.fetched.content, Content::Kustomize { .. }) || self.whole_kustomization().is_some();
         for rendering in earlier.iter().filter(|it| is_reusable && it.inputs == inputs && it.apis == apis_digest) {
@@ -209,24 +217,30 @@ impl Job {
             (false, Some(_)) => Inputs::Missing,
             (false, None) => Inputs::Unknown,
         };
-        let (placed, lookups) = match &self.fetched.content {
+        let rendered = match &self.fetched.content {
             Content::Chart(chart) => {
                 workshop.events.send(Event::Rendering(name.clone()));
                 let values = values::merged(self, from_cluster, secrets).await?;
-                match helm::render(workshop, self, chart, values, inputs, target, apis).await {
-                    Err(RenderError::Premature(problem)) if inputs == Inputs::Unknown => {
-                        let note = format!("is left out: without the values from the cluster, {}", problem.message);
-                        workshop.note_once(name, note);
-                        return Ok(Default::default());
-                    }
-                    result => result?,
-                }
+                helm::render(workshop, self, chart, values, inputs, target, apis).await
+            }
+            &Content::Component(which) => {
+                let (values, context) =
+                    (values::merged(self, from_cluster, secrets).await?, self.context(which, target, apis));
+                component::render(workshop, self, (which, context), values, inputs).await.map(|it| (it, Lookups::new()))
             }
             Content::Kustomize { folder } => {
                 workshop.events.send(Event::Rendering(name.clone()));
-                (manifests::kustomize(self, folder, secrets).await?, Lookups::new())
+                Ok((manifests::kustomize(self, folder, secrets).await?, Lookups::new()))
             }
-            Content::Manifests(files) => (manifests::read(self, files, secrets).await?, Lookups::new()),
+            Content::Manifests(files) => Ok((manifests::read(self, files, secrets).await?, Lookups::new())),
+        };
+        let (placed, lookups) = match rendered {
+            Err(RenderError::Premature(problem)) if inputs == Inputs::Unknown => {
+                let note = format!("is left out: without the values from the cluster, {}", problem.message);
+                workshop.note_once(name, note);
+                return Ok(Default::default());
+            }
+            result => result?,
         };
         if inputs == Inputs::Whole && self.calls_lookup() && lookups::found_nothing(target, &lookups) {
             inputs = Inputs::Missing;

@@ -71,6 +71,8 @@ impl<'a> Copier<'a> {
             Content::Manifests(files) => {
                 self.manifests(files, source.path().is_some_and(|path| base.join(path).is_dir())).await?
             }
+            // It names no file.
+            Content::Component(_) => Tree::Folder(BTreeMap::new()),
         };
         Ok(self.finish(tree))
     }

@@ -55,15 +55,35 @@ pub(super) async fn check(
     };
     let (values, findings, notes) = workshop.compute(work).await?;
     notes.into_iter().for_each(|note| workshop.note_once(job.input.declared.addon.name(), note));
+    conclude(findings, inputs).map(|()| values)
+}
+
+/// Places a component's own `violations`, together with those of its catalog entry's schema.
+pub(super) async fn check_component(
+    workshop: &Workshop,
+    job: &Job,
+    layers: Layers,
+    violations: BTreeSet<Violation>,
+    inputs: Inputs,
+) -> Result<(), RenderError> {
+    let (entry, mut check) = (job.input.schema.clone(), Check::new(job, layers));
+    let work = move || {
+        check.add(violations, true);
+        entry.map_or(Ok(()), |entry| check.against_entry(&entry)).map(|()| check.findings)
+    };
+    conclude(workshop.compute(work).await?, inputs)
+}
+
+fn conclude(findings: Vec<Finding>, inputs: Inputs) -> Result<(), RenderError> {
     if inputs == Inputs::Whole || findings.iter().any(|finding| finding.is_certain) {
-        return refuse(findings, inputs).map(|()| values);
+        return refuse(findings, inputs);
     }
-    let Some(Finding { problem: first, .. }) = findings.first() else { return Ok(values) };
+    let Some(Finding { problem: first, .. }) = findings.first() else { return Ok(()) };
     let messages: Vec<_> = findings.iter().map(|finding| finding.problem.message.as_str()).collect();
     Err(RenderError::Premature(Diagnostic { message: messages.join("; "), ..first.clone() }))
 }
 
-/// For a source that is no chart. Its `valuesFrom` is never read.
+/// For a source that uses no values. Its `valuesFrom` is never read.
 pub(super) async fn check_unused(workshop: &Workshop, job: &Job, layers: Layers) -> Result<(), RenderError> {
     let (Some(entry), mut check) = (job.input.schema.clone(), Check::new(job, layers)) else { return Ok(()) };
     let findings = workshop.compute(move || check.against_entry(&entry).map(|()| check.findings)).await?;

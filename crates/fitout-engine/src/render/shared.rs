@@ -41,7 +41,7 @@ impl Keepable for Remembered {
         }
         match &self.0.content {
             Content::Chart(chart) => chart.schemas.as_deref().map_or(0, of_chart),
-            Content::Kustomize { .. } => 0,
+            Content::Kustomize { .. } | Content::Component(_) => 0,
             Content::Manifests(files) => files.iter().map(|file| file.name.len() + file.bytes.len()).sum(),
         }
     }
@@ -50,7 +50,7 @@ impl Keepable for Remembered {
         match &self.0.content {
             Content::Chart(chart) => chart.path.exists(),
             Content::Kustomize { folder } => folder.exists(),
-            Content::Manifests(_) => true,
+            Content::Manifests(_) | Content::Component(_) => true,
         }
     }
 }

@@ -178,9 +178,9 @@ pub(super) async fn merged(
     Ok(Layers { all })
 }
 
-/// Only charts use values, but those of any source must meet its catalog entry's schema.
+/// Only charts and components use values, but those of any source must meet its catalog entry's schema.
 pub(super) async fn check_unused(job: &Job, secrets: &mut Secrets<'_>) -> Result<(), RenderError> {
-    if !job.is_chart() && job.input.schema.is_some() {
+    if !job.uses_values() && job.input.schema.is_some() {
         let layers = merged(job, Vec::new(), secrets).await?;
         schemas::check_unused(secrets.workshop, job, layers).await?;
     }

@@ -1,6 +1,7 @@
 use clap::Args;
 use fitout_core::addon::AddonName;
 use fitout_core::catalog::{Addition, Request};
+use fitout_core::component::Component;
 use fitout_core::diagnostic::{Diagnostic, did_you_mean};
 use fitout_core::document::{self, Kind};
 use fitout_engine::{Error, Fit, ResolveOptions, load};
@@ -14,7 +15,7 @@ use crate::output::{print_json, say};
 
 #[derive(Args)]
 pub(crate) struct Schema {
-    /// An add-on in the files or in the catalog, or a kind such as Addon; without it, all kinds in one schema
+    /// An add-on in the files or in the catalog, a component, or a kind such as Addon; without it, all kinds in one schema
     name: Option<String>,
     #[command(flatten)]
     lookup: Lookup,
@@ -49,7 +50,11 @@ impl Schema {
         let mut documents = app.read(load::read, &paths, catalogs).await?;
         let mut options =
             ResolveOptions { cluster: cluster.clone(), lock_file: lock_file_of(&paths), ..ResolveOptions::default() };
-        if self.version.is_some() || documents.templates().all(|template| template.name != name) {
+        let is_declared = documents.templates().any(|template| template.name == name);
+        if let (false, None, Ok(component)) = (is_declared, &self.version, name.as_str().parse::<Component>()) {
+            return Ok(component.schema());
+        }
+        if self.version.is_some() || !is_declared {
             documents.replace_addons(&Addition::asked(name.clone(), self.version.clone()).text());
             options.lock_file = None;
         }
@@ -68,6 +73,7 @@ impl Schema {
         }
         let schema = match input.fetch(&app.workshop).await?.content {
             Content::Chart(chart) => chart.schema().map_err(Error::from)?,
+            Content::Component(component) => Some(component.schema()),
             _ => None,
         };
         Ok(schema.unwrap_or_else(|| {
