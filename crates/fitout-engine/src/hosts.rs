@@ -6,11 +6,13 @@ use std::time::Duration;
 
 use fitout_core::hosting::Host;
 use futures::future::{BoxFuture, join_all};
+use futures::stream::{FuturesUnordered, StreamExt};
 use tokio::time::{Instant, timeout};
 
-use crate::cluster::{Access, Cluster, ClusterError, Destination, Stores, permitted};
+use crate::cluster::{Access, Call, Cluster, ClusterError, Destination, Stores, permitted};
 
 pub(crate) const PATIENCE: Duration = Duration::from_secs(10);
+pub(crate) const SILENT: &str = "it does not answer";
 /// A host that could not be reached is left alone for this long.
 pub(crate) const RETRY: Duration = Duration::from_secs(5);
 
@@ -47,7 +49,7 @@ impl Reached {
             first.id = first.id.take().or(host.id);
         }
         let attempt = |host: Host| async move {
-            let silent = |_| Err(format!("it did not answer within {} s", PATIENCE.as_secs()));
+            let silent = |_| Err(SILENT.to_owned());
             let opened = timeout(PATIENCE, open(&host, finder, home)).await.unwrap_or_else(silent);
             self.attempts().insert(host.name, opened.unwrap_or_else(|cause| Attempt::Failed(Instant::now(), cause)));
         };
@@ -77,6 +79,26 @@ impl Reached {
             self.attempts().insert(name.to_owned(), Attempt::Failed(Instant::now(), cause.clone()));
             ClusterError::HostUnreachable { host: name.to_owned(), cause }
         })
+    }
+
+    /// Returns once a host has missed two heartbeats, and has been given up. Its watches would take minutes to tell.
+    pub(crate) async fn one_falls_silent(&self) {
+        let listen = |(name, host): (String, Arc<Destination>)| async move {
+            let mut has_missed = false;
+            loop {
+                tokio::time::sleep(RETRY).await;
+                let answer = timeout(PATIENCE, host.cluster.send_once(&Call::get("/version").for_lock())).await;
+                let cause = answer.map_or_else(|_| Some(SILENT.to_owned()), |it| it.err().map(|it| it.to_string()));
+                match (std::mem::replace(&mut has_missed, cause.is_some()), cause) {
+                    (true, Some(cause)) => return drop(self.give_up(&name, cause)),
+                    _ => continue,
+                }
+            }
+        };
+        let mut listeners: FuturesUnordered<_> = self.all().into_iter().map(listen).collect();
+        if listeners.next().await.is_none() {
+            std::future::pending().await
+        }
     }
 
     pub(crate) fn all(&self) -> Vec<(String, Arc<Destination>)> {

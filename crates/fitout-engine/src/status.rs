@@ -91,7 +91,10 @@ impl<'a> StatusWatch<'a> {
         if !self.watched.is_empty() {
             let changed = select_all(self.watched.values_mut().map(|(_, changed)| changed));
             let patience = self.look_again_at.map_or(Duration::MAX, |at| at - Instant::now());
-            let _ = tokio::time::timeout(patience, changed).await;
+            tokio::select! {
+                _ = tokio::time::timeout(patience, changed) => {}
+                () = self.session.hosts.one_falls_silent() => {}
+            }
             tokio::time::sleep(self.pace.gathering()).await;
             self.records.check()?;
         }
@@ -271,7 +274,7 @@ impl<'a> Inspector<'a> {
         let cause = match tokio::time::timeout(hosts::PATIENCE, examine).await {
             Ok(Ok(finding)) => return Ok(finding),
             Ok(Err(error)) => error.to_string(),
-            Err(_) => "it does not answer".to_owned(),
+            Err(_) => hosts::SILENT.to_owned(),
         };
         self.look_again_in(hosts::RETRY).await;
         Ok(Finding::Away(self.session.hosts.give_up(host, cause).issue()))

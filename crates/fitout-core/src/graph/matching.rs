@@ -81,7 +81,9 @@ impl<'a> Directory<'a> {
             Target::Name { name } if self.by_capability.contains_key(name.as_str()) => {
                 Some(format!("`{name}` is a capability: write `provides: {name}`"))
             }
-            Target::Name { name } => did_you_mean(name.as_str(), self.by_name.keys().copied()),
+            Target::Name { name } => {
+                did_you_mean(name.as_str(), self.by_name.keys().copied().filter(|other| *other != asker.as_str()))
+            }
             Target::Capability { provides } if self.by_name.contains_key(provides.as_str()) => {
                 Some(format!("`{provides}` is an add-on: write `name: {provides}`"))
             }

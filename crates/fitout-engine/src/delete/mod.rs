@@ -85,7 +85,11 @@ pub async fn plan_deletion(
 }
 
 pub async fn delete(session: &Arc<Session>, selection: &Selection, options: &DeleteOptions) -> Result<Report, Error> {
-    let look = async { order(&session.records.states().await?, selection, options) };
+    let look = async {
+        let states = session.records.states().await?;
+        let graph = order(&states, selection, options)?;
+        reach(session, &states, &graph, options).await.map(|()| graph)
+    };
     if session.stoppable(look).await?.needs.is_empty() {
         return Ok(Report::default());
     }
@@ -121,19 +125,25 @@ pub(crate) async fn describe(
     Ok(join_all(graph.start_order().into_iter().map(|(name, _)| jobs[name].describe()).collect::<Vec<_>>()).await)
 }
 
+/// Connects to the hosting clusters of the add-ons that go.
+async fn reach(session: &Session, states: &States, graph: &Graph, options: &DeleteOptions) -> Result<(), Error> {
+    let needs = graph.needs.keys().map(|name| (name, states[name].hosts().collect())).collect();
+    let mut unreached = reach_hosts(session, needs, options.owner.is_none()).await;
+    if unreached.is_empty() || options.manner == Manner::Preserve {
+        return Ok(());
+    }
+    let way_out = "; if it is gone for good, `fitout delete --preserve` lets go of the add-on";
+    unreached.iter_mut().flat_map(|problem| &mut problem.hint).for_each(|hint| hint.push_str(way_out));
+    Err(Error::Unavailable(unreached))
+}
+
 async fn jobs(
     session: &Arc<Session>,
     states: &States,
     graph: &Graph,
     options: &DeleteOptions,
 ) -> Result<BTreeMap<AddonName, Arc<Job>>, Error> {
-    let needs = graph.needs.keys().map(|name| (name, states[name].hosts().collect())).collect();
-    let mut unreached = reach_hosts(session, needs, options.owner.is_none()).await;
-    if !unreached.is_empty() && options.manner != Manner::Preserve {
-        let way_out = "; if it is gone for good, --preserve lets go of the add-on";
-        unreached.iter_mut().flat_map(|problem| &mut problem.hint).for_each(|hint| hint.push_str(way_out));
-        return Err(Error::Unavailable(unreached));
-    }
+    reach(session, states, graph, options).await?;
     let (mut staying, mut present) = (Claims::default(), Claims::default());
     for state in states.values() {
         present.hold(state);

@@ -29,6 +29,18 @@ impl Installed {
         let is_adopting = state.is_some_and(|state| state.is_adopting);
         let is_ours = state.is_some_and(|state| state.history.iter().any(|it| it.outcome == Outcome::Healthy));
         if !is_ours && (is_adopting || choice.adopt || declared.addon.spec.adopt) {
+            if declared.addon.setting.host.is_some()
+                && Release::namespace_of(session, declared.addon.release_name()).await?.is_some()
+            {
+                let problem = Diagnostic::new(format!(
+                    "{} is to be hosted, and its Helm release would go on running",
+                    declared.addon.name()
+                ));
+                return Err(problem
+                    .at(declared.place("spec.adopt"))
+                    .hint("adopt it with `hosted: false` first, and then remove that")
+                    .into());
+            }
             let found =
                 Release::find(session, &declared.addon, &session.home.discovery.apis()).await.map_err(|error| {
                     match error {

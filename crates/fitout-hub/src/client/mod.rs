@@ -40,7 +40,7 @@ const AT_ONCE: usize = 16;
 pub struct Hub {
     client: Client,
     pub namespace: String,
-    /// Told when the hub goes away during a watch, and when it is back.
+    /// Told of what happens by the way, such as that the hub has gone away during a watch.
     pub tell: Option<fn(&str)>,
 }
 
@@ -123,16 +123,17 @@ fn unavailable(problem: Diagnostic) -> Error {
 }
 
 /// A user who may not see namespaces is taken to have been given one.
-async fn ensure_namespace(client: &Client, name: &str) -> Result<(), Error> {
+/// Returns whether it was missing.
+async fn ensure_namespace(client: &Client, name: &str) -> Result<bool, Error> {
     let api = Api::<Namespace>::all(client.clone());
     if !matches!(api.get_metadata_opt(name).await, Ok(None)) {
-        return Ok(());
+        return Ok(false);
     }
     let metadata = ObjectMeta { name: Some(name.to_owned()), ..ObjectMeta::default() };
     match api.create(&PostParams::default(), &Namespace { metadata, ..Namespace::default() }).await.map_err(Error::from)
     {
         Err(error) if error.code() != Some(409) => Err(error),
-        _ => Ok(()),
+        _ => Ok(true),
     }
 }
 

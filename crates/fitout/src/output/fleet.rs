@@ -54,6 +54,7 @@ pub(crate) fn json(row: &Row, namespace: &str) -> Value {
 
 fn state(row: &Row) -> String {
     let marks = [
+        (row.cluster.is_none() && row.status.issues.is_empty(), " for a cluster to match"),
         (row.is_unreachable(), ", unreachable"),
         (row.spec.as_ref().is_some_and(|spec| spec.suspend), ", suspended"),
         (row.spec.as_ref().is_some_and(|spec| spec.unselected), ", no longer selected"),

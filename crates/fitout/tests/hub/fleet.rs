@@ -112,7 +112,12 @@ impl Fleet {
 
     /// The namespace `$ID` of a member.
     pub(crate) fn member(&self, name: &str) -> Place {
-        Place::new(&PLANES[MEMBERS.iter().position(|it| *it == name).unwrap()], &self.id, "$ID")
+        Self::member_for(name, &self.id)
+    }
+
+    /// The same for a test with no hub.
+    pub(crate) fn member_for(name: &str, id: &str) -> Place {
+        Place::new(&PLANES[MEMBERS.iter().position(|it| *it == name).unwrap()], id, "$ID")
     }
 
     /// Starts `fitout hub run` with further arguments, as an administrator of the hub.

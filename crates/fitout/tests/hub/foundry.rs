@@ -81,7 +81,7 @@ impl Hub {
     ) -> Result<String, Diagnostic> {
         let work: Work = serde_json::from_value(revision.clone()).unwrap();
         let name = work.addon.name().clone();
-        let input = work.open(self.scene.path().to_owned(), login).map_err(|problems| problems[0].clone())?;
+        let input = work.open("a", self.scene.path().to_owned(), login).map_err(|problems| problems[0].clone())?;
         let workshop = self.foundry.workshop(tenant, Events::new(drop), patience);
         match prepare_offline(&workshop, &Loaded::of(vec![input]), &[], None).await {
             Ok(set) => Ok(set.objects(&name).map(|object| object.json()).collect()),

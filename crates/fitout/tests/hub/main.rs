@@ -8,6 +8,7 @@ mod definitions;
 mod drift;
 mod fleet;
 mod foundry;
+mod hosting;
 #[allow(dead_code)]
 mod link;
 mod operations;

@@ -64,7 +64,7 @@ fn the_installed_permissions_are_enough_and_little_more() {
     assert!(early.code == Some(1) && early.stderr.contains("fitout hub crds"), "{early:?}");
     assert!(early.stderr.contains(r#""address":"127.0.0.1:"#) && !early.stderr.contains(r#":0""#), "{early:?}");
     assert_json_logs(&Vec::from_iter(early.stderr.lines().map(str::to_owned)));
-    assert_eq!(fleet.fitout(&format!("{INSTALL} --shard eu")).code, Some(2), "a shard needs its hub");
+    fleet.fitout(&format!("{INSTALL} --shard eu")).exits(2).says("first install one without --shard");
 
     let home = fleet.within("fitout-system");
     home.patch(
@@ -75,6 +75,7 @@ fn the_installed_permissions_are_enough_and_little_more() {
     assert!(fleet.exists("clusterrolebinding/fitout-hub-own-cluster"));
     fleet.fitout(INSTALL).ok();
     fleet.fitout(&format!("{INSTALL} --shard eu --replicas 1")).ok();
+    fleet.fitout(&format!("{INSTALL} --namespace other")).exits(2).says("installed in the namespace fitout-system");
     assert_eq!(home.get("deployment/fitout-hub-eu")["status"]["readyReplicas"], 1);
     assert_eq!(home.get("deployment/fitout-hub")["status"]["readyReplicas"], 2);
     assert_eq!(fleet.fitout(&format!("{INSTALL} -o json")).ok().addon("fitout-hub")["result"], "Unchanged");

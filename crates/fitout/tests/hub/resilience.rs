@@ -105,3 +105,20 @@ fn a_cluster_that_changes_shards_never_has_two_writers() {
     fleet.catch_up(&["a"]);
     assert_eq!((fleet.revisions().as_str(), fleet.web_writes("a")), ("2--", before));
 }
+
+#[test]
+fn a_deadline_that_passes_while_no_hub_looks_fails_no_healthy_revision() {
+    let fleet = Fleet::own();
+    let first = fleet.run("");
+    fleet.register("a");
+    let spec = |deadline| format!("clusters: {{rollout: {{deadline: {deadline}, onFailure: Rollback}}}}");
+    fleet.declare_web(&spec("1h"), 1, "").until_ready(ADDON);
+    fleet.declare_web(&spec("1h"), 2, HELD).until_revisions("2--");
+    assert_eq!(first.stop(), Some(0));
+
+    fleet.release("a");
+    fleet.declare_web(&spec("1ms"), 2, HELD);
+    let _second = fleet.run("");
+    let status = fleet.until_status(ADDON, |status| status["rollout"]["phase"] != "Progressing");
+    assert_eq!((status["rollout"]["phase"].as_str(), fleet.revisions().as_str()), (Some("Complete"), "2--"));
+}

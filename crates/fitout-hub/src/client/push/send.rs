@@ -40,8 +40,12 @@ impl Hub {
     /// Each object comes after all that it names, so a push that is cut short leaves none incomplete.
     pub async fn push(&self, rehearsal: &Rehearsal) -> Result<(), Error> {
         let Rehearsal { parcel, changes, .. } = rehearsal;
-        if changes.iter().any(|change| change.action == Action::Create) {
-            ensure_namespace(&self.client, &self.namespace).await?;
+        if changes.iter().any(|change| change.action == Action::Create)
+            && ensure_namespace(&self.client, &self.namespace).await?
+        {
+            self.tell.inspect(|tell| {
+                tell(&format!("Created the namespace {}, which the hub did not have.", self.namespace))
+            });
         }
         self.send_archives(rehearsal).await?;
         if changes.iter().all(|change| change.action == Action::None) {
