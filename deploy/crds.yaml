@@ -594,6 +594,10 @@ spec:
                     x-kubernetes-validations:
                     - message: give either `path`, or `repo` with `name` and `version`
                       rule: "[has(self.repo), has(self.name), has(self.version)].all(it, it != has(self.path))"
+                  component:
+                    description: A component that is built into Fitout.
+                    pattern: "^(kube-controller-manager)$|\\$\\{(cluster|vars)\\."
+                    type: string
                   git:
                     description: With this, the content's `path` is inside the repository.
                     properties:
@@ -640,8 +644,8 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-validations:
-                - message: give exactly one of `chart`, `kustomize`, `manifests`, `catalog`
-                  rule: "[has(self.chart), has(self.kustomize), has(self.manifests), has(self.catalog)].exists_one(it, it)"
+                - message: give exactly one of `chart`, `kustomize`, `manifests`, `catalog`, `component`
+                  rule: "[has(self.chart), has(self.kustomize), has(self.manifests), has(self.catalog), has(self.component)].exists_one(it, it)"
               suspend:
                 description: "On a hub: nothing is applied, repaired or removed."
                 type: boolean
@@ -1136,6 +1140,11 @@ spec:
                     x-kubernetes-validations:
                     - message: give either `path`, or `repo` with `name` and `version`
                       rule: "[has(self.repo), has(self.name), has(self.version)].all(it, it != has(self.path))"
+                  component:
+                    description: A component that is built into Fitout.
+                    enum:
+                    - kube-controller-manager
+                    type: string
                   git:
                     description: With this, the content's `path` is inside the repository.
                     properties:
@@ -1182,8 +1191,8 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-validations:
-                - message: give exactly one of `chart`, `kustomize`, `manifests`
-                  rule: "[has(self.chart), has(self.kustomize), has(self.manifests)].exists_one(it, it)"
+                - message: give exactly one of `chart`, `kustomize`, `manifests`, `component`
+                  rule: "[has(self.chart), has(self.kustomize), has(self.manifests), has(self.component)].exists_one(it, it)"
                 - message: an entry's source cannot be another catalog entry
                   rule: "!has(self.catalog)"
               values:

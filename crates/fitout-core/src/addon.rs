@@ -21,11 +21,12 @@ use crate::patch::Patch;
 pub use crate::readiness::HealthRule;
 use crate::selector::{Labels, Selector};
 use crate::site::{ClusterRef, Clusters};
-use crate::source::{Files, Source};
+use crate::source::{Content, Files, Source};
 use crate::values_from::ValuesFrom;
 use crate::version::{Range, Version};
 
 pub const API_VERSION: &str = "fitout.dev/v1alpha1";
+pub const USUAL_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 
 /// `metadata.name`: a DNS label, so that it can name a namespace, a release and a label value.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
@@ -321,6 +322,15 @@ impl Addon {
 
     pub fn namespace(&self) -> &str {
         self.spec.namespace.as_deref().unwrap_or(self.name().as_str())
+    }
+
+    /// `given` is that of the run.
+    pub fn timeout(&self, given: Option<Duration>) -> Duration {
+        let of_component = match self.spec.source.content {
+            Content::Component(component) => component.timeout(),
+            _ => None,
+        };
+        self.spec.timeout.map(|own| own.0).or(given).or(of_component).unwrap_or(USUAL_TIMEOUT)
     }
 
     pub fn is_enabled(&self) -> bool {

@@ -1,6 +1,8 @@
 //! Credentials that Fitout issues and renews. A revision holds only the empty Secret that asks for
 //! them, so they are in no record, and renewing them is no upgrade.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -8,7 +10,7 @@ use serde_json::{Map, Value, json};
 use crate::diagnostic::Diagnostic;
 use crate::digest::Digest;
 use crate::json::Lenient;
-use crate::object::Object;
+use crate::object::{Object, ObjectId};
 
 /// The field manager of the Secret's content.
 pub const ISSUER: &str = "fitout-issuer";
@@ -30,11 +32,33 @@ pub enum Grant {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         server: Option<String>,
     },
+    /// All that another Secret holds: the one on the managed cluster, or else the one of that name beside it.
+    Copy { namespace: String, name: String },
+    /// A server's certificate and key: `tls.crt` and `tls.key`.
+    Certificate(Serving),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Serving {
+    /// The Secret of the CA that signs it, in the same namespace.
+    pub ca: String,
+    /// The keys of that Secret.
+    pub certificate: String,
+    pub private_key: String,
+    /// DNS names. The first is also the common name.
+    pub names: Vec<String>,
+}
+
+impl Serving {
+    pub fn ca_beside(&self, secret: &ObjectId) -> ObjectId {
+        ObjectId { name: self.ca.clone(), ..secret.clone() }
+    }
 }
 
 /// Fresh credentials.
 pub struct Issued {
-    pub data: Vec<(&'static str, String)>,
+    pub data: BTreeMap<String, Vec<u8>>,
     pub expires_at: Timestamp,
 }
 
@@ -62,7 +86,12 @@ impl Grant {
     pub(crate) fn namespace(&self) -> Option<&str> {
         match self {
             Self::Access { namespace, .. } => Some(namespace),
+            _ => None,
         }
+    }
+
+    pub fn of_live(secret: &Value) -> Option<Self> {
+        serde_json::from_str(secret["metadata"]["annotations"][GRANT].as_str()?).ok()
     }
 
     pub(crate) fn of(object: &Object) -> Result<Option<Self>, Diagnostic> {
@@ -73,6 +102,10 @@ impl Grant {
 }
 
 impl Issued {
+    pub fn new(texts: impl IntoIterator<Item = (&'static str, String)>, expires_at: Timestamp) -> Self {
+        Self { data: texts.into_iter().map(|(key, text)| (key.to_owned(), text.into_bytes())).collect(), expires_at }
+    }
+
     /// The annotations that go with it. `basis` covers all that it was made from.
     pub fn annotations(&self, basis: &Digest, now: Timestamp) -> Value {
         let halfway = Timestamp::from_second(now.as_second().midpoint(self.expires_at.as_second())).unwrap_or(now);
@@ -86,10 +119,10 @@ pub fn standing(live: &Value, now: Timestamp) -> Option<Standing> {
     annotations.get(GRANT)?;
     // Whoever edits or removes a key takes it from the issuer.
     let issuer = metadata["managedFields"].items().iter().find(|it| it["manager"] == ISSUER);
-    let keys = issuer.and_then(|it| it["fieldsV1"]["f:data"].as_object()).map(Map::len);
+    let keys = issuer.and_then(|it| it["fieldsV1"]["f:data"].as_object()).map_or(0, Map::len);
     let time = |key: &str| annotations[key].text().parse::<Timestamp>().ok();
     Some(match (time(RENEW_AT), time(EXPIRES_AT)) {
-        _ if keys.is_none() || keys != annotations[KEYS].text().parse().ok() => Standing::Lacking,
+        _ if Some(keys) != annotations[KEYS].text().parse().ok() => Standing::Lacking,
         (_, None) => Standing::Lacking,
         (_, Some(expires_at)) if expires_at <= now => Standing::Expired,
         (Some(renew_at), Some(expires_at)) if now < renew_at => Standing::Fresh { renew_at: renew_at.min(expires_at) },
@@ -103,7 +136,8 @@ pub fn renewal(live: &Value, basis: &Digest, now: Timestamp) -> Option<&'static 
         None | Some(Standing::Lacking) => Some("its credentials are missing or were edited"),
         Some(Standing::Expired) => Some("its credentials have expired"),
         Some(Standing::Due { .. }) => Some("its credentials are due for renewal"),
-        Some(Standing::Fresh { .. }) => (live["metadata"]["annotations"][BASIS] != basis.as_str())
-            .then_some("what its credentials are for has changed"),
+        Some(Standing::Fresh { .. }) => {
+            (live["metadata"]["annotations"][BASIS] != basis.as_str()).then_some("what it is made from has changed")
+        }
     }
 }

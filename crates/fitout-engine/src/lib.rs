@@ -10,6 +10,7 @@ mod error;
 mod event;
 mod hosts;
 mod issuer;
+mod leases;
 mod link;
 pub mod load;
 mod prepare;

@@ -11,6 +11,7 @@ use crate::cluster::{ClusterError, Destination, Stores};
 use crate::error::Error;
 use crate::event::Events;
 use crate::hosts::{Hosts, Reached};
+use crate::leases::Leases;
 use crate::link::Link;
 use crate::record::Records;
 
@@ -31,6 +32,7 @@ pub struct Session {
     /// The cluster whose add-ons they are. It has the records and the lock.
     pub(crate) home: Arc<Destination>,
     pub(crate) hosts: Reached,
+    pub(crate) leases: Leases,
     pub(crate) records: Records,
     pub(crate) events: Events,
     pub(crate) options: SessionOptions,
@@ -43,7 +45,8 @@ impl Session {
             events.note(None, format!("the API {api} does not answer; what does not use it goes ahead"));
         }
         let records = Records::new(&home.cluster, &options.state_namespace);
-        Ok(Arc::new(Self { link: link.clone(), home, hosts: Reached::default(), records, events, options }))
+        let (hosts, leases) = Default::default();
+        Ok(Arc::new(Self { link: link.clone(), home, hosts, leases, records, events, options }))
     }
 
     pub fn context(&self) -> &str {

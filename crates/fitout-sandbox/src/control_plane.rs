@@ -35,7 +35,7 @@ const CONTROLLER_MANAGER_KUBECONFIG: &str = "controller-manager.kubeconfig";
 
 pub(crate) struct ControlPlane {
     // The programs are dropped, and so stopped, in this order and before their folder goes.
-    controller_manager: Mutex<Process>,
+    controller_manager: Option<Mutex<Process>>,
     api_server: Mutex<Process>,
     etcd: Mutex<Process>,
     pub(crate) state: StateDir,
@@ -73,10 +73,10 @@ impl ControlPlane {
 
         let kubeconfig = state.path().join(CONTROLLER_MANAGER_KUBECONFIG);
         credentials.write_kubeconfig(&kubeconfig, port, &credentials.controller_manager_token)?;
-        let controller_manager =
-            state.spawn(Tool::KubeControllerManager, &controller_manager, &controller_manager_arguments())?;
+        let spawn = || state.spawn(Tool::KubeControllerManager, &controller_manager, &controller_manager_arguments());
+        let controller_manager = options.controllers.then(spawn).transpose()?;
         Ok(Self {
-            controller_manager: Mutex::new(controller_manager),
+            controller_manager: controller_manager.map(Mutex::new),
             api_server: Mutex::new(api_server),
             etcd: Mutex::new(etcd),
             state,
@@ -90,7 +90,8 @@ impl ControlPlane {
     /// controller has started.
     pub(crate) async fn await_controllers(&self, client: &Client) -> Result<()> {
         let path = "/api/v1/namespaces/default/serviceaccounts/default";
-        await_ready(&mut *self.controller_manager.lock().await, || answers(client, path)).await
+        let Some(controller_manager) = &self.controller_manager else { return Ok(()) };
+        await_ready(&mut *controller_manager.lock().await, || answers(client, path)).await
     }
 
     pub(crate) async fn restart_api_server(&self) -> Result<()> {
@@ -101,7 +102,7 @@ impl ControlPlane {
     }
 
     pub(crate) async fn check_running(&self) -> Result<()> {
-        for process in [&self.etcd, &self.api_server, &self.controller_manager] {
+        for process in [&self.etcd, &self.api_server].into_iter().chain(&self.controller_manager) {
             process.lock().await.check_running()?;
         }
         Ok(())

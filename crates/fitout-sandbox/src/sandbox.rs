@@ -29,6 +29,8 @@ pub struct Options {
     pub announce: bool,
     /// Keep the nodes NotReady until a network plugin's pod runs.
     pub bare: bool,
+    /// Run kube-controller-manager. Without it a workload gets no pods, and nothing is garbage-collected.
+    pub controllers: bool,
     /// How many nodes to simulate.
     pub nodes: NonZeroU16,
 }
@@ -40,6 +42,7 @@ impl Default for Options {
             audit: false,
             announce: true,
             bare: false,
+            controllers: true,
             nodes: const { NonZeroU16::new(3).unwrap() },
         }
     }

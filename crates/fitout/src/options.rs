@@ -156,9 +156,9 @@ pub(crate) struct Offline {
 /// How a revision is applied.
 #[derive(Args)]
 pub(crate) struct Change {
-    /// How long an add-on may take from its own start, unless it states a timeout
-    #[arg(long, value_name = "DURATION", default_value = "5m")]
-    timeout: Timeout,
+    /// How long an add-on may take from its own start, unless it states a timeout [default: 5m, or its component's]
+    #[arg(long, value_name = "DURATION")]
+    timeout: Option<Timeout>,
     /// None, Overwrite or Preserve, in place of each add-on's own mode
     #[arg(long, value_name = "MODE")]
     resolve_conflicts: Option<Mode>,
@@ -175,7 +175,8 @@ pub(crate) struct Change {
 
 impl Change {
     pub(crate) fn options(&self) -> ApplyOptions {
-        let &Self { timeout: Timeout(timeout), resolve_conflicts, purge, accept_data_loss, take_over } = self;
+        let &Self { timeout, resolve_conflicts, purge, accept_data_loss, take_over } = self;
+        let timeout = timeout.map(|given| given.0);
         ApplyOptions { timeout, resolve_conflicts, purge, accept_data_loss, take_over, ..ApplyOptions::default() }
     }
 }

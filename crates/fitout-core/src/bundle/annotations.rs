@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::hooks::words;
 use crate::diagnostic::Diagnostic;
+use crate::health::{LEADER_LEASE, lease_named};
 use crate::object::{GroupKind, Object, ObjectId};
 
 pub(super) const PHASE: &str = "kots.io/creation-phase";
@@ -31,6 +32,12 @@ pub(super) fn is_excluded(object: &Object) -> Result<bool, Diagnostic> {
         Some(excluded) => Ok(excluded),
         None => Ok(flag("kots.io/when")? == Some(false)),
     }
+}
+
+/// One that could not be read would count for nothing.
+pub(super) fn check_lease(object: &Object) -> Result<(), Diagnostic> {
+    let wrong = object.annotation(LEADER_LEASE).filter(|text| lease_named(text).is_none());
+    wrong.map_or(Ok(()), |text| Err(malformed(LEADER_LEASE, text).hint("write the Lease's `namespace/name`")))
 }
 
 /// Whether any tool's annotation asks that the object outlive its add-on.

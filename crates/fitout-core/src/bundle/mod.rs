@@ -193,6 +193,7 @@ impl Item {
     pub(crate) fn new(addon: &AddonName, mut body: Value, place: Place) -> Result<Self, Diagnostic> {
         let digest = marks::stamp(&mut body, addon);
         let object = Object::new(&body).map_err(|error| Diagnostic::new(error.to_string()))?;
+        annotations::check_lease(&object)?;
         let (rank, _) = rank(&object.id().kind);
         let phase = annotations::number(&object, annotations::PHASE)?.unwrap_or_default();
         let wave = annotations::number(&object, annotations::WAVE)?.unwrap_or_default();

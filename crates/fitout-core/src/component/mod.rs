@@ -1,9 +1,11 @@
 //! Built-in components: add-ons whose objects Fitout writes itself, from typed values.
 
 mod controller_manager;
+mod needs;
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
@@ -11,6 +13,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+pub use self::needs::needed_secrets;
 use crate::addon::Addon;
 use crate::apis::Apis;
 use crate::config::Config;
@@ -45,6 +48,8 @@ pub struct Context<'a> {
 trait Blueprint: DeserializeOwned + JsonSchema {
     /// The APIs that it uses only where they exist, as `group/version/Kind`.
     const OPTIONAL_APIS: &[&str] = &[];
+    /// In place of the usual one, where the user gives none.
+    const TIMEOUT: Option<Duration> = None;
 
     /// The values have met the schema.
     fn objects(self, context: &Context) -> Result<Vec<Value>, Vec<Violation>>;
@@ -54,6 +59,7 @@ trait Blueprint: DeserializeOwned + JsonSchema {
 struct Recipe {
     name: &'static str,
     optional_apis: &'static [&'static str],
+    timeout: Option<Duration>,
     schema: fn() -> Value,
     objects: fn(Value, &Context) -> Result<Vec<Value>, Vec<Violation>>,
 }
@@ -69,6 +75,10 @@ impl Component {
 
     pub fn name(self) -> &'static str {
         self.recipe().name
+    }
+
+    pub(crate) fn timeout(self) -> Option<Duration> {
+        self.recipe().timeout
     }
 
     /// The JSON Schema of its values.
@@ -101,6 +111,7 @@ impl Recipe {
         Self {
             name,
             optional_apis: B::OPTIONAL_APIS,
+            timeout: B::TIMEOUT,
             schema: || {
                 let settings = SchemaSettings::draft2020_12().with(|it| it.inline_subschemas = true);
                 settings.into_generator().into_root_schema_for::<B>().to_value()

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use super::field::{Field, checked};
 use crate::addon::{InvalidName, is_dns_label};
 
-const KEY_RULE: &str = "a key has up to 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end, \
+pub(crate) const KEY_RULE: &str = "a key has up to 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end, \
                         after an optional prefix such as `example.com/`";
-const VALUE_RULE: &str =
+pub(crate) const VALUE_RULE: &str =
     "a label value has up to 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end";
 
 pub(super) fn namespace(field: &Field) -> Option<String> {
@@ -102,14 +102,14 @@ pub(super) fn possibly_empty(field: &Field) -> Option<String> {
     }
 }
 
-fn is_key(text: &str) -> bool {
+pub(crate) fn is_key(text: &str) -> bool {
     match text.split_once('/') {
         Some((prefix, name)) => is_dns_subdomain(prefix) && is_label_word(name),
         None => is_label_word(text),
     }
 }
 
-fn is_label_word(text: &str) -> bool {
+pub(crate) fn is_label_word(text: &str) -> bool {
     let is_alphanumeric = |c: char| c.is_ascii_alphanumeric();
     text.len() <= 63
         && text.starts_with(is_alphanumeric)

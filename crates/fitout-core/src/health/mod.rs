@@ -1,10 +1,12 @@
 //! Whether a live object does what it was asked to, judged from the object alone.
 
+mod leadership;
 mod pods;
 mod workloads;
 
 use serde_json::Value;
 
+pub use self::leadership::{Contender, LEADER_LEASE, Renewals, Sighting, lease_named};
 pub use self::pods::{gist, pod_selector, pod_trouble};
 use crate::apis;
 use crate::json::Lenient;

@@ -1,5 +1,6 @@
 //! Hosted mode: an add-on's pods run on a hosting cluster, and the rest of it stays on the managed one.
 
+mod borrowing;
 mod place;
 mod uses;
 mod wiring;

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
+use super::borrowing::{Borrowed, is_filled};
 use super::uses::{Uses, beside};
 use super::wiring::{Workload, wire};
 use super::{Host, LOCATION};
@@ -44,19 +45,29 @@ pub fn place(addon: &Addon, mut rendered: Placed) -> Result<Placed, Vec<Diagnost
     let (workloads, others): (Vec<_>, Vec<_>) = (workloads, others);
 
     let (mut hosted, mut managed, mut pods, mut placed) = (Uses::default(), Uses::default(), Vec::new(), Placed::new());
+    let secrets = others.iter().filter(|it| it.id.kind.parts() == ("", "Secret"));
+    let filled =
+        secrets.filter(|it| it.asked.map_or_else(|| is_filled(&it.object), |asked| asked == Location::Hosting));
+    let (filled, mut borrowed) = (filled.map(|it| it.id.clone()).collect(), Borrowed::default());
     for Part { id, object, place, asked } in workloads {
-        let body = object.body();
-        if asked.map_or(id.kind.kind != "DaemonSet", |asked| asked == Location::Hosting) {
-            hosted.add(&id, &body);
-            pods.push(Workload { id, object, place });
-        } else {
-            managed.add(&id, &body);
+        if asked.map_or(id.kind.kind == "DaemonSet", |asked| asked == Location::Managed) {
+            managed.add(&id, &object.body());
             placed.push((object, place));
+            continue;
         }
+        let mut workload = Workload { id, object, place };
+        // One that asks to be hosted knows where its Secrets are.
+        if asked.is_none() {
+            borrowed.add(addon, &mut workload, &filled);
+        }
+        hosted.add(&workload.id, &workload.object.body());
+        pods.push(workload);
     }
     let accounts = others.iter().filter(|it| it.id.kind.parts() == ("", "ServiceAccount"));
     let wired = wire(addon, host, pods, &accounts.map(|it| (&it.id, &it.object)).collect());
-    placed.extend(wired.objects.into_iter().map(|(object, place)| (on_host(object, host), place)));
+    placed.extend(
+        wired.objects.into_iter().chain(borrowed.secrets()).map(|(object, place)| (on_host(object, host), place)),
+    );
 
     let called: BTreeSet<_> = others.iter().flat_map(services_called).collect();
     for Part { id, object, place, asked } in others {

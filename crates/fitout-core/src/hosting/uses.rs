@@ -36,24 +36,38 @@ pub(super) fn beside(id: &ObjectId, kind: &str, name: &str) -> ObjectId {
     ObjectId { kind: GroupKind::new("", kind), name: name.to_owned(), ..id.clone() }
 }
 
-/// The kind and name of each object that a pod mounts, reads its variables from or pulls with.
-pub(super) fn mounts(pod: &Value) -> impl Iterator<Item = (&'static str, &str)> {
-    let volumes = pod["volumes"].items();
-    let containers = ["initContainers", "containers"].into_iter().flat_map(|list| pod[list].items());
-    let variables = containers.flat_map(|it| it["env"].items().iter().chain(it["envFrom"].items()));
-    let holders =
-        volumes.iter().chain(volumes.iter().flat_map(|it| it["projected"]["sources"].items())).chain(variables);
-    let named = holders.flat_map(|holder| {
-        REFERENCES.iter().filter_map(|(pointer, kind)| Some((*kind, holder.pointer(pointer)?.as_str()?)))
-    });
-    named.chain(pod["imagePullSecrets"].items().iter().map(|login| ("Secret", login["name"].text())))
+/// Visits the kind and name of each object that a pod mounts or reads its variables from.
+pub(super) fn each_mount(holder: &mut Value, visit: &mut dyn FnMut(&'static str, &mut String)) {
+    for (pointer, kind) in REFERENCES {
+        if let Some(Value::String(name)) = holder.pointer_mut(pointer) {
+            visit(kind, name);
+        }
+    }
+    for list in ["/volumes", "/projected/sources", "/initContainers", "/containers", "/env", "/envFrom"] {
+        holder
+            .pointer_mut(list)
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .flatten()
+            .for_each(|it| each_mount(it, visit));
+    }
+}
+
+/// Those, and what it pulls with.
+pub(super) fn mounts(pod: &Value) -> Vec<(&'static str, String)> {
+    let mut all =
+        Vec::from_iter(pod["imagePullSecrets"].items().iter().map(|it| ("Secret", it["name"].text().to_owned())));
+    each_mount(&mut pod.clone(), &mut |kind, name| all.push((kind, name.clone())));
+    all
 }
 
 impl Uses {
     pub(super) fn add(&mut self, id: &ObjectId, body: &Value) {
         let Some(template) = pod_template(&id.kind, body) else { return };
-        let account = template["spec"].as_object().map(|pod| ("ServiceAccount", workload::service_account(pod)));
-        self.named.extend(mounts(&template["spec"]).chain(account).map(|(kind, name)| beside(id, kind, name)));
+        let account =
+            template["spec"].as_object().map(|pod| ("ServiceAccount", workload::service_account(pod).to_owned()));
+        self.named
+            .extend(mounts(&template["spec"]).into_iter().chain(account).map(|(kind, name)| beside(id, kind, &name)));
         self.pods.push((id.namespace.clone(), template["metadata"]["labels"].text_map()));
         self.workloads.insert(id.clone());
     }

@@ -107,7 +107,7 @@ impl Pod {
         let account = beside(&workload.id, "ServiceAccount", name);
         let wants_token = spec[AUTOMOUNT].as_bool().or_else(|| accounts.get(&account)?.body()[AUTOMOUNT].as_bool());
         let way = match () {
-            () if mounts(spec).any(|it| it == ("Secret", secret)) => Way::Own,
+            () if mounts(spec).contains(&("Secret", secret.to_owned())) => Way::Own,
             () if wants_token == Some(false) && !has_own_token(spec) => Way::None,
             () if is_hook(&workload.object) => Way::AsHook,
             () => Way::InPlace,

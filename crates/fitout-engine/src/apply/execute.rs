@@ -36,6 +36,15 @@ pub(super) struct Execution<'a> {
 
 impl Execution<'_> {
     pub(super) async fn all_steps(&mut self) -> Result<(), Failure> {
+        let (worker, items) = (self.worker, &self.intent.prepared.bundle.items);
+        tokio::select! {
+            result = self.step_by_step() => result?,
+            Err(failure) = worker.follow_originals(items) => return Err(failure),
+        }
+        worker.settle_copies(items).await
+    }
+
+    async fn step_by_step(&mut self) -> Result<(), Failure> {
         let (worker, bundle) = (self.worker, &self.intent.prepared.bundle);
         self.intent.copies.bring_up_to_date(worker).await?;
         self.create_namespaces().await?;

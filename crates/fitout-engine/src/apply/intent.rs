@@ -170,9 +170,10 @@ impl Intent {
         for item in &self.prepared.bundle.items {
             let Some(live) = &self.assessments[item.id()].live else { continue };
             let standard = if item.transient { Standard::Finished } else { Standard::Healthy };
-            match worker.judge().judge(item.id(), &live.value(), standard).await {
+            let live = live.value();
+            match worker.judge().judge(item.id(), &live, standard).await {
                 None => worker.leave_unchecked(item.id()),
-                Some(health) if !health.is_ready() => return false,
+                Some(health) if !health.is_ready() || !worker.leads(item.id(), &live).await => return false,
                 Some(_) => {}
             }
         }

@@ -54,7 +54,7 @@ pub struct ApplyOptions {
     pub only: Vec<AddonName>,
     /// For add-ons that state none.
     #[serde(skip)]
-    pub timeout: Duration,
+    pub timeout: Option<Duration>,
     /// Render again, even where no input has changed.
     pub refresh: bool,
     /// In place of each add-on's own.
@@ -225,7 +225,7 @@ impl Run {
     }
 
     fn timeout_of(&self, prepared: &Prepared) -> Duration {
-        prepared.candidate.snapshot.addon.spec.timeout.map_or(self.options.timeout, |timeout| timeout.0)
+        prepared.candidate.snapshot.addon.timeout(self.options.timeout)
     }
 
     fn worker(&self, prepared: &Prepared) -> Worker {

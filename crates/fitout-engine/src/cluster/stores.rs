@@ -16,7 +16,8 @@ pub(crate) struct Stores {
     cluster: Cluster,
     is_by_namespace: bool,
     by_collection: Mutex<BTreeMap<(String, bool), Slot>>,
-    pods: Mutex<BTreeMap<String, Arc<Mutex<Weak<Store>>>>>,
+    /// By collection, or by the path of their one object.
+    while_held: Mutex<BTreeMap<String, Arc<Mutex<Weak<Store>>>>>,
 }
 
 impl Stores {
@@ -25,7 +26,7 @@ impl Stores {
             cluster: cluster.clone(),
             is_by_namespace: false,
             by_collection: Mutex::default(),
-            pods: Mutex::default(),
+            while_held: Mutex::default(),
         }
     }
 
@@ -70,14 +71,24 @@ impl Stores {
 
     /// A namespace's pods, watched only for as long as somebody holds the store.
     pub(crate) async fn pods(&self, namespace: &str) -> Option<Arc<Store>> {
-        let slot = self.pods.lock().await.entry(namespace.to_owned()).or_default().clone();
-        let mut pods = slot.lock().await;
-        if let Some(store) = pods.upgrade() {
-            return Some(store);
-        }
         let collection = format!("{}/pods", call::member("/api/v1/namespaces", namespace));
-        let store = Store::open(&self.cluster, Query::new(collection, View::Status)).await.ok()?;
-        *pods = Arc::downgrade(&store);
-        Some(store)
+        self.while_held(collection.clone(), Query::new(collection, View::Status)).await.ok()
+    }
+
+    /// One object, whoever's it is, likewise.
+    pub(crate) async fn named(&self, collection: String, name: &str) -> Result<Arc<Store>, ClusterError> {
+        let path = call::member(&collection, name);
+        self.while_held(path, Query::new(collection, View::Whole).field("metadata.name", name)).await
+    }
+
+    async fn while_held(&self, key: String, query: Query) -> Result<Arc<Store>, ClusterError> {
+        let slot = self.while_held.lock().await.entry(key).or_default().clone();
+        let mut held = slot.lock().await;
+        if let Some(store) = held.upgrade() {
+            return Ok(store);
+        }
+        let store = Store::open(&self.cluster, query).await?;
+        *held = Arc::downgrade(&store);
+        Ok(store)
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use fitout_core::addon::USUAL_TIMEOUT;
 use fitout_core::bundle::{Bundle, HookEvent};
 use fitout_core::claims::Claims;
 use fitout_core::issue::{Issue, IssueCode};
@@ -60,14 +61,14 @@ impl Job {
             state: state.clone(),
             served,
             hooks: Bundle::default(),
-            timeout: shared.options.timeout,
+            timeout: shared.options.timeout.unwrap_or(USUAL_TIMEOUT),
         };
         if shared.options.manner != Manner::WithHooks {
             return Ok(job);
         }
         let (Some(snapshot), _) = session.records.latest_snapshot(state).await? else { return Ok(job) };
         session.events.conceal(|redactor| snapshot.rendering.teach(redactor));
-        job.timeout = snapshot.addon.spec.timeout.map_or(job.timeout, |timeout| timeout.0);
+        job.timeout = snapshot.addon.timeout(shared.options.timeout);
         job.hooks = Bundle::of_hooks(&snapshot.addon, &snapshot.rendering.placed, &session.home.discovery.apis());
         // After a rename, the old add-on's hooks would dismantle what the new one runs.
         let mut workloads = state.inventory.with_role(Role::Current).filter(|(id, _)| workload::runs_pods(&id.kind));

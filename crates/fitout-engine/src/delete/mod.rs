@@ -45,7 +45,7 @@ pub struct DeleteOptions {
     pub purge: bool,
     pub manner: Manner,
     /// For add-ons that state none.
-    pub timeout: Duration,
+    pub timeout: Option<Duration>,
     /// Whose add-ons may go. With none, anybody's.
     pub owner: Option<Owner>,
 }

@@ -68,5 +68,5 @@ pub(super) async fn mint(
         ("port", address.port_u16().unwrap_or(443).to_string()),
     ];
     data.extend(trusted_pem(config).map(|pem| ("ca.crt", pem)));
-    Ok((Issued { data, expires_at }, basis))
+    Ok((Issued::new(data, expires_at), basis))
 }

@@ -1,6 +1,9 @@
 //! Filling the Secrets that ask for credentials.
 
 mod access;
+mod authority;
+pub(crate) mod certificate;
+mod copy;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
@@ -10,6 +13,7 @@ use fitout_core::grant::{self, Grant, ISSUER, Issued};
 use fitout_core::object::ObjectId;
 use serde_json::{Value, json};
 
+pub(crate) use self::copy::Originals;
 use crate::cluster::{Call, ClusterError, call, found};
 use crate::record::ledger::now;
 use crate::session::Session;
@@ -20,15 +24,19 @@ fn path(secret: &ObjectId) -> String {
 }
 
 /// Covers all that the credentials would be made from, were they issued now.
-async fn basis(session: &Session, grant: &Grant) -> Result<Digest, ClusterError> {
+async fn basis(session: &Session, id: &ObjectId, grant: &Grant) -> Result<Digest, ClusterError> {
     match grant {
+        Grant::Copy { namespace, name } => Originals::new(id, namespace, name).basis(session).await,
         Grant::Access { namespace, account, server } => access::basis(session, namespace, account, server).await,
+        Grant::Certificate(serving) => certificate::basis(session, id, serving).await,
     }
 }
 
-async fn mint(worker: &Worker, grant: &Grant) -> Result<(Issued, Digest), Failure> {
+async fn mint(worker: &Worker, id: &ObjectId, grant: &Grant) -> Result<(Issued, Digest), Failure> {
     match grant {
+        Grant::Copy { namespace, name } => Originals::new(id, namespace, name).mint(worker).await,
         Grant::Access { namespace, account, server } => access::mint(worker, namespace, account, server).await,
+        Grant::Certificate(serving) => certificate::mint(worker, id, serving).await,
     }
 }
 
@@ -36,7 +44,7 @@ async fn mint(worker: &Worker, grant: &Grant) -> Result<(Issued, Digest), Failur
 pub(crate) async fn renewal(session: &Session, item: &Item) -> Result<Option<&'static str>, ClusterError> {
     let Some(grant) = &item.grant else { return Ok(None) };
     let read = async { found(session.at(item.id())?.cluster.json(Call::get(path(item.id())).metadata_only()).await) };
-    let (live, basis): (Option<Value>, _) = tokio::try_join!(read, basis(session, grant))?;
+    let (live, basis): (Option<Value>, _) = tokio::try_join!(read, basis(session, item.id(), grant))?;
     Ok(grant::renewal(&live.unwrap_or_default(), &basis, now()))
 }
 
@@ -48,8 +56,8 @@ impl Worker {
         else {
             return Ok(false);
         };
-        let (issued, basis) = mint(self, grant).await?;
-        let data = Value::from_iter(issued.data.iter().map(|(key, text)| (*key, STANDARD.encode(text))));
+        let (issued, basis) = mint(self, id, grant).await?;
+        let data = Value::from_iter(issued.data.iter().map(|(key, bytes)| (key, STANDARD.encode(bytes))));
         let metadata = json!({"name": id.name, "annotations": issued.annotations(&basis, now())});
         let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data});
         let call = Call::apply_as(ISSUER, path(id), secret.to_string(), true).metadata_only();

@@ -5,6 +5,7 @@ mod converge;
 pub(crate) mod generated;
 mod hosts;
 mod installed;
+mod secrets;
 mod select;
 mod set;
 mod settings;
@@ -174,6 +175,7 @@ impl Site<'_> {
         problems.invalid.extend(findings.problems);
         if let Some(session) = self.session.filter(|_| is_whole) {
             problems.invalid.extend(settings::check_pull_secrets(session, &set).await?);
+            problems.invalid.extend(secrets::check(session, &set).await?);
         }
         let removed = self.removed_apis(loaded, &set);
         let is_whole = is_whole && removed.is_empty();

@@ -10,7 +10,7 @@ use fitout_core::issue::{Issue, IssueCode};
 use fitout_core::marks;
 use fitout_core::object::ObjectId;
 use futures::FutureExt;
-use futures::future::select_all;
+use futures::future::{select_all, try_join_all};
 use serde_json::Value;
 
 use super::{Failure, Judge, Standard, Worker};
@@ -33,10 +33,12 @@ impl Worker {
 
     /// Waits until each item is up to the standard. Each comes with the state that was last seen of it.
     pub(crate) async fn await_health(&self, items: Vec<(&Item, Live)>, standard: Standard) -> Result<(), Failure> {
-        let mut pending = Vec::new();
+        let (mut pending, mut contenders) = (Vec::new(), Vec::new());
         for (item, seen) in items {
             let (resource, id) =
                 (self.resource(item).await?, self.at(item.id())?.discovery.apis().canonical(item.id()));
+            let must_lead = standard == Standard::Healthy && item.object.annotation(health::LEADER_LEASE).is_some();
+            contenders.extend(must_lead.then(|| (id.clone(), seen.value())));
             pending.push(Awaited { item, id, resource, seen, store: None, judged: None });
         }
         let mut pods: BTreeMap<ObjectId, Option<Arc<Store>>> = BTreeMap::new();
@@ -88,7 +90,8 @@ impl Worker {
             }
             self.obstructed_by(obstacles, gist);
             if still.is_empty() {
-                return Ok(());
+                let waits: Vec<_> = contenders.iter().map(|(id, live)| self.await_leadership(id, live)).collect();
+                return try_join_all(waits).await.map(drop);
             }
             pending = still;
             // A store that was only just subscribed to may already hold the news.

@@ -46,7 +46,7 @@ impl Judge<'_> {
         }
     }
 
-    fn is_rehearsed(&self, id: &ObjectId) -> bool {
+    pub(super) fn is_rehearsed(&self, id: &ObjectId) -> bool {
         self.session.at(id).is_ok_and(|there| there.is_sandbox)
     }
 

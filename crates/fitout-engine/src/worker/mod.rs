@@ -4,6 +4,7 @@ mod awaiting;
 mod handover;
 mod hooks;
 mod judge;
+mod leadership;
 mod pruning;
 mod removing;
 mod role;

@@ -278,7 +278,7 @@ async fn removals(
     names.retain(|name| states.get(name).is_some_and(|state| state.owner == owner));
     let (selection, manner) = (Selection::Named(names), Manner::WithHooks);
     let mut options =
-        DeleteOptions { reach: Reach::default(), purge: false, manner, timeout: PATIENCE, owner: Some(owner) };
+        DeleteOptions { reach: Reach::default(), purge: false, manner, timeout: Some(PATIENCE), owner: Some(owner) };
     let refusals = match fitout_engine::plan_deletion(session, &selection, &options).await {
         Err(fitout_engine::Error::Invalid(refusals)) => refusals,
         planned => return Ok(planned?.addons),

@@ -35,9 +35,9 @@ pub(super) fn at(path: &str, kind: Kind) -> Vec<Value> {
             exclusive("clusterRef", "clusters"),
             exclusive("clusterName", "clusterRef"),
         ],
-        (Kind::Addon, ".source") => vec![one_of(&["chart", "kustomize", "manifests", "catalog"])],
+        (Kind::Addon, ".source") => vec![one_of(&["chart", "kustomize", "manifests", "catalog", "component"])],
         (Kind::AddonVersion, ".source") => vec![
-            one_of(&["chart", "kustomize", "manifests"]),
+            one_of(&["chart", "kustomize", "manifests", "component"]),
             rule("!has(self.catalog)", "an entry's source cannot be another catalog entry"),
         ],
         (_, ".source.chart") => vec![rule(

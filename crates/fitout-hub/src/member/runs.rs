@@ -27,8 +27,6 @@ use crate::blobs::Shelf;
 use crate::unpacked::Slot;
 use crate::{Error, issues};
 
-/// For an add-on that states no `timeout`.
-const TIMEOUT: Duration = Duration::from_secs(300);
 /// Renewed halfway, so a hub may be away for two weeks.
 const CREDENTIAL_LIFETIME: Duration = Duration::from_hours(30 * 24);
 /// How long one add-on's download or render may hold up the others of its run, and how long it may take alone.
@@ -178,8 +176,7 @@ impl Run {
         let traits: BTreeMap<_, _> =
             inputs.iter().map(|input| (input.declared.addon.name().clone(), Traits::of(input))).collect();
         let withdrawals = self.items.iter().map(|item| (item.name.clone(), item.withdrawal.clone())).collect();
-        let options =
-            ApplyOptions { timeout: TIMEOUT, take_over, owner: self.owner(), withdrawals, ..ApplyOptions::default() };
+        let options = ApplyOptions { take_over, owner: self.owner(), withdrawals, ..ApplyOptions::default() };
         let (events, mut loaded) = (self.events(&traits), Loaded::of(inputs));
         while !loaded.inputs.is_empty() {
             let is_alone = is_alone || self.items.len() == 1;
@@ -269,7 +266,7 @@ impl Run {
             reach: Reach::default(),
             purge: false,
             manner: Manner::WithHooks,
-            timeout: TIMEOUT,
+            timeout: None,
             owner: Some(owner.clone()),
         };
         let mut names: BTreeSet<_> = self.items.iter().map(|item| item.name.clone()).collect();

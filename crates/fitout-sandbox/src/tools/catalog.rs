@@ -107,6 +107,14 @@ pub struct Package {
 }
 
 impl Package {
+    /// The control plane of the minor version before the pinned one.
+    pub fn previous_server() -> Self {
+        Self {
+            file: "kubernetes-server-1.33.4-hc050d84_0.conda".to_owned(),
+            sha256: "a961963d4f91b4763933e3ca79fe67572a9a3a3826b1dfea4e159d0aca2f4cb9".to_owned(),
+        }
+    }
+
     /// Name, version and build.
     pub(super) fn stem(&self) -> &str {
         self.file.trim_end_matches(".conda").trim_end_matches(".tar.bz2")

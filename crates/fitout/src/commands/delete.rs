@@ -46,9 +46,9 @@ pub(crate) struct Delete {
     /// Do not ask
     #[arg(short, long)]
     yes: bool,
-    /// How long an add-on's removal may take, unless it states a timeout
-    #[arg(long, value_name = "DURATION", default_value = "5m")]
-    timeout: Timeout,
+    /// How long an add-on's removal may take, unless it states a timeout [default: 5m, or its component's]
+    #[arg(long, value_name = "DURATION")]
+    timeout: Option<Timeout>,
     #[command(flatten)]
     output: Output,
 }
@@ -65,7 +65,8 @@ impl Delete {
             (false, false) => Manner::WithHooks,
         };
         let owner = (!self.take_over).then_some(Owner::CommandLine);
-        let mut options = DeleteOptions { reach, purge: self.purge, manner, timeout: self.timeout.0, owner };
+        let mut options =
+            DeleteOptions { reach, purge: self.purge, manner, timeout: self.timeout.map(|it| it.0), owner };
         if self.dry_run || !self.yes {
             let plan = app.stoppable(fitout_engine::plan_deletion(&session, &selection, &options)).await?;
             match self.output.output {

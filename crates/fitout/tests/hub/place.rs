@@ -24,7 +24,10 @@ pub(crate) struct Plane {
 
 impl Plane {
     pub(crate) fn start() -> Self {
-        let sandbox = start_cluster();
+        Self::of(start_cluster())
+    }
+
+    pub(crate) fn of(sandbox: Arc<Sandbox>) -> Self {
         let authority = reqwest::Certificate::from_pem(sandbox.ca_pem().as_bytes()).unwrap();
         let client = reqwest::Client::builder().no_proxy().pool_max_idle_per_host(0).tls_certs_only([authority]);
         Self { sandbox, client: client.build().unwrap() }

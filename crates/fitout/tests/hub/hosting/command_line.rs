@@ -222,6 +222,41 @@ fn a_hosted_chart_gets_its_pull_secret_and_keeps_the_password_that_it_looks_up()
 }
 
 #[test]
+fn a_secret_that_the_add_on_does_not_fill_is_followed_from_either_cluster() {
+    let sites = Sites::new(Some("b"));
+    let Sites { managed, b, .. } = &sites;
+    b.create_namespace().apply("{apiVersion: v1, kind: Secret, metadata: {name: local}, stringData: {it: there}}");
+    let mounts =
+        "          envFrom: [{secretRef: {name: issued}}, {secretRef: {name: local}}, {secretRef: {name: nowhere}}]\n";
+    let empty = "{apiVersion: v1, kind: Secret, metadata: {name: issued}}";
+    managed.addon("web", "", &[empty, &(deployment("web", "", HELD) + mounts)]);
+    let run = Running::of(&mut sites.command("apply . --cluster $ID"));
+    eventually("it has a pod", || sites.pods()[1] == 1);
+    let pod = b.list("pod").remove(0);
+    let mounted = |index: usize| {
+        let name = pod["spec"]["containers"][0]["envFrom"][index]["secretRef"]["name"].as_str().unwrap();
+        b.get(&format!("secret/{name}"))["data"]["it"].take()
+    };
+    assert_eq!((mounted(0), mounted(1)), (Value::Null, json!("dGhlcmU=")));
+
+    // As a controller would, while the pod waits for it. The value is no text.
+    managed.patch("secret/issued", json!({"data": {"it": "/w=="}}));
+    eventually("the copy follows", || mounted(0) == "/w==");
+    b.patch(
+        &format!("pod/{}", name_of(&pod)),
+        json!({"metadata": {"annotations": {"sandbox.fitout.dev/ready-after": null}}}),
+    );
+    run.finish().ok().says("nowhere, which does not exist");
+    assert_eq!(sites.writes_during(|| drop(sites.apply())), [""; 0]);
+    assert_eq!(sites.status()["issues"], json!([]));
+
+    managed.patch("secret/issued", json!({"data": {"it": null}}));
+    assert!(has_issue(&sites.status(), "CredentialsExpiring"));
+    sites.apply();
+    assert_eq!((mounted(0), &sites.status()["issues"]), (Value::Null, &json!([])));
+}
+
+#[test]
 fn a_helm_release_is_adopted_before_it_is_hosted() {
     let sites = Sites::new(Some("b"));
     let chart = |spec| sites.managed.chart(&sites.managed.expand("$ID-web"), spec, &[&deployment("web", "", "")]);

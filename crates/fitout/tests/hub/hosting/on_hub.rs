@@ -56,8 +56,12 @@ fn an_add_on_follows_its_clusters_annotations_and_is_kept_healthy_on_both() {
     fleet.until_status(INSTALLATION, |status| status["revision"] == 3 && status["status"] == "Active");
 
     host_on(Some("b"));
-    fleet.declare("web", spec, &[WEB, &deployment("second", "", "")]);
+    let second = deployment("second", "", "") + "          envFrom: [{secretRef: {name: theirs}}]\n";
+    fleet.declare("web", spec, &[WEB, &second]);
     fleet.until("it is hosted again", || b.exists("deployment/second"));
+    fleet.until_ready(ADDON);
+    managed.apply("{apiVersion: v1, kind: Secret, metadata: {name: theirs}, data: {it: YQ==}}");
+    fleet.until("the pod has a copy", || b.list("secret").iter().any(|secret| secret["data"]["it"] == "YQ=="));
     fleet.delete(ADDON);
     fleet.until_gone(ADDON);
     assert_eq!((b.list("deployment").len(), b.exists(LOGIN), managed.exists("role/web")), (0, false, false));

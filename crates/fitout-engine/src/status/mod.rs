@@ -1,32 +1,30 @@
 //! `status` and `why`: each add-on's record, judged against its live objects. No Secret is needed.
 
+mod examine;
+mod leadership;
+
+use std::any::Any;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use fitout_core::addon::AddonName;
-use fitout_core::conflict::{self, Policy};
+use fitout_core::conflict;
 use fitout_core::digest::Digest;
-use fitout_core::grant::{self, Standing};
-use fitout_core::health::Health;
 use fitout_core::issue::{Issue, IssueCode};
-use fitout_core::object::{GroupKind, ObjectId};
-use fitout_core::record::{Entry, Revision, Role, State, Status};
+use fitout_core::object::ObjectId;
+use fitout_core::record::{Revision, Role, State, Status};
 use fitout_core::removal::not_installed;
-use fitout_core::workload;
 use futures::FutureExt;
 use futures::future::{BoxFuture, select_all, try_join_all};
-use jiff::Timestamp;
-use serde_json::Value;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
+use self::examine::Finding;
 use crate::cluster::{ClusterError, Store, permitted};
 use crate::error::Error;
-use crate::hosts;
 use crate::record::{States, lock};
 use crate::session::Session;
-use crate::worker::{Judge, Standard, latest_warning};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct AddonStatus {
@@ -77,8 +75,8 @@ impl Pace {
     }
 }
 
-/// Stores by address, each with the means to hear of its next change.
-type Watched = BTreeMap<usize, (Arc<Store>, BoxFuture<'static, ()>)>;
+/// Stores and Leases' observers by address, each with the means to hear of its next change.
+type Watched = BTreeMap<usize, (Arc<dyn Any + Send + Sync>, BoxFuture<'static, ()>)>;
 
 impl<'a> StatusWatch<'a> {
     pub async fn new(session: &'a Session, pace: Pace) -> Result<Self, Error> {
@@ -126,29 +124,16 @@ struct Inspector<'a> {
     pace: Pace,
 }
 
-enum Finding {
-    Unknown,
-    Missing,
-    /// Its hosting cluster cannot be asked.
-    Away(Issue),
-    /// It is in order, but for credentials that are to be issued anew, and may have ceased to work.
-    Renewable {
-        issue: Issue,
-        still_works: bool,
-        edit: String,
-    },
-    /// With what tells this edit of it from the next.
-    Present(Option<Issue>, Vec<conflict::Drift>, String),
-}
-
 impl<'a> Inspector<'a> {
     fn new(session: &'a Session, watched: Option<Mutex<Watched>>, pace: Pace) -> Self {
         Self { session, watched, look_again_at: Mutex::default(), pace }
     }
 
     async fn look_again_in(&self, wait: Duration) {
-        let (mut earliest, at) = (self.look_again_at.lock().await, Instant::now().checked_add(wait));
-        *earliest = earliest.iter().copied().chain(at).min();
+        /// The clock of timers stands still while a machine sleeps.
+        const LONGEST: Duration = Duration::from_hours(1);
+        let (mut earliest, at) = (self.look_again_at.lock().await, Instant::now() + wait.min(LONGEST));
+        *earliest = Some(earliest.map_or(at, |earliest| earliest.min(at)));
     }
 
     async fn all(&self, states: States) -> Result<Statuses, Error> {
@@ -202,7 +187,13 @@ impl<'a> Inspector<'a> {
                     found.push(Issue::about(id, IssueCode::K8sResourceNotFound, "it has been deleted").hint(hint));
                 }
                 Finding::Missing => {}
-                Finding::Present(issue, fields, edit) => {
+                Finding::Present(mut issue, fields, edit, contender) => {
+                    if let Some(contender) = contender {
+                        match permitted(self.leadership(&contender).await)? {
+                            Some(objection) => issue = objection,
+                            None => unknown.push(contender.lease),
+                        }
+                    }
                     damage.extend((!fields.is_empty()).then(|| (id.clone(), edit)));
                     healthy.extend(issue.is_none().then(|| id.to_string()));
                     found.extend(issue);
@@ -259,90 +250,5 @@ impl<'a> Inspector<'a> {
         }
         state.issues.extend(warnings);
         Ok(AddonStatus { state, drift, unknown, damage: (!damage.is_empty()).then(|| Digest::of(&damage)) })
-    }
-
-    /// A hosting cluster that is away must not hide how the other add-ons are.
-    async fn examine_anywhere(&self, state: &State, id: &ObjectId, entry: &Entry) -> Result<Finding, ClusterError> {
-        let Some(host) = &id.host else { return self.examine(state, id, entry).await };
-        let examine = async {
-            let there = self.session.at(id)?;
-            if there.discovery.apis().preferred(&id.kind).is_none() {
-                there.discovery.refresh().await?;
-            }
-            self.examine(state, id, entry).await
-        };
-        let cause = match tokio::time::timeout(hosts::PATIENCE, examine).await {
-            Ok(Ok(finding)) => return Ok(finding),
-            Ok(Err(error)) => error.to_string(),
-            Err(_) => hosts::SILENT.to_owned(),
-        };
-        self.look_again_in(hosts::RETRY).await;
-        Ok(Finding::Away(self.session.hosts.give_up(host, cause).issue()))
-    }
-
-    async fn credentials(&self, id: &ObjectId, live: &Value, edit: &str) -> Option<Finding> {
-        let now = Timestamp::now();
-        let (message, still_works) = match grant::standing(live, now)? {
-            Standing::Fresh { renew_at } => {
-                self.look_again_in(now.duration_until(renew_at).unsigned_abs()).await;
-                return None;
-            }
-            Standing::Due { expires_at } => {
-                self.look_again_in(now.duration_until(expires_at).unsigned_abs()).await;
-                (format!("its credentials expire at {expires_at}"), true)
-            }
-            Standing::Expired => ("its credentials have expired".to_owned(), false),
-            Standing::Lacking => ("its credentials are missing or were edited".to_owned(), false),
-        };
-        let issue =
-            Issue::about(id, IssueCode::CredentialsExpiring, message).hint("`fitout apply` renews them".to_owned());
-        Some(Finding::Renewable { issue, still_works, edit: edit.to_owned() })
-    }
-
-    async fn examine(&self, state: &State, id: &ObjectId, entry: &Entry) -> Result<Finding, ClusterError> {
-        let (session, there) = (self.session, self.session.at(id)?);
-        let apis = there.discovery.apis();
-        let Some(resource) = apis.preferred(&id.kind) else {
-            return Ok(if apis.is_unavailable(&id.kind.group) { Finding::Unknown } else { Finding::Missing });
-        };
-        let store = match there.stores.managed(resource, id.namespace.as_deref()).await {
-            Err(ClusterError::Forbidden(_) | ClusterError::WebhookUnavailable(_)) => return Ok(Finding::Unknown),
-            store => store?,
-        };
-        self.watch(&store).await;
-        store.check()?;
-        let Some(live) = store.read(|listing| listing.get(&apis.canonical(id)).map(|live| live.value())) else {
-            return Ok(Finding::Missing);
-        };
-        let drift = there.drift(Policy::default(), id, &entry.fields, &live).await?;
-        let metadata = &live["metadata"];
-        let edit =
-            format!("{} {}", metadata["uid"], metadata.get("generation").unwrap_or(&metadata["resourceVersion"]));
-        if let Some(finding) =
-            self.credentials(id, &live, &edit).await.filter(|_| drift.is_empty() && state.is_complete())
-        {
-            return Ok(finding);
-        }
-        let standard = if entry.transient { Standard::Finished } else { Standard::Healthy };
-        let health = Judge { session, rules: &state.health }.judge(id, &live, standard).await;
-        let Some(Health::Progressing(mut reason) | Health::Failed(mut reason)) = health else {
-            return Ok(Finding::Present(None, drift, edit));
-        };
-        let mut culprit = id.clone();
-        let mut pods = None;
-        if let Some(namespace) = id.namespace.as_ref().filter(|_| workload::runs_pods(&id.kind)) {
-            pods = there.stores.pods(namespace).await;
-        }
-        if let Some(pods) = &pods {
-            self.watch(pods).await;
-        }
-        if let Some((pod, trouble)) = pods.and_then(|pods| Judge::troubled_pod(&pods, id, &live)) {
-            reason = format!("{reason}; pod {pod}: {trouble}");
-            culprit = ObjectId { kind: GroupKind::new("", "Pod"), name: pod, ..culprit };
-        }
-        if let Some(warning) = latest_warning(session, &culprit).await.filter(|warning| !reason.contains(warning)) {
-            reason = format!("{reason}; last event: {warning}");
-        }
-        Ok(Finding::Present(Some(Issue::unhealthy(id, reason)), drift, edit))
     }
 }
