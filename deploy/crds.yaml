@@ -327,6 +327,9 @@ spec:
               hosted:
                 description: With `false`, its pods stay on a cluster whose add-ons are otherwise hosted.
                 type: boolean
+              hubAccess:
+                description: "On a hub: its pods get a kubeconfig for the hub, in the Secret `NAME-hub-kubeconfig`."
+                type: boolean
               ignoreFields:
                 description: Fields that are set on create and then left to others.
                 items:
@@ -596,7 +599,7 @@ spec:
                       rule: "[has(self.repo), has(self.name), has(self.version)].all(it, it != has(self.path))"
                   component:
                     description: A component that is built into Fitout.
-                    pattern: "^(kube-controller-manager)$|\\$\\{(cluster|vars)\\."
+                    pattern: "^(agent|kube-controller-manager)$|\\$\\{(cluster|vars)\\."
                     type: string
                   git:
                     description: With this, the content's `path` is inside the repository.
@@ -729,6 +732,9 @@ spec:
             default:
               observedGeneration: -1
             properties:
+              agentImage:
+                description: "For the Addon `fitout-agent`: the image that the hub has for it."
+                type: string
               clusters:
                 properties:
                   failed:
@@ -1143,6 +1149,7 @@ spec:
                   component:
                     description: A component that is built into Fitout.
                     enum:
+                    - agent
                     - kube-controller-manager
                     type: string
                   git:
@@ -1267,6 +1274,16 @@ spec:
             description: One cluster that the folder serves.
             nullable: true
             properties:
+              agent:
+                description: "On a hub: it is not reached by a kubeconfig, but has an agent that dials out."
+                properties:
+                  accepted:
+                    description: The fingerprint of the one agent that gets the cluster's work. Removing it revokes that agent.
+                    type: string
+                  heartbeat:
+                    description: How often the agent says that it is there. Defaults to `10s`.
+                    type: string
+                type: object
               configRef:
                 description: A DeploymentConfig for all its add-ons, above `default` and beneath their own.
                 type: string
@@ -1298,10 +1315,25 @@ spec:
                 description: What `${vars.NAME}` stands for on this cluster.
                 type: object
             type: object
+            x-kubernetes-validations:
+            - message: keep one of `agent` and `kubeconfigSecretRef`
+              rule: "!(has(self.agent) && has(self.kubeconfigSecretRef))"
           status:
             default:
               observedGeneration: -1
             properties:
+              agent:
+                properties:
+                  namespace:
+                    description: The hub's namespace for this cluster, which is all that its agent may read.
+                    type: string
+                  request:
+                    description: The fingerprint of an agent that waits to be accepted.
+                    type: string
+                  version:
+                    description: The version of Fitout that it runs.
+                    type: string
+                type: object
               architectures:
                 items:
                   description: A processor, as the label `kubernetes.io/arch` names it.
@@ -1680,6 +1712,9 @@ spec:
                 type: boolean
               goal:
                 description: The goal that `progress` is about.
+                type: string
+              hostingCluster:
+                description: The Cluster that its pods are on, if that is another.
                 type: string
               issues:
                 items:

@@ -180,6 +180,9 @@ pub struct Spec {
     /// With `false`, its pods stay on a cluster whose add-ons are otherwise hosted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hosted: Option<bool>,
+    /// On a hub: its pods get a kubeconfig for the hub, in the Secret `NAME-hub-kubeconfig`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub hub_access: bool,
     /// The one Cluster that gets it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cluster_name: Option<String>,

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use crate::addon::AddonName;
 use crate::diagnostic::Diagnostic;
 use crate::digest::Digest;
 use crate::json::Lenient;
@@ -32,6 +33,8 @@ pub enum Grant {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         server: Option<String>,
     },
+    /// The way to the hub, as the add-on's own account there: `kubeconfig`, `token`, `ca.crt` and `namespace`.
+    Hub { addon: AddonName },
     /// All that another Secret holds: the one on the managed cluster, or else the one of that name beside it.
     Copy { namespace: String, name: String },
     /// A server's certificate and key: `tls.crt` and `tls.key`.
@@ -131,13 +134,13 @@ pub fn standing(live: &Value, now: Timestamp) -> Option<Standing> {
 }
 
 /// Why new credentials are to be issued, if they are.
-pub fn renewal(live: &Value, basis: &Digest, now: Timestamp) -> Option<&'static str> {
+pub fn renewal(live: &Value, basis: Option<&Digest>, now: Timestamp) -> Option<&'static str> {
     match standing(live, now) {
         None | Some(Standing::Lacking) => Some("its credentials are missing or were edited"),
         Some(Standing::Expired) => Some("its credentials have expired"),
         Some(Standing::Due { .. }) => Some("its credentials are due for renewal"),
-        Some(Standing::Fresh { .. }) => {
-            (live["metadata"]["annotations"][BASIS] != basis.as_str()).then_some("what it is made from has changed")
-        }
+        Some(Standing::Fresh { .. }) => basis
+            .filter(|it| live["metadata"]["annotations"][BASIS] != it.as_str())
+            .map(|_| "what it is made from has changed"),
     }
 }

@@ -11,7 +11,7 @@ use crate::catalog::Request;
 use crate::config::Config;
 use crate::diagnostic::did_you_mean;
 use crate::document::Document;
-use crate::fleet::Rollout;
+use crate::fleet::{AgentSpec, Rollout};
 use crate::patch::Patch;
 use crate::selector::{Labels, Selector};
 use crate::version::Version;
@@ -40,6 +40,9 @@ pub struct Cluster {
     /// On a hub: the Secret beside it that holds its kubeconfig. Defaults to `NAME-kubeconfig`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kubeconfig_secret_ref: Option<KubeconfigRef>,
+    /// On a hub: it is not reached by a kubeconfig, but has an agent that dials out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent: Option<AgentSpec>,
     /// Its API server's address in the kubeconfigs that Fitout issues, if pods reach it by another than Fitout does.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub server: Option<String>,

@@ -29,6 +29,7 @@ pub use delete::{DeleteOptions, Manner, Selection, delete, disown, plan_deletion
 pub use error::{Error, Part};
 pub use event::{Activity, Event, Events};
 pub use hosts::Hosts;
+pub use issuer::{HubAccount, HubAccounts};
 pub use link::Link;
 pub use prepare::{Set, prepare_offline};
 pub use pull::{Pulled, pull};

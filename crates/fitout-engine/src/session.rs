@@ -11,6 +11,7 @@ use crate::cluster::{ClusterError, Destination, Stores};
 use crate::error::Error;
 use crate::event::Events;
 use crate::hosts::{Hosts, Reached};
+use crate::issuer::HubAccounts;
 use crate::leases::Leases;
 use crate::link::Link;
 use crate::record::Records;
@@ -23,6 +24,8 @@ pub struct SessionOptions {
     /// Cancelling this stops the work and frees the lock.
     pub stop: CancellationToken,
     pub hosts: Arc<dyn Hosts>,
+    /// For the add-ons that have `hubAccess`.
+    pub hub: Option<Arc<dyn HubAccounts>>,
     /// Of the credentials that it issues. They are renewed halfway.
     pub credential_lifetime: Duration,
 }

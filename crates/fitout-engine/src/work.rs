@@ -1,15 +1,19 @@
 //! One add-on on one cluster with nothing left open: what a hub stores as a revision.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Component, Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 
 use fitout_core::addon::{API_VERSION, Addon, is_dns_label};
+use fitout_core::component::Component;
 use fitout_core::config::Config;
-use fitout_core::diagnostic::Diagnostic;
+use fitout_core::config::images::Image;
+use fitout_core::diagnostic::{Cause, Diagnostic};
 use fitout_core::digest::Digest;
 use fitout_core::document::{self, Declared};
+use fitout_core::fleet::{AGENT, AGENT_IMAGE_KEY};
 use fitout_core::hosting::Host;
 use fitout_core::patch::{self, Body};
+use fitout_core::source::Content;
 use fitout_core::values::Layer;
 use fitout_core::values_from::ValuesFrom;
 use fitout_core::yaml;
@@ -32,7 +36,7 @@ pub struct Work {
     /// Of its source, if that was pinned.
     digest: Option<String>,
     /// The objects that `valuesFrom` names on the hub, by [`ValuesFrom::hub_key`], cut down to its keys.
-    pub hub_values: BTreeMap<String, Value>,
+    hub_values: BTreeMap<String, Value>,
     /// Values that `fitout push` decrypted.
     pub secrets: BTreeSet<String>,
 }
@@ -79,14 +83,49 @@ impl Work {
         })
     }
 
+    /// Gives the agent's own add-on the hub's image, beneath all its values. Any other stays as it is.
+    pub fn offer_agent_image(&mut self, image: Option<&Image>) -> Result<(), Diagnostic> {
+        match image {
+            _ if self.addon.name().as_str() != AGENT => {}
+            Some(image) => {
+                let global = json!({"imageOverrides": {AGENT_IMAGE_KEY: image}});
+                self.values.insert(0, Values::Entry(Map::from_iter([("global".to_owned(), global)])));
+            }
+            None if self.addon.spec.source.content == Content::Component(Component::Agent) => {
+                let hint = "run the hub with --agent-image, or create an image manifest in its namespace";
+                return Err(Diagnostic::new("the hub has no image for its agents").hint(hint));
+            }
+            None => {}
+        }
+        Ok(())
+    }
+
     pub fn wanted_from_hub(&self) -> impl Iterator<Item = &ValuesFrom> {
         self.addon.spec.values_from.iter().filter(|from| from.is_on_hub())
+    }
+
+    /// Takes the one key that `from` names out of the `live` object on the hub.
+    pub fn keep_hub_value(&mut self, from: &ValuesFrom, live: Option<&Value>) -> Result<(), Diagnostic> {
+        match ["data", "binaryData"].into_iter().find_map(|field| Some((field, live?[field].get(from.key())?))) {
+            Some((field, value)) => {
+                self.hub_values.entry(from.hub_key()).or_default()[field][from.key()] = value.clone()
+            }
+            None if from.optional => {}
+            None => {
+                let lack = live.map_or("does not exist".to_owned(), |_| format!("has no key `{}`", from.key()));
+                let problem = Diagnostic::new(format!("the {:?} {} on the hub {lack}", from.kind, from.name))
+                    .because(Cause::Dependency);
+                return Err(problem.hint("create it beside the Addon, or set `optional: true`"));
+            }
+        }
+        Ok(())
     }
 
     /// The archive that holds its source, if that is a local one. Neither can name a place on the hub's disk.
     pub fn archive(&self) -> Option<(&str, &Digest)> {
         let (path, digest) = self.addon.spec.files.first_key_value()?;
-        let is_plain = !path.is_empty() && Path::new(path).components().all(|it| matches!(it, Component::Normal(_)));
+        let is_plain =
+            !path.is_empty() && Path::new(path).components().all(|it| matches!(it, path::Component::Normal(_)));
         (is_plain && digest.as_str().parse::<Digest>().is_ok()).then_some((path, digest))
     }
 

@@ -3,12 +3,18 @@
 use std::time::Duration;
 
 use fitout_core::fleet::{GROUP, VERSION};
+use fitout_core::json::Lenient;
 use fitout_engine::Access;
-use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::api::authentication::v1::TokenRequest;
+use k8s_openapi::api::core::v1::ServiceAccount;
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind, PostParams};
 use kube::client::ClientBuilder;
 use kube::runtime::utils::Backoff;
 use kube::{Api, Client};
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 use tower::limit::ConcurrencyLimitLayer;
 
 use crate::Error;
@@ -46,10 +52,33 @@ impl Kind {
 
 /// A client for the hub, found as kubectl finds it. Its default namespace is the context's.
 pub async fn connect(access: &Access) -> Result<Client, Error> {
-    let mut config = access.config().await?;
+    client(access.config().await?)
+}
+
+pub(crate) fn client(mut config: kube::Config) -> Result<Client, Error> {
     // Longer than a watch lasts, and so only for a connection that has died without a sign.
     config.read_timeout = Some(Duration::from_secs(75));
     Ok(ClientBuilder::try_from(config)?.with_layer(&ConcurrencyLimitLayer::new(CONCURRENT_REQUESTS)).build())
+}
+
+/// A token of a ServiceAccount. The API server may give it a shorter life than was asked for.
+pub(crate) struct Token {
+    pub text: String,
+    pub expires_at: Timestamp,
+    /// By the server's clock alone.
+    pub lifetime: SignedDuration,
+}
+
+pub(crate) async fn token(client: &Client, namespace: &str, account: &str, life: Duration) -> Result<Token, Error> {
+    let spec = json!({"audiences": [], "expirationSeconds": life.as_secs()});
+    let request = TokenRequest::deserialize(json!({"metadata": {}, "spec": spec})).map_err(std::io::Error::other)?;
+    let accounts = Api::<ServiceAccount>::namespaced(client.clone(), namespace);
+    let answer = json!(accounts.create_token_request(account, &PostParams::default(), &request).await?);
+    let time = |value: &Value| value.text().parse::<Timestamp>().map_err(std::io::Error::other);
+    let expires_at = time(&answer["status"]["expirationTimestamp"])?;
+    let issued_at = time(&answer["metadata"]["creationTimestamp"]).unwrap_or_else(|_| Timestamp::now());
+    let text = answer["status"]["token"].text().to_owned();
+    Ok(Token { text, expires_at, lifetime: expires_at.duration_since(issued_at) })
 }
 
 /// An object's `spec` or `status`. One that is missing or malformed counts as empty.

@@ -27,6 +27,28 @@ pub enum Shelf {
     Files,
     /// A revision, or the hub's own copy of the archive that one needs.
     Work,
+    /// A copy of either for an agent, on the hub or on the agent's own cluster.
+    Agent,
+}
+
+/// One shelf of one namespace.
+#[derive(Clone)]
+pub(crate) struct Store {
+    pub client: Client,
+    pub namespace: String,
+    pub shelf: Shelf,
+}
+
+impl Store {
+    pub(crate) async fn get(&self, digest: &Digest) -> Result<Option<Vec<u8>>, Error> {
+        self.shelf.get(&self.client, &self.namespace, digest).await
+    }
+
+    /// Returns whether there was anything to copy.
+    pub(crate) async fn copy_to(&self, other: &Self, digest: &Digest) -> Result<bool, Error> {
+        let Some(bytes) = self.get(digest).await? else { return Ok(false) };
+        other.shelf.put(&other.client, &other.namespace, &bytes, &BTreeMap::new()).await.map(|()| true)
+    }
 }
 
 impl Shelf {
@@ -34,7 +56,12 @@ impl Shelf {
         match self {
             Self::Files => "files",
             Self::Work => "work",
+            Self::Agent => "agent",
         }
+    }
+
+    pub(crate) fn at(self, client: &Client, namespace: &str) -> Store {
+        Store { client: client.clone(), namespace: namespace.to_owned(), shelf: self }
     }
 
     pub fn name(self, digest: &Digest, chunk: usize) -> String {

@@ -9,9 +9,9 @@ use fitout_core::hosting::OCM;
 use fitout_core::selector::Labels;
 use futures::StreamExt;
 use jiff::Timestamp;
-use kube::api::ObjectMeta;
+use kube::api::{ObjectMeta, PartialObjectMeta};
 use kube::runtime::{WatchStreamExt, watcher};
-use kube::{Api, Resource};
+use kube::{Api, Client, Resource};
 use serde::de::DeserializeOwned;
 use tokio::sync::{broadcast, watch};
 
@@ -83,6 +83,16 @@ impl<T> Default for Cache<T> {
             is_filled: watch::Sender::new(false),
             changes: broadcast::Sender::new(UNREAD_CHANGES),
         }
+    }
+}
+
+impl Cache<()> {
+    /// Of the objects in all namespaces, or of those that have `label`.
+    pub(crate) async fn follow_metadata<K>(&self, client: &Client, label: Option<&str>)
+    where
+        K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + 'static,
+    {
+        self.follow(&K::kind(&()), Api::<PartialObjectMeta<K>>::all(client.clone()), label, |_| Some(())).await;
     }
 }
 
@@ -191,11 +201,11 @@ impl<T> Cache<T> {
     }
 
     /// Never returns. An object that `parse` cannot read counts as absent.
-    pub(crate) async fn follow<K>(&self, kind: &str, api: Api<K>, parse: impl Fn(&K) -> Option<T>)
+    pub(crate) async fn follow<K>(&self, kind: &str, api: Api<K>, label: Option<&str>, parse: impl Fn(&K) -> Option<T>)
     where
         K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
     {
-        let config = crate::api::watching();
+        let config = watcher::Config { label_selector: label.map(str::to_owned), ..crate::api::watching() };
         let mut events = std::pin::pin!(watcher(api, config).backoff(crate::api::Pauses::default()));
         let read = |object: &K| Some(Object::new(object.meta(), parse(object)?));
         let (mut listed, mut known_up_to) = (Vec::new(), 0);

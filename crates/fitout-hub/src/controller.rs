@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use fitout_core::config::images::Image;
 use fitout_engine::{Access, Foundry};
 use kube::Client;
 use tokio_util::sync::CancellationToken;
@@ -13,7 +14,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::hub::Hub;
 use crate::leader::{self, Elector};
 use crate::metrics::{Metrics, Role};
-use crate::{Error, api, capi, member, planner};
+use crate::{Error, api, capi, janitor, member, planner};
 
 const PLANNER_LEASE: &str = "fitout-hub";
 
@@ -26,6 +27,10 @@ pub struct Options {
     pub state_namespace: String,
     /// It works on the Clusters with this `fitout.dev/shard` label, or on those with none.
     pub shard: Option<String>,
+    /// The address by which other clusters reach it.
+    pub server: Option<String>,
+    /// For its agents, unless an image manifest names one.
+    pub agent_image: Option<Image>,
     pub foundry: Arc<Foundry>,
     /// A folder for unpacked files.
     pub scratch: PathBuf,
@@ -55,8 +60,10 @@ pub async fn run(options: Options, stop: CancellationToken) -> Result<(), Error>
     let plan = |term: CancellationToken| {
         let hub = hub.clone();
         async move {
-            term.run_until_cancelled(async { tokio::join!(planner::run(&hub), capi::follow(hub.client.clone())) })
-                .await;
+            term.run_until_cancelled(async {
+                tokio::join!(planner::run(&hub), janitor::run(&hub), capi::follow(hub.client.clone()))
+            })
+            .await;
         }
     };
     let shard_lease = hub.options.shard_lease();
@@ -67,7 +74,6 @@ pub async fn run(options: Options, stop: CancellationToken) -> Result<(), Error>
     Ok(())
 }
 
-/// Does `work` whenever this process holds the Lease. Its token is cancelled when it must end.
 async fn lead<W: Future<Output = ()>>(
     (hub, client): (&Hub, &Client),
     role: Role,
@@ -76,19 +82,7 @@ async fn lead<W: Future<Output = ()>>(
     work: impl Fn(CancellationToken) -> W,
 ) {
     let elector = Elector::new(client.clone(), &hub.options.namespace, lease, &hub.identity);
-    while let Some(term) = stop.run_until_cancelled(elector.acquire()).await {
-        tracing::info!(lease, "this process leads");
-        hub.options.metrics.set_leading(role, true);
-        let (ending, lost) = (stop.child_token(), term.lost());
-        let end_if_lost = async {
-            ending.run_until_cancelled(lost.cancelled()).await;
-            ending.cancel();
-        };
-        tokio::join!(work(ending.clone()), end_if_lost);
-        hub.options.metrics.set_leading(role, false);
-        tracing::info!(lease, "this process no longer leads");
-        term.resign().await;
-    }
+    elector.lead(stop, |is_leading| hub.options.metrics.set_leading(role, is_leading), work).await;
 }
 
 /// Keeps the gauges current.

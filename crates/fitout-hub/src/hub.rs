@@ -3,20 +3,23 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use fitout_core::diagnostic::Diagnostic;
-use fitout_core::fleet::{AddonStatus, ClusterStatus, GROUP, Installation, InstallationSpec, OWN_CLUSTER, VERSION};
+use fitout_core::fleet::{
+    AddonStatus, AgentSpec, ClusterStatus, GROUP, Installation, InstallationSpec, OWN_CLUSTER, VERSION,
+};
 use fitout_core::hosting::OCM;
 use fitout_core::source::Source;
 use fitout_engine::load::SecretData;
-use k8s_openapi::api::core::v1::{ConfigMap, ObjectReference, Secret};
-use kube::api::{DynamicObject, PartialObjectMeta, Patch, PatchParams, PostParams};
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::api::core::v1::{ConfigMap, Namespace, ObjectReference, Secret, ServiceAccount};
+use kube::Client;
+use kube::api::{DynamicObject, Patch, PatchParams, PostParams};
 use kube::runtime::events::{Event, EventType, Recorder, Reporter};
-use kube::{Api, Client};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::api::{Kind, MANAGER, section};
 use crate::cache::{Cache, Object};
+use crate::mail::MAILBOX;
 use crate::{Error, Options};
 
 /// The API server's limit on an Event's note.
@@ -43,6 +46,10 @@ pub(crate) struct Hub {
     /// Only their metadata, which tells when one has changed.
     pub secrets: Cache<()>,
     pub config_maps: Cache<()>,
+    /// The metadata of the clusters' own namespaces, and of the accounts and Leases in those.
+    pub mailboxes: Cache<()>,
+    pub accounts: Cache<()>,
+    pub heartbeats: Cache<()>,
     recorder: Recorder,
 }
 
@@ -71,6 +78,7 @@ impl Hub {
         let reporter =
             Reporter { controller: format!("{GROUP}/hub"), instance: Some(identity.chars().take(128).collect()) };
         let (addons, clusters, entries, configs, secrets, config_maps) = Default::default();
+        let (mailboxes, accounts, heartbeats) = Default::default();
         let installations = Cache::grouped_by(|it: &Installation| Some(it.spec.cluster.as_str()));
         let recorder = Recorder::new(client.clone(), reporter);
         Arc::new(Self {
@@ -84,6 +92,9 @@ impl Hub {
             installations,
             secrets,
             config_maps,
+            mailboxes,
+            accounts,
+            heartbeats,
             recorder,
         })
     }
@@ -92,14 +103,16 @@ impl Hub {
     pub(crate) async fn follow(&self) {
         let all = |kind: Kind| kind.api(&self.client, None);
         tokio::join!(
-            self.addons.follow("Addon", all(Kind::Addon), Cached::parse),
-            self.clusters.follow("Cluster", all(Kind::Cluster), Cached::parse),
-            self.entries.follow("AddonVersion", all(Kind::AddonVersion), Cached::parse),
-            self.configs.follow("DeploymentConfig", all(Kind::DeploymentConfig), Cached::parse),
-            self.installations.follow("Installation", all(Kind::Installation), Cached::parse),
-            self.secrets.follow("Secret", Api::<PartialObjectMeta<Secret>>::all(self.client.clone()), |_| Some(())),
-            self.config_maps
-                .follow("ConfigMap", Api::<PartialObjectMeta<ConfigMap>>::all(self.client.clone()), |_| Some(())),
+            self.addons.follow("Addon", all(Kind::Addon), None, Cached::parse),
+            self.clusters.follow("Cluster", all(Kind::Cluster), None, Cached::parse),
+            self.entries.follow("AddonVersion", all(Kind::AddonVersion), None, Cached::parse),
+            self.configs.follow("DeploymentConfig", all(Kind::DeploymentConfig), None, Cached::parse),
+            self.installations.follow("Installation", all(Kind::Installation), None, Cached::parse),
+            self.secrets.follow_metadata::<Secret>(&self.client, None),
+            self.config_maps.follow_metadata::<ConfigMap>(&self.client, None),
+            self.mailboxes.follow_metadata::<Namespace>(&self.client, Some(MAILBOX)),
+            self.accounts.follow_metadata::<ServiceAccount>(&self.client, Some(MAILBOX)),
+            self.heartbeats.follow_metadata::<Lease>(&self.client, Some(MAILBOX)),
         );
     }
 
@@ -112,12 +125,16 @@ impl Hub {
             self.installations.filled(),
             self.secrets.filled(),
             self.config_maps.filled(),
+            self.mailboxes.filled(),
+            self.accounts.filled(),
+            self.heartbeats.filled(),
         );
     }
 
     pub(crate) fn is_own(&self, cluster: &ClusterObject) -> bool {
         (cluster.namespace.as_str(), cluster.name.as_str()) == (self.options.namespace.as_str(), OWN_CLUSTER)
             && cluster.body.spec["kubeconfigSecretRef"].is_null()
+            && !cluster.is_pulled()
     }
 
     /// Fails with a conflict if the object is there, and the cache behind.
@@ -209,11 +226,7 @@ impl Hub {
 
     pub(crate) async fn login(&self, namespace: &str, source: &Source) -> Result<Option<SecretData>, Error> {
         let Some(name) = source.secret_ref.as_ref().map(|it| &it.name) else { return Ok(None) };
-        let missing = || {
-            Diagnostic::new(format!("the Secret {name}, which `secretRef` names, does not exist"))
-                .hint("create it beside the Addon")
-        };
-        Ok(Some(self.secret(namespace, name).await?.ok_or_else(missing)?))
+        Ok(Some(self.secret(namespace, name).await?.ok_or_else(|| crate::stored::no_login(name))?))
     }
 
     /// Records an Event and a log line, and waits for neither.
@@ -246,6 +259,17 @@ impl Hub {
 }
 
 impl ClusterObject {
+    pub(crate) fn is_pulled(&self) -> bool {
+        !self.body.spec["agent"].is_null()
+    }
+
+    /// A heartbeat that cannot be read must not revoke the agent. The planner says what is wrong with it.
+    pub(crate) fn agent(&self) -> Option<AgentSpec> {
+        let agent = self.is_pulled().then(|| &self.body.spec["agent"])?;
+        let accepted = Deserialize::deserialize(&agent["accepted"]).ok();
+        Some(AgentSpec { accepted, heartbeat: Deserialize::deserialize(&agent["heartbeat"]).ok() })
+    }
+
     pub(crate) fn secret_name(&self) -> String {
         crate::kubeconfig::secret_name(&self.name, &self.body.spec)
     }

@@ -19,3 +19,10 @@ pub(crate) fn access(secret: &str, mut data: SecretData, spec: &Value) -> Result
     let file = data.remove(&key).ok_or_else(|| lacking().hint("name the right one in `kubeconfigSecretRef.key`"))?;
     Ok(Access { untrusted: Some(Untrusted(file.into())), ..Access::default() })
 }
+
+pub(crate) fn check_pushed(spec: &Value) -> Result<(), Diagnostic> {
+    match spec["agent"] {
+        Value::Null => Ok(()),
+        _ => Err(Diagnostic::new("it has an agent, and cannot be reached from the hub")),
+    }
+}

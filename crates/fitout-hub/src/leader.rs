@@ -71,6 +71,29 @@ impl Elector {
         Self { seat: Seat::new(client, namespace.into(), lease_name.into()), identity: identity.into() }
     }
 
+    /// Does `work` whenever this process holds the Lease. Its token is cancelled when it must end.
+    pub(crate) async fn lead<W: Future<Output = ()>>(
+        &self,
+        stop: &CancellationToken,
+        tell: impl Fn(bool),
+        work: impl Fn(CancellationToken) -> W,
+    ) {
+        let lease = &self.seat.name;
+        while let Some(term) = stop.run_until_cancelled(self.acquire()).await {
+            tracing::info!(lease, "this process leads");
+            tell(true);
+            let (ending, lost) = (stop.child_token(), term.lost());
+            let end_if_lost = async {
+                ending.run_until_cancelled(lost.cancelled()).await;
+                ending.cancel();
+            };
+            tokio::join!(work(ending.clone()), end_if_lost);
+            tell(false);
+            tracing::info!(lease, "this process no longer leads");
+            term.resign().await;
+        }
+    }
+
     /// Waits for its turn, through any error. If this is dropped just as its write lands, the Lease
     /// expires or goes to the next call.
     pub async fn acquire(&self) -> Term {

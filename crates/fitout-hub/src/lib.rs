@@ -1,8 +1,10 @@
 //! The hub: Fitout's engine as a Kubernetes controller for a fleet of clusters.
 //!
 //! A planner works out what each cluster is to have, and paces changes by writing `Installation`s. A
-//! worker for each cluster carries those out with the engine, and reports in their status.
+//! worker for each cluster carries those out with the engine, and reports in their status. For a
+//! cluster that the hub cannot reach, the same worker runs in an agent there.
 
+pub mod agent;
 pub mod api;
 pub mod archive;
 pub mod blobs;
@@ -14,8 +16,10 @@ pub mod crds;
 mod error;
 mod hub;
 mod issues;
+mod janitor;
 mod kubeconfig;
 pub mod leader;
+pub mod mail;
 mod member;
 pub mod metrics;
 mod pacing;
@@ -23,6 +27,7 @@ mod planner;
 pub mod probes;
 mod stored;
 mod unpacked;
+mod worker;
 
 pub use controller::{Options, run};
 pub use error::Error;

@@ -1,5 +1,6 @@
 //! Reading the Secrets and ConfigMaps that lie beside an Addon.
 
+use fitout_core::diagnostic::Diagnostic;
 use fitout_core::values_from::{Holder, ValuesFrom};
 use fitout_engine::load::SecretData;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
@@ -20,4 +21,9 @@ pub(crate) async fn holder(client: &Client, namespace: &str, from: &ValuesFrom) 
         Holder::Secret => Api::<Secret>::namespaced(client, namespace).get_opt(name).await?.map(|it| json!(it)),
         Holder::ConfigMap => Api::<ConfigMap>::namespaced(client, namespace).get_opt(name).await?.map(|it| json!(it)),
     })
+}
+
+pub(crate) fn no_login(name: &str) -> Diagnostic {
+    Diagnostic::new(format!("the Secret {name}, which `secretRef` names, does not exist"))
+        .hint("create it beside the Addon")
 }

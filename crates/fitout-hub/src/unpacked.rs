@@ -10,8 +10,7 @@ use fitout_core::source::Files;
 use tempfile::TempDir;
 use tokio::sync::OnceCell;
 
-use crate::blobs::Shelf;
-use crate::hub::Hub;
+use crate::blobs::{Shelf, Store};
 use crate::{Error, archive};
 
 const PREFIX: &str = "fitout-unpacked-";
@@ -44,8 +43,8 @@ impl Folders {
 }
 
 impl Slot {
-    pub(crate) async fn fill(&self, hub: &Hub, namespace: &str, shelf: Shelf, files: &Files) -> Result<&Folder, Error> {
-        self.0.get_or_try_init(|| Folder::unpack(hub, namespace, shelf, files)).await
+    pub(crate) async fn fill(&self, store: &Store, scratch: &Path, files: &Files) -> Result<&Folder, Error> {
+        self.0.get_or_try_init(|| Folder::unpack(store, scratch, files)).await
     }
 
     pub(crate) fn folder(&self) -> Option<&Folder> {
@@ -58,7 +57,7 @@ impl Folder {
         self.folder.path()
     }
 
-    async fn unpack(hub: &Hub, namespace: &str, shelf: Shelf, files: &Files) -> Result<Self, Error> {
+    async fn unpack(store: &Store, scratch: &Path, files: &Files) -> Result<Self, Error> {
         let is_plain = |path: &String| {
             !path.is_empty() && Path::new(path).components().all(|it| matches!(it, Component::Normal(_)))
         };
@@ -70,10 +69,9 @@ impl Folder {
                 .hint("push the Addon again")
                 .into());
         }
-        let (folder, mut secrets) =
-            (tempfile::Builder::new().prefix(PREFIX).tempdir_in(&hub.options.scratch)?, BTreeMap::new());
+        let (folder, mut secrets) = (tempfile::Builder::new().prefix(PREFIX).tempdir_in(scratch)?, BTreeMap::new());
         for (path, digest) in files {
-            let bytes = shelf.get(&hub.client, namespace, digest).await?.ok_or_else(|| missing(path, shelf, digest))?;
+            let bytes = store.get(digest).await?.ok_or_else(|| missing(path, store.shelf, digest))?;
             // One that lies inside another is there already, but may have been sent decrypted.
             let to = folder.path().join(path);
             let unpack = move || {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::hosts::Contexts;
+use crate::hosts::{Contexts, NoHub};
 use crate::output::say;
 use anyhow::Result;
 use fitout_core::catalog::Platform;
@@ -12,8 +12,8 @@ use fitout_core::diagnostic::Diagnostic;
 use fitout_core::fleet::HUB_NAMESPACE;
 use fitout_engine::load::{self, Documents, Loaded};
 use fitout_engine::{
-    Access, ClusterError, Error, Events, Fit, Hosts, Link, Program, Programs, ResolveOptions, Session, SessionOptions,
-    Set, Workshop, assumed_kubernetes, prepare_offline, resolve,
+    Access, ClusterError, Error, Events, Fit, Hosts, HubAccounts, Link, Program, Programs, ResolveOptions, Session,
+    SessionOptions, Set, Workshop, assumed_kubernetes, prepare_offline, resolve,
 };
 use fitout_hub::client::Hub;
 use fitout_sandbox::{Sandbox, Tool, Toolbox};
@@ -241,12 +241,22 @@ impl App {
 
     /// A session on a cluster that is reached already, such as one of a hub's.
     pub(crate) async fn open_member(&self, link: &Arc<Link>, hosts: Arc<dyn Hosts>) -> Result<Arc<Session>, Error> {
+        self.open_on(link, hosts, None).await
+    }
+
+    async fn open_on(
+        &self,
+        link: &Arc<Link>,
+        hosts: Arc<dyn Hosts>,
+        hub: Option<Arc<dyn HubAccounts>>,
+    ) -> Result<Arc<Session>, Error> {
         let ClusterOptions { state_namespace, lock_timeout, .. } = self.cluster.clone();
         let options = SessionOptions {
             state_namespace,
             lock_timeout,
             stop: self.stop.clone(),
             hosts,
+            hub,
             credential_lifetime: CREDENTIAL_LIFETIME,
         };
         Session::open(link, options, self.events.clone()).await
@@ -261,7 +271,8 @@ impl App {
     }
 
     async fn open_with(&self, access: &Access, hosts: Contexts) -> Result<Arc<Session>> {
-        self.stoppable(async { self.open_member(&Link::new(access).await?, Arc::new(hosts)).await }).await
+        let hub = matches!(hosts, Contexts::Rehearsed(_)).then(|| Arc::new(NoHub) as _);
+        self.stoppable(async { self.open_on(&Link::new(access).await?, Arc::new(hosts), hub).await }).await
     }
 }
 

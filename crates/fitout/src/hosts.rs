@@ -1,8 +1,10 @@
-//! How the command line reaches a hosting cluster.
+//! How the command line reaches the other clusters that an add-on may need.
 
+use fitout_core::addon::AddonName;
 use fitout_core::hosting::Host;
-use fitout_engine::{Access, Hosts};
+use fitout_engine::{Access, Hosts, HubAccount, HubAccounts};
 use futures::future::BoxFuture;
+use jiff::{SignedDuration, Timestamp};
 
 pub(crate) enum Contexts {
     /// Other contexts of the same kubeconfig, and those that --hosting-context has given by name.
@@ -26,5 +28,19 @@ impl Hosts for Contexts {
 
     fn checks_identity(&self) -> bool {
         false
+    }
+}
+
+/// A rehearsal has none, so `hubAccess` gets a kubeconfig that leads nowhere.
+pub(crate) struct NoHub;
+
+impl HubAccounts for NoHub {
+    fn account<'a>(&'a self, _: &'a AddonName) -> BoxFuture<'a, Result<HubAccount, String>> {
+        let (server, trust) = ("https://hub.invalid".to_owned(), kube::Config::new(Default::default()));
+        Box::pin(async { Ok(HubAccount { uid: String::new(), namespace: "default".to_owned(), server, trust }) })
+    }
+
+    fn token<'a>(&'a self, _: &'a AddonName) -> BoxFuture<'a, Result<(String, Timestamp), String>> {
+        Box::pin(async { Ok(("rehearsal".to_owned(), Timestamp::now() + SignedDuration::from_hours(24))) })
     }
 }

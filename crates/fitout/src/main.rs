@@ -2,6 +2,7 @@
 
 mod app;
 mod commands;
+mod daemon;
 mod folder;
 mod hosts;
 mod options;

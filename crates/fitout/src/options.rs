@@ -243,3 +243,8 @@ fn patience(text: &str) -> Result<Duration, fitout_core::addon::InvalidTimeout> 
         _ => text.parse().map(|Timeout(duration)| duration),
     }
 }
+
+pub(crate) fn https(text: &str) -> Result<String, &'static str> {
+    let is_valid = text.strip_prefix("https://").is_some_and(|rest| !rest.is_empty() && !rest.contains([' ', '@']));
+    is_valid.then(|| text.trim_end_matches('/').to_owned()).ok_or("write it like https://10.0.0.1:6443")
+}

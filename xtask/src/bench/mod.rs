@@ -1,4 +1,4 @@
-//! `cargo xtask bench`: a release build against the critical path, against Helmfile, on the corpus, and as a hub.
+//! `cargo xtask bench`: a release build against the critical path, against Helmfile, on the corpus, as a hub and as an agent.
 
 mod catalog;
 mod figure;
@@ -53,6 +53,7 @@ enum Part {
     Corpus,
     Catalog,
     Hub,
+    Agent,
 }
 
 impl Bench {
@@ -78,6 +79,9 @@ impl Bench {
         }
         if wants(Part::Hub) {
             figures.extend(hub::figures(&self.repeat("Hub", || hub::Trial::run(&binary, self.hub))?, self.hub));
+        }
+        if wants(Part::Agent) {
+            figures.extend(hub::agent::figures(&self.repeat("Agent", || hub::agent::Trial::run(&binary, self.hub))?));
         }
         println!("Runs: {}. Cores: {}.\n", self.runs, std::thread::available_parallelism()?);
         let rows: Vec<_> = figures.iter().map(Figure::row).collect();

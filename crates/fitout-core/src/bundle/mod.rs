@@ -59,7 +59,7 @@ impl Bundle {
     pub fn new(addon: &Addon, rendered: &[(Object, Place)], apis: &Apis) -> Result<Self, Vec<Diagnostic>> {
         let mut bundle = Self::default();
         let mut problems = Vec::new();
-        for (object, place) in &hosting::place(addon, rendered.to_vec())? {
+        for (object, place) in &hosting::place(addon, rendered.iter().cloned().chain(hub_login(addon)).collect())? {
             if let Err(problem) = bundle.add(addon, object, place, apis) {
                 let message = format!("{}: {}", object.id(), problem.message);
                 problems.push(Diagnostic { message, ..problem }.at(place.clone()));
@@ -231,6 +231,13 @@ impl Item {
     pub fn problem(&self, message: impl AsRef<str>) -> Diagnostic {
         Diagnostic::new(format!("{}: {}", self.id(), message.as_ref())).at(self.place.clone())
     }
+}
+
+/// The Secret that `hubAccess` asks for.
+fn hub_login(addon: &Addon) -> Option<(Object, Place)> {
+    let grant = addon.spec.hub_access.then(|| Grant::Hub { addon: addon.name().clone() })?;
+    let secret = Object::new(&grant.secret(&hosting::hub_kubeconfig(addon.name()))).ok()?;
+    Some((secret, Place::file("hubAccess")))
 }
 
 /// The Namespace that `namespaceMetadata` describes.

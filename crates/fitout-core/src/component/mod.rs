@@ -1,5 +1,6 @@
 //! Built-in components: add-ons whose objects Fitout writes itself, from typed values.
 
+mod agent;
 mod controller_manager;
 mod needs;
 
@@ -26,6 +27,7 @@ use crate::version::Version;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Component {
+    Agent,
     KubeControllerManager,
 }
 
@@ -65,10 +67,11 @@ struct Recipe {
 }
 
 impl Component {
-    pub const ALL: &[Self] = &[Self::KubeControllerManager];
+    pub const ALL: &[Self] = &[Self::Agent, Self::KubeControllerManager];
 
     fn recipe(self) -> Recipe {
         match self {
+            Self::Agent => Recipe::of::<agent::Values>("agent"),
             Self::KubeControllerManager => Recipe::of::<controller_manager::Values>("kube-controller-manager"),
         }
     }

@@ -69,6 +69,7 @@ fn spec(field: &Field) -> Option<Spec> {
             service_account_role_ref: fields.optional("serviceAccountRoleRef", role_ref),
             tags: fields.optional("tags", names::tags).unwrap_or_default(),
             hosted: fields.optional("hosted", boolean),
+            hub_access: fields.optional("hubAccess", boolean).unwrap_or_default(),
             cluster_name: fields.optional("clusterName", names::object_name),
             clusters: fields.optional("clusters", site::clusters),
             cluster_ref: fields.optional("clusterRef", site::cluster_ref),

@@ -6,13 +6,15 @@ use super::field::{Field, boolean, list, parsed, text, values, word};
 use super::record::record;
 use super::{names, patches, requires};
 use crate::addon::Timeout;
-use crate::fleet::{Amount, OnBreach, Rollout, Stage};
+use crate::fleet::{AgentSpec, Amount, OnBreach, Rollout, Stage};
 use crate::selector::Selector;
 use crate::site::{Cluster, ClusterName, ClusterRef, Clusters, KubeconfigRef, Override, Vars};
 
 pub(super) fn cluster(field: &Field) -> Option<Cluster> {
     record(field, "{context: prod, vars: {region: eu-west-1}}", |fields| {
+        fields.exclude("agent", "kubeconfigSecretRef");
         Some(Cluster {
+            agent: fields.optional("agent", agent),
             context: fields.optional("context", text),
             vars: fields.optional("vars", vars).unwrap_or_default(),
             config_ref: fields.optional("configRef", names::object_name),
@@ -24,6 +26,19 @@ pub(super) fn cluster(field: &Field) -> Option<Cluster> {
             }),
             server: fields.optional("server", |field| super::source::url(field, &["https://"])),
             suspend: fields.optional("suspend", boolean).unwrap_or_default(),
+        })
+    })
+}
+
+fn agent(field: &Field) -> Option<AgentSpec> {
+    let heartbeat = |field: &Field| match parsed::<Timeout>(field)? {
+        often if often.0 < AgentSpec::SHORTEST_HEARTBEAT => field.fail("is too short", "write at least `1s`"),
+        heartbeat => Some(heartbeat),
+    };
+    record(field, "{heartbeat: 10s}", |fields| {
+        Some(AgentSpec {
+            accepted: fields.optional("accepted", parsed),
+            heartbeat: fields.optional("heartbeat", heartbeat),
         })
     })
 }

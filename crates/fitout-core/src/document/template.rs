@@ -9,7 +9,7 @@ use crate::addon::{Addon, AddonName};
 use crate::catalog::Request;
 use crate::config::Config;
 use crate::diagnostic::{Diagnostic, Place};
-use crate::fleet::Rollout;
+use crate::fleet::{AGENT, KLUSTERLET_CONFIG, Rollout};
 use crate::hosting::Setting;
 use crate::limits;
 use crate::lock::AddonPins;
@@ -127,7 +127,8 @@ impl Template {
     }
 
     pub fn bind(&self, site: Site) -> Result<Binding, Vec<Diagnostic>> {
-        if !self.is_for(site).map_err(|problem| vec![problem])? {
+        let needs_no_agent = self.is_agent() && site.cluster.is_some_and(|cluster| cluster.spec.agent.is_none());
+        if !self.is_for(site).map_err(|problem| vec![problem])? || needs_no_agent {
             return Ok(Binding::Absent(Absence::Unselected));
         }
         let overrides = self.matching_overrides(site);
@@ -238,7 +239,27 @@ impl Template {
         (0..self.override_count()).filter(matches).collect()
     }
 
+    fn is_agent(&self) -> bool {
+        self.name.as_str() == AGENT
+    }
+
+    /// For the agent, the one that its Cluster names for it lies on top.
     fn config(&self, site: Site) -> Result<Config, Vec<Diagnostic>> {
+        let own = self.own_config(site)?;
+        let named =
+            site.cluster.filter(|_| self.is_agent()).and_then(|it| Some((it, it.annotation(KLUSTERLET_CONFIG)?)));
+        let Some((cluster, name)) = named.filter(|(_, name)| !name.is_empty()) else { return Ok(own) };
+        site.configs.get(name).map(|config| config.spec.clone().over(&own)).ok_or_else(|| {
+            let problem = Diagnostic::new(format!(
+                "the Cluster {} names the DeploymentConfig `{name}` for its agent, and there is none",
+                cluster.name
+            ));
+            let hint = other_names(name, site.configs.keys(), "add a document of `kind: DeploymentConfig`");
+            vec![problem.at(cluster.annotation_place(KLUSTERLET_CONFIG)).hint(hint)]
+        })
+    }
+
+    fn own_config(&self, site: Site) -> Result<Config, Vec<Diagnostic>> {
         let shared = site.config(None);
         let Some(reference) = self.written.get("spec.configRef") else { return Ok(shared) };
         let expanded = self.expand(&reference.node, site, &shared.vars)?;

@@ -109,6 +109,9 @@ pub struct InstallationStatus {
     pub owned: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
+    /// The Cluster that its pods are on, if that is another.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hosting_cluster: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<Version>,
     /// The number in the cluster's own record, as `fitout history` has it.

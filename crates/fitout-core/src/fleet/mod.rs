@@ -1,10 +1,14 @@
 //! The objects that a hub keeps, and the rules by which a change moves through its clusters.
 
+mod agent;
 mod installation;
 mod rollout;
 mod status;
 mod step;
 
+pub use self::agent::{
+    AGENT, AGENT_IMAGE_KEY, AgentSpec, AgentStatus, DISABLE_AUTO_IMPORT, KLUSTERLET_CONFIG, manifest_release,
+};
 pub use self::installation::{Assignment, Goal, Installation, InstallationSpec, InstallationStatus, Needed, Progress};
 pub use self::rollout::{Amount, OnBreach, Rollout, Stage};
 pub use self::status::{
@@ -16,6 +20,8 @@ pub const GROUP: &str = "fitout.dev";
 pub const VERSION: &str = "v1alpha1";
 /// Where the hub runs, unless it is told otherwise.
 pub const HUB_NAMESPACE: &str = "fitout-system";
+/// The name of the hub's own add-on, and of the account and roles that all its shards share.
+pub const HUB: &str = "fitout-hub";
 /// The `Cluster` in the hub's namespace that stands for the hub's own cluster.
 pub const OWN_CLUSTER: &str = "in-cluster";
 /// On an Addon, until it has left its clusters.

@@ -6,7 +6,9 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::AgentStatus;
 use crate::catalog::Architecture;
+use crate::config::images::Image;
 use crate::issue::Issue;
 use crate::lock::Pin;
 use crate::record::Status;
@@ -96,6 +98,10 @@ pub struct AddonStatus {
     /// What its floating sources came to, for all clusters.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub pins: Vec<Pin>,
+    /// For the Addon `fitout-agent`: the image that the hub has for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub agent_image: Option<Image>,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub created_at: Option<Timestamp>,
@@ -181,6 +187,8 @@ pub struct ClusterStatus {
     /// The one process that may work on it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub held_by: Option<Holder>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent: Option<AgentStatus>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
 }

@@ -1,6 +1,6 @@
 //! Finding a cluster and its credentials, as kubectl does.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use jiff::{SignedDuration, Timestamp};
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
@@ -42,6 +42,10 @@ impl Access {
             }
             Err(error) => return Err(unusable(error)),
         };
+        // As in kubectl, the file wins: it is read again, and so follows a renewal.
+        if config.auth_info.token_file.as_ref().is_some_and(|file| Path::new(file).is_file()) {
+            config.auth_info.token = None;
+        }
         if let Some(user) = &self.as_user {
             config.auth_info.impersonate = Some(user.clone());
         }

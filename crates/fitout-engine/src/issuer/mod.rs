@@ -4,6 +4,7 @@ mod access;
 mod authority;
 pub(crate) mod certificate;
 mod copy;
+mod hub;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
@@ -14,6 +15,7 @@ use fitout_core::object::ObjectId;
 use serde_json::{Value, json};
 
 pub(crate) use self::copy::Originals;
+pub use self::hub::{HubAccount, HubAccounts};
 use crate::cluster::{Call, ClusterError, call, found};
 use crate::record::ledger::now;
 use crate::session::Session;
@@ -24,12 +26,13 @@ fn path(secret: &ObjectId) -> String {
 }
 
 /// Covers all that the credentials would be made from, were they issued now.
-async fn basis(session: &Session, id: &ObjectId, grant: &Grant) -> Result<Digest, ClusterError> {
-    match grant {
-        Grant::Copy { namespace, name } => Originals::new(id, namespace, name).basis(session).await,
-        Grant::Access { namespace, account, server } => access::basis(session, namespace, account, server).await,
-        Grant::Certificate(serving) => certificate::basis(session, id, serving).await,
-    }
+async fn basis(session: &Session, id: &ObjectId, grant: &Grant) -> Result<Option<Digest>, ClusterError> {
+    Ok(Some(match grant {
+        Grant::Copy { namespace, name } => Originals::new(id, namespace, name).basis(session).await?,
+        Grant::Access { namespace, account, server } => access::basis(session, namespace, account, server).await?,
+        Grant::Certificate(serving) => certificate::basis(session, id, serving).await?,
+        Grant::Hub { addon } => return Ok(hub::basis(session, addon).await),
+    }))
 }
 
 async fn mint(worker: &Worker, id: &ObjectId, grant: &Grant) -> Result<(Issued, Digest), Failure> {
@@ -37,6 +40,7 @@ async fn mint(worker: &Worker, id: &ObjectId, grant: &Grant) -> Result<(Issued, 
         Grant::Copy { namespace, name } => Originals::new(id, namespace, name).mint(worker).await,
         Grant::Access { namespace, account, server } => access::mint(worker, namespace, account, server).await,
         Grant::Certificate(serving) => certificate::mint(worker, id, serving).await,
+        Grant::Hub { addon } => hub::mint(&worker.session, addon).await,
     }
 }
 
@@ -45,7 +49,7 @@ pub(crate) async fn renewal(session: &Session, item: &Item) -> Result<Option<&'s
     let Some(grant) = &item.grant else { return Ok(None) };
     let read = async { found(session.at(item.id())?.cluster.json(Call::get(path(item.id())).metadata_only()).await) };
     let (live, basis): (Option<Value>, _) = tokio::try_join!(read, basis(session, item.id(), grant))?;
-    Ok(grant::renewal(&live.unwrap_or_default(), &basis, now()))
+    Ok(grant::renewal(&live.unwrap_or_default(), basis.as_ref(), now()))
 }
 
 impl Worker {

@@ -15,6 +15,12 @@ pub(crate) fn read_file(path: &Path) -> Result<Vec<u8>, Diagnostic> {
     read_limited(path, file)
 }
 
+/// One file, or standard input for `-`, with what to call it.
+pub fn read_argument(path: &Path) -> Result<(String, Vec<u8>), Diagnostic> {
+    let bytes = if path == Path::new("-") { read_limited(path, io::stdin()) } else { read_file(path) };
+    Ok((label(path), bytes?))
+}
+
 /// A pipe has no size, so this stops one byte past the limit, for the parser to refuse.
 pub(super) fn read_limited(path: &Path, source: impl Read) -> Result<Vec<u8>, Diagnostic> {
     let mut bytes = Vec::new();

@@ -22,8 +22,8 @@ use fitout_core::limits;
 use fitout_core::site::{Cluster, Configs, other_names};
 
 pub use self::bind::Loaded;
-pub use self::disk::tidy;
 pub(crate) use self::disk::{folder_of, label, read_file};
+pub use self::disk::{read_argument, tidy};
 pub use self::fetch::{Sealed, SecretData};
 pub use self::input::{Input, Stored, ValuesLayer};
 pub use self::matches::matches;

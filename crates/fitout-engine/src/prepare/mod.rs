@@ -177,6 +177,9 @@ impl Site<'_> {
             problems.invalid.extend(settings::check_pull_secrets(session, &set).await?);
             problems.invalid.extend(secrets::check(session, &set).await?);
         }
+        if self.session.is_some_and(|session| session.options.hub.is_none()) {
+            problems.invalid.extend(secrets::need_a_hub(loaded, &set));
+        }
         let removed = self.removed_apis(loaded, &set);
         let is_whole = is_whole && removed.is_empty();
         problems.invalid.extend(removed);

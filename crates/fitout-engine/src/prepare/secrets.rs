@@ -1,4 +1,4 @@
-//! Holding the Secrets that components take from their callers against the cluster, before the run's first write.
+//! Making sure of the Secrets that add-ons are to be given, before the run's first write.
 
 use std::collections::BTreeSet;
 
@@ -15,8 +15,19 @@ use serde_json::{Map, Value};
 use super::{Prepared, Set};
 use crate::cluster::{ClusterError, call};
 use crate::issuer::certificate;
+use crate::load::Loaded;
 use crate::session::Session;
 
+/// For a session with no hub. What comes from one is only being planned.
+pub(super) fn need_a_hub(loaded: &Loaded, set: &Set) -> Vec<Diagnostic> {
+    let declared = loaded.inputs.iter().filter(|input| input.sealed.is_none()).map(|input| &input.declared);
+    let asking = declared.filter(|it| it.addon.spec.hub_access && set.addons.contains_key(it.addon.name()));
+    let problem = Diagnostic::new("only a hub can give an add-on `hubAccess`");
+    let problem = problem.hint("send the Addon there with `fitout push`, or rehearse it with --sandbox");
+    asking.map(|it| problem.clone().at(it.place("spec.hubAccess")).about(it.addon.name())).collect()
+}
+
+/// Those that components take from their callers.
 pub(super) async fn check(session: &Session, set: &Set) -> Result<Vec<Diagnostic>, ClusterError> {
     let is_component =
         |it: &&Prepared| matches!(it.candidate.snapshot.addon.spec.source.content, Content::Component(_));

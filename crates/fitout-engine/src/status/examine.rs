@@ -64,7 +64,7 @@ impl Inspector<'_> {
             self.watch(store).await;
         }
         let basis = originals.basis_in(&stores);
-        Ok(grant::renewal(live, &basis, Timestamp::now()).map(|_| {
+        Ok(grant::renewal(live, Some(&basis), Timestamp::now()).map(|_| {
             let issue =
                 Issue::about(id, IssueCode::CredentialsExpiring, "it is no longer like the Secret that it copies");
             let edit = format!("{edit} {}", basis.as_str());
@@ -101,7 +101,7 @@ impl Inspector<'_> {
         let store = certificate::watch_ca(self.session, id, &serving).await.ok()?;
         self.watch(&store).await;
         let basis = certificate::basis_in(&store.read(|listing| listing.iter().next().map(Live::value))?, &serving);
-        grant::renewal(live, &basis, Timestamp::now())?;
+        grant::renewal(live, Some(&basis), Timestamp::now())?;
         let issue = Issue::about(id, IssueCode::CredentialsExpiring, format!("its CA, {}, has changed", serving.ca))
             .hint("`fitout apply` has it signed anew".to_owned());
         Some(Finding::Renewable { issue, still_works: true, edit: basis.as_str().to_owned() })

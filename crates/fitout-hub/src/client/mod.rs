@@ -1,8 +1,10 @@
 //! What the commands do with a hub. All of it goes through the hub's API server.
 
+mod agents;
 mod credentials;
 mod explain;
 mod follow;
+mod objects;
 mod plan;
 mod push;
 mod register;
@@ -21,6 +23,7 @@ use kube::{Api, Client};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+pub use self::agents::Invitee;
 pub use self::explain::{Cause, Explanation, Step};
 pub use self::follow::Follower;
 pub use self::plan::ClusterPlan;
@@ -124,7 +127,7 @@ fn unavailable(problem: Diagnostic) -> Error {
 
 /// A user who may not see namespaces is taken to have been given one.
 /// Returns whether it was missing.
-async fn ensure_namespace(client: &Client, name: &str) -> Result<bool, Error> {
+pub(crate) async fn ensure_namespace(client: &Client, name: &str) -> Result<bool, Error> {
     let api = Api::<Namespace>::all(client.clone());
     if !matches!(api.get_metadata_opt(name).await, Ok(None)) {
         return Ok(false);

@@ -1,36 +1,31 @@
 //! `plan --hub`: the hub's objects as a push would leave them, planned on each cluster as its worker would apply them.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use fitout_core::addon::AddonName;
 use fitout_core::diagnostic::Diagnostic;
-use fitout_core::digest::Digest;
 use fitout_core::document::Absence;
-use fitout_core::fleet::{HUB_NAMESPACE, Installation, OWN_CLUSTER};
+use fitout_core::fleet::Installation;
 use fitout_core::hosting::{HOSTING_CLUSTER, Host};
 use fitout_core::json::Lenient;
 use fitout_core::lock::{Pin, Pins, request_of};
 use fitout_core::plan::{AddonPlan, Plan};
 use fitout_core::record::Owner;
 use fitout_core::removal::Reach;
-use fitout_core::source::Files;
-use fitout_engine::load::{Documents, Input, Loaded, SecretData};
+use fitout_engine::load::{Input, Loaded, SecretData};
 use fitout_engine::{
-    Access, ApplyOptions, DeleteOptions, Fit, Hosts, Link, Manner, ResolveOptions, Selection, Session, Work, Workshop,
+    Access, ApplyOptions, DeleteOptions, Fit, Hosts, Link, Manner, ResolveOptions, Selection, Session, Workshop,
 };
 use futures::future::BoxFuture;
 use futures::{StreamExt, stream};
 use serde_json::Value;
 
-use super::annotation;
-use super::{Action, Hub, Rehearsal, as_document, is_leaving, name_of, part, unavailable};
+use super::objects::Objects;
+use super::{Action, Hub, Rehearsal, annotation, name_of, part, unavailable};
+use crate::Error;
 use crate::api::Kind;
-use crate::blobs::Shelf;
-use crate::{Error, archive};
 
 /// Each cluster's plan holds all its objects in memory.
 const CLUSTERS_AT_ONCE: usize = 8;
@@ -39,6 +34,8 @@ const PATIENCE: Duration = Duration::from_secs(15);
 pub struct ClusterPlan {
     pub cluster: String,
     pub plan: Result<Plan, Error>,
+    /// It has an agent, so there can be no plan, and that is no fault.
+    pub is_pulled: bool,
 }
 
 struct KnownHosts(BTreeMap<String, Result<Access, String>>);
@@ -61,9 +58,7 @@ struct Planner<'a, F> {
     /// For the hub's own cluster.
     own: &'a Access,
     open: F,
-    documents: Documents,
-    /// For each object's title, its folder and the values that were decrypted for it.
-    unpacked: BTreeMap<String, (PathBuf, BTreeSet<String>)>,
+    objects: Objects,
     installations: BTreeMap<String, Value>,
     /// The Addons that the push may change.
     concerned: BTreeSet<AddonName>,
@@ -82,33 +77,25 @@ impl Hub {
         if let Some(name) = only.filter(|name| !clusters.contains_key(*name)) {
             return Err(self.unknown(Kind::Cluster, name, clusters.keys()));
         }
-        // Decrypted files lie in it.
-        let scratch = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o700)).tempdir()?;
         let is_shared = |change: &super::Change| change.kind != Kind::Addon && change.action != Action::None;
         let reaches_others = pushed.changes.iter().any(is_shared);
         let others = pushed.after.of(Kind::Addon).keys().filter(|_| reaches_others);
         let own_addons = pushed.changes.iter().filter(|change| change.kind == Kind::Addon).map(|change| &change.name);
-        let mut planner = Planner {
+        let planner = Planner {
             concerned: own_addons.chain(others).filter_map(|name| name.parse().ok()).collect(),
             installations: std::mem::take(self.read(&[Kind::Installation]).await?.of_mut(Kind::Installation)),
-            documents: Documents::default(),
-            unpacked: BTreeMap::new(),
+            objects: Objects::read(self, &pushed.after, &pushed.parcel.archives).await?,
             hub: self,
             pushed,
             workshop,
             own,
             open,
         };
-        planner.documents.own_cluster = (self.namespace == HUB_NAMESPACE).then(|| OWN_CLUSTER.to_owned());
-        let objects =
-            Kind::ALL.into_iter().flat_map(|kind| pushed.after.of(kind).values()).filter(|it| !is_leaving(it));
-        for (index, object) in objects.enumerate() {
-            planner.add(object, scratch.path().join(index.to_string())).await?;
-        }
         let planner = &planner;
         let chosen = clusters.iter().filter(|(name, _)| only.is_none_or(|only| only == *name));
         let plans = stream::iter(chosen).map(|(name, cluster)| async move {
-            Some(ClusterPlan { cluster: name.clone(), plan: planner.plan(cluster).await.transpose()? })
+            let is_pulled = !cluster["spec"]["agent"].is_null();
+            Some(ClusterPlan { cluster: name.clone(), is_pulled, plan: planner.plan(cluster).await.transpose()? })
         });
         let mut plans: Vec<_> = plans.buffer_unordered(CLUSTERS_AT_ONCE).filter_map(std::future::ready).collect().await;
         plans.sort_by(|a, b| a.cluster.cmp(&b.cluster));
@@ -122,32 +109,12 @@ impl Hub {
 }
 
 impl<F: AsyncFn(&Arc<Link>, Arc<dyn Hosts>) -> Result<Arc<Session>, fitout_engine::Error>> Planner<'_, F> {
-    /// An archive that is missing shows as the error of the Addon that needs it.
-    async fn add(&mut self, object: &Value, base: PathBuf) -> Result<(), Error> {
-        let (title, json) = (format!("{} {}", object["kind"].text(), name_of(object)), as_document(object));
-        let mut secrets = BTreeSet::new();
-        // Reading it is what checks the paths.
-        if self.documents.add_object(&title, &json, base.clone()).is_empty() {
-            for (path, digest) in part::<Files>(&object["spec"]["files"]) {
-                let unpacked = self.archive(&digest).await?.map(|bytes| archive::unpack(&bytes, &base.join(path)));
-                secrets.extend(unpacked.into_iter().flatten().flat_map(|it| it.secrets));
-            }
-        }
-        fs_err::create_dir_all(&base)?;
-        self.unpacked.insert(title, (base, secrets));
-        Ok(())
-    }
-
-    async fn archive(&self, digest: &Digest) -> Result<Option<Vec<u8>>, Error> {
-        match self.pushed.parcel.archives.get(digest) {
-            Some(bytes) => Ok(Some(bytes.clone())),
-            None => Shelf::Files.get(&self.hub.client, &self.hub.namespace, digest).await,
-        }
-    }
-
     async fn plan(&self, cluster: &Value) -> Result<Option<Plan>, Error> {
         let name = name_of(cluster);
-        let bound = self.documents.bind(Some(self.documents.cluster(name)?), &fitout_engine::assumed_kubernetes());
+        let bound = self
+            .objects
+            .documents
+            .bind(Some(self.objects.documents.cluster(name)?), &fitout_engine::assumed_kubernetes());
         let leaving: BTreeSet<_> =
             self.concerned.iter().filter(|addon| self.leaves(addon, name, &bound)).cloned().collect();
         let present = bound.inputs.iter().map(|input| input.declared.addon.name()).chain(bound.failures.keys());
@@ -207,9 +174,10 @@ impl<F: AsyncFn(&Arc<Link>, Arc<dyn Hosts>) -> Result<Arc<Session>, fitout_engin
 
     async fn access(&self, cluster: &Value) -> Result<Access, Error> {
         let (name, spec) = (name_of(cluster), &cluster["spec"]);
-        if self.documents.own_cluster.as_deref() == Some(name) {
+        if self.objects.documents.own_cluster.as_deref() == Some(name) {
             return Ok(self.own.clone());
         }
+        crate::kubeconfig::check_pushed(spec).map_err(unavailable)?;
         let secret = crate::kubeconfig::secret_name(name, spec);
         crate::kubeconfig::access(&secret, self.hub.secret(&secret).await?, spec).map_err(unavailable)
     }
@@ -229,7 +197,8 @@ impl<F: AsyncFn(&Arc<Link>, Arc<dyn Hosts>) -> Result<Arc<Session>, fitout_engin
             pins_nothing: true,
             ..Default::default()
         };
-        let loaded = fitout_engine::resolve(self.workshop, &self.documents, &options, Fit::Live(session)).await?;
+        let loaded =
+            fitout_engine::resolve(self.workshop, &self.objects.documents, &options, Fit::Live(session)).await?;
         let failures = loaded.failures.into_iter().filter(|(name, _)| self.concerned.contains(name));
         let problems: Vec<_> = failures.flat_map(|(_, problems)| problems).collect();
         if !problems.is_empty() {
@@ -247,16 +216,7 @@ impl<F: AsyncFn(&Arc<Link>, Arc<dyn Hosts>) -> Result<Arc<Session>, fitout_engin
 
     /// By way of a revision, so that what the hub has rendered from the same inputs counts as unchanged.
     async fn seal(&self, cluster: &str, input: &Input) -> Result<Input, Error> {
-        let (base, secrets) = &self.unpacked[&format!("Addon {}", input.declared.addon.name())];
-        let mut work = Work::of(input, base)?;
-        let of_entry =
-            self.unpacked.values().filter(|(folder, _)| *folder == input.base).flat_map(|(_, secrets)| secrets);
-        work.secrets = secrets.iter().chain(of_entry).cloned().collect();
-        let (client, namespace) = (&self.hub.client, &self.hub.namespace);
-        for from in work.wanted_from_hub().cloned().collect::<Vec<_>>() {
-            let object = crate::stored::holder(client, namespace, &from).await?;
-            work.hub_values.extend(object.map(|object| (from.hub_key(), object)));
-        }
+        let work = self.objects.work(self.hub, input).await?;
         let login = match &work.addon.spec.source.secret_ref {
             Some(reference) => Some(self.hub.secret(&reference.name).await?),
             None => None,

@@ -118,13 +118,17 @@ impl Hub {
             return Err(error);
         }
         cluster["metadata"]["annotations"] = json!({ID: id});
+        if live.is_some_and(|it| !it["spec"]["agent"].is_null()) {
+            cluster["spec"]["agent"] = Value::Null;
+            notes.push("its agent is revoked, and the hub takes over its add-ons as they are".to_owned());
+        }
         self.write_cluster(&cluster, live.is_some()).await?;
         account.retire(|secret| secret != token.secret).await?;
         Ok(Registered { is_rotation, server, notes })
     }
 
     /// Not by server-side apply, which would drop the labels that a rotation does not repeat.
-    async fn write_cluster(&self, cluster: &Value, exists: bool) -> Result<(), Error> {
+    pub(super) async fn write_cluster(&self, cluster: &Value, exists: bool) -> Result<(), Error> {
         let (api, field_manager) = (self.api(Kind::Cluster), Some(MANAGER.to_owned()));
         if exists {
             let params = PatchParams { field_manager, ..PatchParams::default() };
@@ -136,7 +140,7 @@ impl Hub {
         Ok(())
     }
 
-    fn check_document(&self, cluster: &Value) -> Result<(), Error> {
+    pub(super) fn check_document(&self, cluster: &Value) -> Result<(), Error> {
         if self.is_own_cluster(name_of(cluster)) {
             return Err(Diagnostic::new(format!("{OWN_CLUSTER} is the hub's own cluster"))
                 .hint("pick another name")

@@ -64,6 +64,7 @@ pub(super) fn at(path: &str, kind: Kind) -> Vec<Value> {
         (_, ".tags") => {
             vec![rule("self.all(key, size(key) >= 1 && size(key) <= 128)", "a tag's key has 1 to 128 characters")]
         }
+        (Kind::Cluster, "") => vec![exclusive("agent", "kubeconfigSecretRef")],
         (Kind::Installation, ".addon" | ".cluster") => vec![rule("self == oldSelf", "cannot be changed")],
         _ => Vec::new(),
     }

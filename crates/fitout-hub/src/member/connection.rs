@@ -12,12 +12,15 @@ use jiff::Timestamp;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Member;
+use super::gate::Gate;
 use super::publisher::Publisher;
-use super::tending::Tending;
+use super::relay::Relay;
 use crate::api::Kind;
 use crate::hub::ClusterObject;
+use crate::mail::Facts;
 use crate::pacing::backoff;
-use crate::{Error, kubeconfig, leader};
+use crate::worker::{Post, Tending};
+use crate::{Error, agent, api, kubeconfig, leader};
 
 const HEARTBEAT: Duration = Duration::from_secs(5);
 const ANSWER: Duration = Duration::from_secs(10);
@@ -25,9 +28,9 @@ const ANSWER: Duration = Duration::from_secs(10);
 const BEATS_A_SURVEY: u32 = 120;
 
 /// Why a cluster cannot be worked on.
-struct Trouble {
-    reason: &'static str,
-    message: String,
+pub(super) struct Trouble {
+    pub reason: &'static str,
+    pub message: String,
 }
 
 impl From<Error> for Trouble {
@@ -52,6 +55,10 @@ impl Member {
         }
         let (publisher, mut failures) = (Publisher::start(&self), 0);
         while !self.stop.is_cancelled() {
+            if self.cluster().is_some_and(|cluster| cluster.is_pulled()) {
+                self.stop.run_until_cancelled(Relay::new(&self, &publisher).run()).await;
+                continue;
+            }
             let credentials = self.credentials();
             let trouble = match self.stop.run_until_cancelled(self.connect()).await {
                 None => break,
@@ -60,12 +67,16 @@ impl Member {
                     failures = 0;
                     let ending = self.stop.child_token();
                     let pulse = async {
-                        let trouble = ending.run_until_cancelled(self.keep_in_touch(&link)).await;
+                        let trouble = tokio::select! {
+                            trouble = ending.run_until_cancelled(self.keep_in_touch(&link)) => trouble,
+                            () = self.do_chores() => None,
+                        };
                         ending.cancel();
                         trouble
                     };
                     let is_current = || self.credentials() == credentials;
-                    tokio::join!(pulse, Tending::new(&self, &link, &publisher, ending.clone()).run(is_current)).0
+                    let tending = Tending::new(self.clone(), &link, &publisher.board, ending.clone());
+                    tokio::join!(pulse, tending.run(is_current)).0
                 }
             };
             let Some(trouble) = trouble.filter(|_| self.credentials() == credentials) else { continue };
@@ -75,7 +86,7 @@ impl Member {
             let issue = Issue::new(IssueCode::ClusterUnreachable, trouble.message);
             while self.credentials() == credentials && !self.stop.is_cancelled() && Instant::now() < retry_at {
                 publisher.mark_away(&issue);
-                self.stop.run_until_cancelled(tokio::time::timeout_at(retry_at, self.wake.notified())).await;
+                self.stop.run_until_cancelled(tokio::time::timeout_at(retry_at, self.station.wake.notified())).await;
             }
         }
         drop(publisher);
@@ -92,7 +103,7 @@ impl Member {
                 Some(holder) if holder.lease != mine.lease && departed.as_ref() != Some(&holder) => {
                     let lets_go = async {
                         while self.cluster().is_some_and(|it| it.body.status.held_by.as_ref() == Some(&holder)) {
-                            self.wake.notified().await;
+                            self.station.wake.notified().await;
                         }
                     };
                     tokio::select! {
@@ -106,7 +117,7 @@ impl Member {
                     if hub.set_status(Kind::Cluster, &hub.clusters, &cluster, &status, true).await.is_ok() {
                         return;
                     }
-                    let _ = timeout(Duration::from_secs(1), self.wake.notified()).await;
+                    let _ = timeout(Duration::from_secs(1), self.station.wake.notified()).await;
                 }
             }
         }
@@ -134,13 +145,15 @@ impl Member {
     fn credentials(&self) -> Option<Digest> {
         let cluster = self.cluster()?;
         let secret = self.hub().secrets.get(&self.namespace, &cluster.secret_name());
-        Some(Digest::of(&(&cluster.body.spec["kubeconfigSecretRef"], secret.as_ref().map(|it| &it.resource_version))))
+        let version = secret.as_ref().map(|it| &it.resource_version);
+        Some(Digest::of(&(&cluster.body.spec["kubeconfigSecretRef"], cluster.is_pulled(), version)))
     }
 
     pub(super) async fn access(&self, cluster: &ClusterObject) -> Result<Access, Error> {
         if self.hub().is_own(cluster) {
             return Ok(self.hub().options.access.clone());
         }
+        kubeconfig::check_pushed(&cluster.body.spec)?;
         let name = cluster.secret_name();
         let missing = || {
             Diagnostic::new(format!("its kubeconfig's Secret {name} does not exist"))
@@ -152,30 +165,60 @@ impl Member {
 
     async fn connect(&self) -> Result<Arc<Link>, Trouble> {
         let Some(cluster) = self.cluster() else { return std::future::pending().await };
-        let link = Link::new(&self.access(&cluster).await?).await.map_err(Error::from)?;
+        let access = self.access(&cluster).await?;
+        let link = Link::new(&access).await.map_err(Error::from)?;
         self.survey(&link).await?;
+        if cluster.body.status.agent.is_some() {
+            self.dismiss_agent(&access).await?;
+        }
         Ok(link)
     }
 
-    /// Records what the cluster is, unless another Cluster is that already.
+    /// The agent that it had may not hear of its revocation, and would go on repairing.
+    async fn dismiss_agent(&self, access: &Access) -> Result<(), Error> {
+        agent::dismiss(api::connect(access).await?, &self.station.state_namespace).await?;
+        self.mailbox.open().await?;
+        Gate::new(self).revoke(true).await?;
+        self.report(|status| status.agent = None, None).await
+    }
+
     async fn survey(&self, link: &Link) -> Result<(), Trouble> {
         let (id, version) = (promptly(link.identity()).await?, promptly(link.version()).await?);
         let architectures = timeout(ANSWER * 6, link.architectures()).await.ok().and_then(Result::ok).flatten();
-        let _turn = self.shard.registration.lock().await;
-        self.check_identity(&id)?;
+        self.record(&Facts { id, version, architectures }, |_| (), None).await?
+    }
+
+    /// Records what the cluster is, unless another Cluster is that already.
+    pub(super) async fn record(
+        &self,
+        facts: &Facts,
+        edit: impl Fn(&mut ClusterStatus),
+        trouble: Option<&Trouble>,
+    ) -> Result<Result<(), Trouble>, Error> {
+        let is_settled = |status: &ClusterStatus| status.is_ready() && status.id.as_ref() == Some(&facts.id);
+        let mut _turn = None;
+        if !self.cluster().is_some_and(|it| it.is_pulled() && is_settled(&it.body.status)) {
+            _turn = Some(self.shard.registration.lock().await);
+            if let Err(refusal) = self.check_identity(&facts.id) {
+                return Ok(Err(refusal));
+            }
+        }
         let describe = |status: &mut ClusterStatus| {
-            (status.id, status.version) = (Some(id.clone()), Some(version.clone()));
-            status.architectures = architectures.clone().unwrap_or(status.architectures.clone());
+            (status.id, status.version) = (Some(facts.id.clone()), Some(facts.version.clone()));
+            status.architectures = facts.architectures.clone().unwrap_or(status.architectures.clone());
+            edit(status);
         };
-        Ok(self.report(describe, None).await?)
+        self.report(describe, trouble).await.map(Ok)
     }
 
     fn check_identity(&self, id: &str) -> Result<(), Trouble> {
         let Some(own) = self.cluster() else { return Ok(()) };
         let known = own.body.status.id.as_deref();
         if known.is_some_and(|known| known != id) {
-            let message = "its kubeconfig now leads to another cluster; to go on with that one, delete the Cluster and add it again";
-            return Err(Trouble { reason: "AnotherCluster", message: message.to_owned() });
+            let what = if own.is_pulled() { "its agent is on" } else { "its kubeconfig now leads to" };
+            let message =
+                format!("{what} another cluster; to go on with that one, delete the Cluster and add it again");
+            return Err(Trouble { reason: "AnotherCluster", message });
         }
         let age = |it: &ClusterObject| (it.created_at, it.uid.clone());
         let has_precedence = |other: &ClusterObject| {
@@ -223,17 +266,33 @@ impl Member {
         std::future::pending().await
     }
 
-    /// Acknowledges an edit of the Cluster.
-    pub(super) async fn observe(&self) {
+    /// Acknowledges each edit of the Cluster, and ends the accounts that are no longer needed. Never returns.
+    async fn do_chores(&self) {
         let is_behind =
             |it: Arc<ClusterObject>| it.body.status.is_ready() && it.body.status.observed_generation != it.generation;
-        if self.cluster().is_some_and(is_behind) {
-            let _ = self.report(|_| (), None).await;
+        loop {
+            if self.cluster().is_some_and(is_behind) {
+                let _ = self.report(|_| (), None).await;
+            }
+            match self.end_spare_accounts().await {
+                Ok(()) => self.chores.notified().await,
+                Err(error) => {
+                    tracing::warn!(cluster = self.station.title(), %error, "an account was not ended, which is tried again");
+                    sleep(HEARTBEAT).await;
+                }
+            }
+            if !self.addons_with_accounts().is_empty() {
+                self.needs.forget_all_but(&self.duties());
+            }
         }
     }
 
     /// Writes the Cluster's status, if it has changed and this process still holds it.
-    async fn report(&self, edit: impl Fn(&mut ClusterStatus), trouble: Option<&Trouble>) -> Result<(), Error> {
+    pub(super) async fn report(
+        &self,
+        edit: impl Fn(&mut ClusterStatus),
+        trouble: Option<&Trouble>,
+    ) -> Result<(), Error> {
         let hub = self.hub();
         for attempt in 0.. {
             let Some(cluster) = self.cluster().filter(|it| it.body.status.held_by == Some(self.shard.holder())) else {

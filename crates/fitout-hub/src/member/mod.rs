@@ -1,12 +1,16 @@
 //! The workers: one for each Cluster of this shard, so that none waits for another.
 
+mod accounts;
 mod connection;
+mod dispatch;
+mod gate;
 mod hosts;
-mod monitor;
+mod mailbox;
+mod needs;
+mod post;
 mod publisher;
-mod runs;
-mod task;
-mod tending;
+mod pulse;
+mod relay;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -16,13 +20,17 @@ use tokio::sync::{Mutex, Notify};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
+use self::mailbox::Mailbox;
+use self::needs::Remembered;
+use crate::blobs::{SHELF, Shelf};
 use crate::hub::{ClusterObject, Hub};
 use crate::unpacked::Folders;
+use crate::worker::Station;
 
 /// What all workers share.
 pub(crate) struct Shard {
     hub: Arc<Hub>,
-    folders: Folders,
+    folders: Arc<Folders>,
     /// Held while a cluster's identity is checked and recorded, so that two Clusters cannot both have it.
     registration: Mutex<()>,
 }
@@ -32,8 +40,12 @@ pub(crate) struct Member {
     namespace: String,
     name: String,
     uid: String,
-    /// Its Cluster, its Secret or one of its Installations has changed.
-    wake: Notify,
+    /// It is woken when its Cluster, its Secret, its mailbox or one of its Installations has changed.
+    station: Station,
+    /// As its station's `wake`, for what goes on beside the work.
+    chores: Notify,
+    mailbox: Mailbox,
+    needs: Remembered,
     stop: CancellationToken,
 }
 
@@ -41,9 +53,11 @@ pub(crate) struct Member {
 pub(crate) async fn run(hub: Arc<Hub>, term: CancellationToken) {
     let (mut clusters, mut installations, mut secrets) =
         (hub.clusters.subscribe(), hub.installations.subscribe(), hub.secrets.subscribe());
-    let shard = Arc::new(Shard { hub: hub.clone(), folders: Folders::default(), registration: Mutex::default() });
-    let mut crew =
-        Crew { shard, term: term.clone(), members: BTreeMap::new(), tasks: JoinSet::new(), keys: BTreeMap::new() };
+    let shard = Arc::new(Shard { hub: hub.clone(), folders: Arc::default(), registration: Mutex::default() });
+    let (mut reports, mut accounts, mut heartbeats, mut mailboxes) =
+        (hub.config_maps.subscribe(), hub.accounts.subscribe(), hub.heartbeats.subscribe(), hub.mailboxes.subscribe());
+    let (members, tasks, keys, addresses) = Default::default();
+    let mut crew = Crew { shard, term: term.clone(), members, tasks, keys, addresses };
     crew.review_all();
     loop {
         tokio::select! {
@@ -51,7 +65,8 @@ pub(crate) async fn run(hub: Arc<Hub>, term: CancellationToken) {
             Some(ended) = crew.tasks.join_next_with_id() => {
                 let id = ended.map_or_else(|error| { tracing::error!(%error, "a worker crashed"); error.id() }, |(id, ())| id);
                 let Some((namespace, name)) = crew.keys.remove(&id) else { continue };
-                crew.members.remove(&(namespace.clone(), name.clone()));
+                let member = crew.members.remove(&(namespace.clone(), name.clone()));
+                member.map(|member| crew.addresses.remove(&member.mailbox.name));
                 crew.review(&namespace, &name);
             }
             change = clusters.recv() => match change {
@@ -63,13 +78,24 @@ pub(crate) async fn run(hub: Arc<Hub>, term: CancellationToken) {
                 Err(_) => crew.review_all(),
             },
             change = secrets.recv() => match change {
-                Ok(secret) if secret.labels.contains_key(crate::blobs::SHELF) => {}
+                Ok(secret) if let Some(member) = crew.addresses.get(&secret.namespace) => member.stir(),
+                Ok(secret) if secret.labels.contains_key(SHELF) => {}
                 Ok(secret) => {
-                    let readers = hub.clusters.matching(Some(&secret.namespace), |it| it.secret_name() == secret.name);
+                    // Any may be a login that an agent needs.
+                    let may_read = |it: &ClusterObject| it.is_pulled() || it.secret_name() == secret.name;
+                    let readers = hub.clusters.matching(Some(&secret.namespace), may_read);
                     readers.iter().for_each(|cluster| crew.review(&cluster.namespace, &cluster.name));
                 }
                 Err(_) => crew.review_all(),
             },
+            change = reports.recv() => crew.deliver(change.ok().as_ref().map(|it| &it.namespace)),
+            change = accounts.recv() => crew.deliver(change.ok().as_ref().map(|it| &it.namespace)),
+            change = mailboxes.recv() => crew.deliver(change.ok().as_ref().map(|it| &it.name)),
+            Ok(beat) = heartbeats.recv() => {
+                // Any other looks by itself, when the next is due.
+                let is_missed = |member: &&Arc<Member>| member.cluster().is_some_and(|it| !it.body.status.is_ready());
+                crew.addresses.get(&beat.namespace).filter(is_missed).inspect(|member| member.stir());
+            }
         }
     }
     while crew.tasks.join_next().await.is_some() {}
@@ -83,9 +109,19 @@ struct Crew {
     members: BTreeMap<Key, Arc<Member>>,
     tasks: JoinSet<()>,
     keys: BTreeMap<tokio::task::Id, Key>,
+    /// By the name of its mailbox.
+    addresses: BTreeMap<String, Arc<Member>>,
 }
 
 impl Crew {
+    /// With no namespace, some changes have been missed.
+    fn deliver(&mut self, namespace: Option<&String>) {
+        match namespace {
+            Some(namespace) => self.addresses.get(namespace).into_iter().for_each(|member| member.stir()),
+            None => self.review_all(),
+        }
+    }
+
     fn review_all(&mut self) {
         let known = self
             .shard
@@ -104,18 +140,16 @@ impl Crew {
         let cluster =
             self.shard.hub.clusters.get(namespace, name).filter(|it| self.shard.is_for(it) || self.shard.owes(it));
         match (self.members.get(&key), cluster) {
-            (Some(member), Some(cluster)) if member.uid == cluster.uid && self.shard.is_for(&cluster) => {
-                member.wake.notify_one()
-            }
+            (Some(member), Some(cluster)) if member.uid == cluster.uid && self.shard.is_for(&cluster) => member.stir(),
             (Some(member), _) => member.stop.cancel(),
             (None, Some(cluster)) => {
-                let (namespace, name, uid) = (key.0.clone(), key.1.clone(), cluster.uid.clone());
-                let (wake, stop) = (Notify::new(), self.term.child_token());
+                let stop = self.term.child_token();
                 // It then only lets go of the cluster.
                 if !self.shard.is_for(&cluster) {
                     stop.cancel();
                 }
-                let member = Arc::new(Member { shard: self.shard.clone(), namespace, name, uid, wake, stop });
+                let member = Arc::new(Member::new(&self.shard, &cluster, stop));
+                self.addresses.insert(member.mailbox.name.clone(), member.clone());
                 self.keys.insert(self.tasks.spawn(member.clone().run()).id(), key.clone());
                 self.members.insert(key, member);
             }
@@ -141,6 +175,29 @@ impl Shard {
 }
 
 impl Member {
+    fn new(shard: &Arc<Shard>, cluster: &ClusterObject, stop: CancellationToken) -> Self {
+        let (hub, namespace, name) = (&shard.hub, cluster.namespace.clone(), cluster.name.clone());
+        let station = Station {
+            namespace: namespace.clone(),
+            name: name.clone(),
+            state_namespace: hub.options.state_namespace.clone(),
+            store: Shelf::Work.at(&hub.client, &namespace),
+            folders: shard.folders.clone(),
+            scratch: hub.options.scratch.clone(),
+            foundry: hub.options.foundry.clone(),
+            metrics: hub.options.metrics.clone(),
+            trickles: true,
+            wake: Notify::new(),
+        };
+        let (mailbox, uid, (chores, needs)) = (Mailbox::of(hub, cluster), cluster.uid.clone(), Default::default());
+        Self { shard: shard.clone(), namespace, name, uid, station, chores, mailbox, needs, stop }
+    }
+
+    fn stir(&self) {
+        self.station.wake.notify_one();
+        self.chores.notify_one();
+    }
+
     fn hub(&self) -> &Arc<Hub> {
         &self.shard.hub
     }

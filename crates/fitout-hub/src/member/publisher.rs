@@ -1,97 +1,45 @@
 //! Writing Installations' statuses, apart from the work, so that a slow hub delays no repair.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use fitout_core::addon::AddonName;
-use fitout_core::fleet::{Condition, Installation, InstallationStatus, Progress, Readiness};
+use fitout_core::fleet::{Condition, Installation, InstallationStatus, Progress};
 use fitout_core::issue::{Issue, IssueCode};
 use futures::future::join_all;
-use jiff::Timestamp;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Member;
+use crate::Error;
 use crate::api::Kind;
-use crate::cache::Object;
 use crate::pacing::backoff;
-use crate::{Error, issues};
-
-/// By add-on, each with the UID of the Installation that it is for.
-pub(super) type Statuses = BTreeMap<AddonName, (String, InstallationStatus)>;
+use crate::worker::{Board, Post, Statuses, finished};
 
 pub(super) struct Publisher {
     member: Arc<Member>,
-    wanted: watch::Sender<Statuses>,
+    pub board: Board,
     _writer: AbortOnDropHandle<()>,
-}
-
-impl Member {
-    pub(super) fn installations(&self) -> Vec<Arc<Object<Installation>>> {
-        let mut own = self.hub().installations.group(&self.namespace, &self.name);
-        own.retain(|it| it.body.spec.cluster_uid == self.uid);
-        own
-    }
 }
 
 impl Publisher {
     pub(super) fn start(member: &Arc<Member>) -> Self {
-        let (wanted, news) = watch::channel(Statuses::new());
-        Self {
-            member: member.clone(),
-            wanted,
-            _writer: AbortOnDropHandle::new(tokio::spawn(write(member.clone(), news))),
-        }
-    }
-
-    /// What was last said of it, which the hub may not have yet.
-    pub(super) fn latest(&self, installation: &Object<Installation>) -> InstallationStatus {
-        let wanted = self.wanted.borrow();
-        let said = wanted.get(&installation.body.spec.addon).filter(|(uid, _)| *uid == installation.uid);
-        said.map_or(&installation.body.status, |(_, status)| status).clone()
-    }
-
-    pub(super) fn publish(&self, statuses: Statuses) {
-        self.wanted.send_if_modified(|known| std::mem::replace(known, statuses) != *known);
+        let board = Board::default();
+        let writer = tokio::spawn(write(member.clone(), board.subscribe()));
+        Self { member: member.clone(), board, _writer: AbortOnDropHandle::new(writer) }
     }
 
     /// What is known of each add-on stays, marked as out of date.
     pub(super) fn mark_away(&self, issue: &Issue) {
-        let marked = self.member.installations().into_iter().map(|installation| {
-            let mut status = self.latest(&installation);
+        let marked = self.member.duties().into_iter().map(|duty| {
+            let mut status = self.board.latest(&*self.member, &duty);
             status.issues.retain(|it| it.code != IssueCode::ClusterUnreachable);
             status.issues.insert(0, issue.clone());
-            (installation.body.spec.addon.clone(), (installation.uid.clone(), finished(status, &installation, false)))
+            let status = finished(status, &duty, false);
+            (duty.addon, (duty.uid, status))
         });
-        self.publish(marked.collect());
+        self.board.publish(marked.collect());
     }
-}
-
-/// Adds what follows from the rest of a status. Its conditions are still the previous ones.
-pub(super) fn finished(
-    mut status: InstallationStatus,
-    installation: &Object<Installation>,
-    is_suspended: bool,
-) -> InstallationStatus {
-    status.issues = issues::trimmed(status.issues);
-    let (goal, word) = (
-        installation.body.spec.assignment.goal.as_ref(),
-        status.status.map_or("Waiting".to_owned(), |it| it.to_string()),
-    );
-    let is_away = status.issues.iter().any(|issue| issue.code == IssueCode::ClusterUnreachable);
-    let (readiness, reason) = match status.progress_towards(goal) {
-        _ if is_away => (Readiness::Stalled, "ClusterUnreachable"),
-        Progress::Reached => (Readiness::Ready, word.as_str()),
-        Progress::Failed => (Readiness::Stalled, word.as_str()),
-        Progress::Underway if is_suspended => (Readiness::Stalled, "Suspended"),
-        Progress::Underway => (Readiness::Reconciling, word.as_str()),
-    };
-    let idle = if goal.is_none() { "it waits for its turn in the rollout" } else { "" };
-    let message = status.issues.first().map_or(idle, |issue| &issue.message);
-    status.conditions =
-        readiness.conditions(reason, message, installation.generation, &status.conditions, Timestamp::now());
-    InstallationStatus { observed_generation: installation.generation, ..status }
 }
 
 async fn write(member: Arc<Member>, mut news: watch::Receiver<Statuses>) {

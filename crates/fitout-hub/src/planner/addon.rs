@@ -7,8 +7,8 @@ use std::time::Duration;
 use fitout_core::addon::AddonName;
 use fitout_core::document::Absence;
 use fitout_core::fleet::{
-    Assignment, FINALIZER, Goal, Hindrance, Installation, InstallationSpec, InstallationStatus, Member, ORDER,
-    OnBreach, Order, Outcome, PAUSED, Progress, Rollout, step,
+    AGENT, Assignment, DISABLE_AUTO_IMPORT, FINALIZER, Goal, Hindrance, Installation, InstallationSpec,
+    InstallationStatus, Member, ORDER, OnBreach, Order, Outcome, PAUSED, Progress, Rollout, step,
 };
 use fitout_core::issue::Issue;
 use fitout_core::marks;
@@ -140,6 +140,10 @@ impl Pass<'_> {
             || namespace.metadata.deletion_timestamp.or(crd.metadata.deletion_timestamp).is_some())
     }
 
+    fn leaves_alone(&self, cluster: &ClusterObject) -> bool {
+        self.object.name == AGENT && cluster.annotations.contains_key(DISABLE_AUTO_IMPORT)
+    }
+
     fn seat<'a>(&'a self, cluster: &'a ClusterObject, retains: bool) -> Option<Seat<'a>> {
         let installation = self.installations.get(&cluster.name).map(Arc::as_ref);
         let has_had_turn =
@@ -151,6 +155,8 @@ impl Pass<'_> {
         };
         let role = match self.known.name.as_ref().and_then(|name| self.desires.of(name, &cluster.name)) {
             _ if self.object.is_deleted => leaves,
+            _ if self.leaves_alone(cluster) && has_had_turn => Role::Stays,
+            _ if self.leaves_alone(cluster) => Role::Vacates,
             Some(Desire::Revision(revision)) => Role::Has(revision),
             Some(Desire::Unknown(issues)) => Role::Undecided(issues),
             Some(Desire::Absent(Absence::Unselected)) if has_had_turn && !self.known.controls.prunes => {
@@ -263,7 +269,7 @@ impl Pass<'_> {
             cluster: cluster.clone(),
             cluster_uid: seat.cluster.uid.clone(),
             assignment,
-            suspend: self.known.controls.is_suspended && !self.object.is_deleted,
+            suspend: (self.known.controls.is_suspended || self.leaves_alone(seat.cluster)) && !self.object.is_deleted,
             take_over: self.known.controls.takes_over,
             unselected: matches!(seat.role, Role::Stays),
         };

@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use fitout_core::addon::AddonName;
 use fitout_core::catalog::Platform;
-use fitout_core::diagnostic::{Cause, Diagnostic};
+use fitout_core::config::images::Image;
+use fitout_core::diagnostic::Diagnostic;
 use fitout_core::digest::Digest;
 use fitout_core::document::Absence;
 use fitout_core::issue::{Issue, IssueCode};
@@ -48,6 +49,7 @@ pub(super) struct Desires {
     namespace: String,
     inbox: Arc<Inbox>,
     pub pinner: Pinner,
+    pub agent_image: Option<Image>,
     /// Each with the digest of all that it followed from.
     by_cluster: BTreeMap<String, (Digest, BTreeMap<AddonName, Desire>)>,
     /// The objects that `valuesFrom` names here, each with the version that was read.
@@ -62,6 +64,7 @@ impl Desires {
             namespace: namespace.to_owned(),
             inbox: inbox.clone(),
             pinner: Pinner::new(hub, namespace, inbox),
+            agent_image: None,
             by_cluster,
             hub_values,
         }
@@ -101,6 +104,7 @@ impl Desires {
                 reading.shared_edition(),
                 self.pinner.edition(),
                 &is_named,
+                self.agent_image.as_ref().filter(|_| cluster.is_pulled()),
                 cluster.edition(),
                 host.map(|it| [&it.spec.context]),
             );
@@ -192,6 +196,7 @@ impl Desires {
         let folder = known.files.folder().ok_or_else(|| Diagnostic::new("its files are not unpacked"))?;
         self.pinner.hold(known, &mut input, folder.path())?;
         let mut work = Work::of(&input, folder.path())?;
+        work.offer_agent_image(self.agent_image.as_ref())?;
         // Only those of the files that this cluster gets, since they go into its record.
         let spec = &input.declared.addon.spec;
         let patches =
@@ -235,20 +240,7 @@ impl Desires {
             let live = crate::stored::holder(&hub.client, namespace, from).await?;
             self.hub_values.insert(key.clone(), (version, live));
         }
-        let live = self.hub_values[&key].1.as_ref();
-        match ["data", "binaryData"].into_iter().find_map(|field| Some((field, live?[field].get(from.key())?))) {
-            Some((field, value)) => {
-                work.hub_values.entry(from.hub_key()).or_default()[field][from.key()] = value.clone()
-            }
-            None if from.optional => {}
-            None => {
-                let lack = live.map_or("does not exist".to_owned(), |_| format!("has no key `{}`", from.key()));
-                let problem = Diagnostic::new(format!("the {:?} {} on the hub {lack}", from.kind, from.name))
-                    .because(Cause::Dependency);
-                return Err(problem.hint("create it beside the Addon, or set `optional: true`").into());
-            }
-        }
-        Ok(())
+        Ok(work.keep_hub_value(from, self.hub_values[&key].1.as_ref())?)
     }
 }
 

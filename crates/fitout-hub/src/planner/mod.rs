@@ -2,6 +2,7 @@
 
 mod addon;
 mod desire;
+mod image;
 mod pins;
 mod reading;
 mod status;
@@ -11,12 +12,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use fitout_core::config::images::Image;
 use fitout_core::fleet::OWN_CLUSTER;
 use futures::StreamExt;
 use jiff::Timestamp;
 use serde_json::json;
-use tokio::sync::Notify;
 use tokio::sync::broadcast::error::RecvError;
+use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -38,8 +40,16 @@ struct Inbox {
     interests: Mutex<BTreeSet<String>>,
 }
 
-/// Never returns. Each namespace has a task of its own, so that none waits for another.
+type AgentImage = watch::Receiver<Option<Image>>;
+
+/// Never returns.
 pub(crate) async fn run(hub: &Arc<Hub>) {
+    let (sender, agent_image) = watch::channel(image::find(hub).await);
+    tokio::join!(image::follow(hub, sender), dispatch(hub, agent_image));
+}
+
+/// Each namespace has a task of its own, so that none waits for another.
+async fn dispatch(hub: &Arc<Hub>, mut agent_image: AgentImage) {
     fn at<T>(change: Result<Arc<cache::Object<T>>, RecvError>) -> Option<(String, String)> {
         change.ok().map(|object| (object.namespace.clone(), object.name.clone()))
     }
@@ -65,7 +75,7 @@ pub(crate) async fn run(hub: &Arc<Hub>) {
                 (None, Some(_)) if is_data => {}
                 _ => {
                     let inbox = Arc::new(Inbox::default());
-                    let task = tokio::spawn(Tenant::new(hub, &namespace, &inbox).run());
+                    let task = tokio::spawn(Tenant::new(hub, &namespace, &inbox, &agent_image).run());
                     tenants.insert(namespace, (inbox, AbortOnDropHandle::new(task)));
                 }
             }
@@ -78,6 +88,7 @@ pub(crate) async fn run(hub: &Arc<Hub>) {
             it = configs.recv() => (at(it), false),
             it = secrets.recv() => (at(it), true),
             it = config_maps.recv() => (at(it), true),
+            Ok(()) = agent_image.changed() => (None, false),
         };
     }
 }
@@ -94,13 +105,14 @@ struct Tenant {
     inbox: Arc<Inbox>,
     reading: Option<Arc<Reading>>,
     desires: Desires,
+    agent_image: AgentImage,
     /// When it next has something to do, if nothing changes.
     wake_at: Option<Timestamp>,
     since: Timestamp,
 }
 
 impl Tenant {
-    fn new(hub: &Arc<Hub>, namespace: &str, inbox: &Arc<Inbox>) -> Self {
+    fn new(hub: &Arc<Hub>, namespace: &str, inbox: &Arc<Inbox>, agent_image: &AgentImage) -> Self {
         Self {
             hub: hub.clone(),
             namespace: namespace.to_owned(),
@@ -108,6 +120,7 @@ impl Tenant {
             reading: None,
             wake_at: None,
             since: Timestamp::now(),
+            agent_image: agent_image.clone(),
             desires: Desires::new(hub, namespace, inbox),
         }
     }
@@ -167,6 +180,7 @@ impl Tenant {
                 .await;
         }
         let clusters = reading.current_clusters(hub);
+        self.desires.agent_image = self.agent_image.borrow().clone();
         let retry_at = self.desires.refresh(&reading, &clusters).await?;
         let mut installations = BTreeMap::<_, BTreeMap<_, _>>::new();
         for object in hub.installations.within(namespace).into_values() {

@@ -143,7 +143,7 @@ impl Reading {
         if object.is_deleted || !known.issues.is_empty() {
             return Ok(known);
         }
-        match known.files.fill(hub, &self.namespace, Shelf::Files, &files).await {
+        match known.files.fill(&Shelf::Files.at(&hub.client, &self.namespace), &hub.options.scratch, &files).await {
             Ok(folder) => drop(self.documents.add_object(&title, &text, folder.path().to_owned())),
             Err(error @ Error::Engine(_)) => known.issues = issues::of_error(&error),
             Err(error) => return Err(error),

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use fitout_core::diagnostic::counted;
 use fitout_core::fleet::{
-    AddonStatus, ClusterIssue, Condition, Counts, Hindrance, Outcome, Phase, Progress, Readiness, RolloutStatus,
+    AGENT, AddonStatus, ClusterIssue, Condition, Counts, Hindrance, Outcome, Phase, Progress, Readiness, RolloutStatus,
 };
 use fitout_core::issue::{Issue, IssueCode};
 use fitout_core::record::Status;
@@ -100,6 +100,7 @@ pub(super) fn of(
             last_order: order.or(before.rollout.last_order.as_ref()).cloned(),
         },
         pins: pass.desires.pinner.pins(known).unwrap_or_else(|| before.pins.clone()),
+        agent_image: pass.desires.agent_image.clone().filter(|_| object.name == AGENT),
         created_at: object.created_at,
         modified_at: if is_modified { Timestamp::from_second(now.as_second()).ok() } else { before.modified_at },
         conditions: readiness.conditions(reason, &message, object.generation, &before.conditions, now),

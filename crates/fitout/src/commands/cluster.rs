@@ -1,12 +1,15 @@
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, Subcommand};
+use fitout_core::addon::Timeout;
+use fitout_core::digest::Digest;
 use fitout_engine::Access;
-use fitout_hub::client::{Hub, Registration};
+use fitout_hub::client::{Hub, Invitee, Registration};
 
 use crate::Exit;
 use crate::app::App;
-use crate::options::{Format, Namespace, Output, label};
+use crate::options::{Format, Namespace, Output, https, label};
 use crate::output::{self, counted, print, print_json, printable, say};
 
 #[derive(Args)]
@@ -21,6 +24,18 @@ pub(crate) struct Cluster {
 enum Action {
     /// Give the hub an account on a cluster, and register it; run again, it replaces the token
     Add(Add),
+    /// Print an invitation for `fitout agent install`, for a cluster that the hub cannot reach
+    Invite(Invite),
+    /// Let the agent that asks to join have the cluster's work
+    Accept {
+        #[command(flatten)]
+        cluster: Awaited,
+        /// Accept no other than this one, which `fitout agent install` printed
+        #[arg(long, value_name = "DIGEST")]
+        fingerprint: Option<Digest>,
+    },
+    /// End the tokens of a cluster's agent and its invitations; nothing is uninstalled
+    Revoke(Awaited),
     /// List the hub's clusters
     List(Output),
     /// Make the hub forget a cluster, and end its account there; nothing is uninstalled
@@ -49,14 +64,42 @@ struct Add {
     label: Vec<(String, String)>,
 }
 
+#[derive(Args)]
+struct Awaited {
+    /// What the hub calls the cluster
+    #[arg(value_parser = object_name)]
+    name: String,
+    /// How long to wait for the hub or the agent
+    #[arg(long, value_name = "DURATION", default_value = "2m")]
+    timeout: Timeout,
+}
+
+#[derive(Args)]
+struct Invite {
+    #[command(flatten)]
+    cluster: Awaited,
+    /// The address by which the cluster reaches the hub, if that is not the kubeconfig's
+    #[arg(long, value_name = "URL", value_parser = https)]
+    server: Option<String>,
+    /// How long the invitation is valid, from 10m up
+    #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = lifetime)]
+    ttl: Duration,
+    /// A label for selectors; can be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_delimiter = ',', value_parser = label)]
+    label: Vec<(String, String)>,
+    /// For a cluster that the hub has reached by a kubeconfig so far
+    #[arg(long)]
+    switch: bool,
+}
+
+fn lifetime(text: &str) -> Result<Duration, &'static str> {
+    let lifetime = text.parse().ok().map(|it: Timeout| it.0).filter(|it| *it >= Duration::from_secs(600));
+    lifetime.ok_or("write it like `30m`; Kubernetes gives a token at least 10m, and an invitation has at most 7d")
+}
+
 fn object_name(text: &str) -> Result<String, &'static str> {
     let is_valid = text.len() <= 200 && text.split('.').all(fitout_core::addon::is_dns_label);
     is_valid.then(|| text.to_owned()).ok_or("a name has up to 200 lower-case letters, digits, `-` and `.`")
-}
-
-fn https(text: &str) -> Result<String, &'static str> {
-    let is_valid = text.strip_prefix("https://").is_some_and(|rest| !rest.is_empty() && !rest.contains([' ', '@']));
-    is_valid.then(|| text.trim_end_matches('/').to_owned()).ok_or("write it like https://10.0.0.1:6443")
 }
 
 impl Cluster {
@@ -64,6 +107,19 @@ impl Cluster {
         let hub = app.hub(&self.namespace).await?;
         match self.action {
             Action::Add(add) => add.run(app, &hub).await?,
+            Action::Invite(invite) => invite.run(app, &hub).await?,
+            Action::Accept { cluster: Awaited { name, timeout }, fingerprint } => {
+                let (fingerprint, trouble) = hub.accept(&name, fingerprint, timeout.0).await?;
+                say(&format!("Accepted the agent {} for {name}.", fingerprint.as_str()));
+                if let Some(trouble) = trouble {
+                    say(&printable(&format!("The cluster is not ready: {trouble}")));
+                    return Ok(Exit::Failed);
+                }
+            }
+            Action::Revoke(Awaited { name, timeout }) => {
+                hub.revoke(&name, timeout.0).await?;
+                say(&format!("Revoked the agent of {name}. Its add-ons keep running, and nothing repairs them."));
+            }
             Action::List(Output { output: format }) => {
                 let survey = hub.survey(None, &[]).await?;
                 match format {
@@ -86,6 +142,20 @@ impl Cluster {
             }
         }
         Ok(Exit::Done)
+    }
+}
+
+impl Invite {
+    async fn run(self, app: &App, hub: &Hub) -> anyhow::Result<()> {
+        let Self { cluster: Awaited { name, timeout }, server, ttl, label, switch } = self;
+        let invitee = Invitee { name, labels: label.into_iter().collect(), server, lifetime: ttl, may_switch: switch };
+        let invitation = hub.invite(invitee, (&app.workshop, &app.access()), timeout.0).await?;
+        print(&invitation.to_yaml()?)?;
+        say(&format!(
+            "Invited {} until {:.0}. Keep the invitation secret, and pass it to `fitout agent install` on that cluster.",
+            invitation.cluster, invitation.expires_at
+        ));
+        Ok(())
     }
 }
 

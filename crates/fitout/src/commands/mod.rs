@@ -1,6 +1,7 @@
 //! One file a command.
 
 mod add;
+mod agent;
 mod apply;
 mod check;
 mod cluster;
@@ -68,6 +69,9 @@ pub(crate) enum Command {
     /// Run a controller that keeps add-ons healthy on many clusters
     #[command(subcommand)]
     Hub(hub::Hub),
+    /// Run a hub's worker on a cluster that the hub cannot reach
+    #[command(subcommand)]
+    Agent(agent::Agent),
     /// Send files to a hub, or print them as objects for a GitOps tool
     Push(push::Push),
     /// Register clusters with a hub
@@ -103,6 +107,7 @@ impl Command {
             Self::Pull(command) => app.stoppable(command.run(app)).await,
             Self::Images(command) => command.run(app).await,
             Self::Hub(command) => command.run(app).await,
+            Self::Agent(command) => command.run(app).await,
             Self::Push(command) => app.stoppable(command.run(app)).await,
             Self::Cluster(command) => app.stoppable(command.run(app)).await,
             Self::Rollout(command) => app.stoppable(command.run(app)).await,

@@ -1,6 +1,6 @@
 use clap::{ArgGroup, Args, ValueEnum};
 use fitout_engine::ApplyOptions;
-use fitout_hub::client::{ClusterPlan, PushOptions};
+use fitout_hub::client::{Action, ClusterPlan, PushOptions};
 use serde_json::{Value, json};
 
 use super::apply::Request;
@@ -77,15 +77,20 @@ impl Plan {
         let mut plans = hub.plan(&pushed, files.cluster.as_deref(), (&app.workshop, &app.access()), open).await?;
         app.display.finish();
         plans.iter_mut().flat_map(|it| &mut it.plan).for_each(|plan| self.shorten(plan));
-        let has_changes = plans.iter().flat_map(|it| &it.plan).any(|plan| plan.has_changes());
-        let as_json = |ClusterPlan { cluster, plan }: &ClusterPlan| {
+        // A cluster with an agent cannot be looked at, so whatever the push changes may change it.
+        let may_change = |it: &ClusterPlan| it.is_pulled && pushed.changes.iter().any(|it| it.action != Action::None);
+        let has_changes = plans.iter().any(|it| it.plan.as_ref().map_or(may_change(it), |plan| plan.has_changes()));
+        let as_json = |ClusterPlan { cluster, plan, .. }: &ClusterPlan| {
             let mut json = plan.as_ref().map_or_else(|_| json!({"hasChanges": null, "addons": []}), output::plan::json);
             let errors = plan.as_ref().err().into_iter().flat_map(output::errors::problems);
             (json["name"], json["errors"]) =
                 (json!(cluster), errors.map(|it| json!({"message": it.message, "hint": it.hint})).collect());
             json
         };
-        let as_text = |ClusterPlan { cluster, plan }: &ClusterPlan| match (plan, self.output) {
+        let as_text = |ClusterPlan { cluster, plan, is_pulled }: &ClusterPlan| match (plan, self.output) {
+            _ if *is_pulled => {
+                printable(&format!("There is no plan for {cluster}: only its agent can reach it.")) + "\n"
+            }
             (Ok(plan), Format::Markdown) => output::plan::markdown(plan, cluster),
             (Ok(plan), _) if !plan.has_changes() => output::plan::text(plan, cluster),
             (Ok(plan), _) => {
@@ -103,7 +108,8 @@ impl Plan {
             _ if plans.is_empty() => say(&format!("The files concern no Cluster in {}.", hub.namespace)),
             _ => print(&plans.iter().map(as_text).collect::<Vec<_>>().join("\n"))?,
         }
-        let failed: Vec<_> = plans.iter().filter(|it| it.plan.is_err()).map(|it| &it.cluster).collect();
+        let failed: Vec<_> =
+            plans.iter().filter(|it| it.plan.is_err() && !it.is_pulled).map(|it| &it.cluster).collect();
         if !failed.is_empty() {
             say(&format!("There is no plan for {}.", output::fleet::few(&failed)));
         }

@@ -34,6 +34,7 @@ pub(crate) fn json(row: &Row, namespace: &str) -> Value {
         "name": row.name,
         "cluster": row.cluster,
         "namespace": status.namespace,
+        "hostingCluster": status.hosting_cluster,
         "version": status.version,
         "revision": status.revision,
         "status": row.word(),
@@ -160,6 +161,7 @@ pub(crate) fn clusters_json(survey: &Survey) -> Value {
             "message": it.trouble(),
             "id": it.status.id,
             "version": it.status.version,
+            "agent": it.status.agent,
             "labels": it.labels,
             "addons": {"healthy": healthy, "total": total},
         })

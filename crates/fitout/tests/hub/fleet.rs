@@ -10,13 +10,13 @@ use std::process::Command;
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
-use fitout_sandbox::{AuditEvent, Tool};
+use fitout_sandbox::AuditEvent;
 use serde_json::{Value, json};
 
 use crate::link::Link;
 use crate::place::{Place, Plane};
-use crate::process::{Log, Process, TETHER};
-use crate::support::{Scene, tool};
+use crate::process::{Log, Process};
+use crate::support::Scene;
 
 pub(crate) const MEMBERS: [&str; 3] = ["a", "b", "c"];
 
@@ -127,20 +127,13 @@ impl Fleet {
 
     /// For [`Self::start`], after a test has set its environment.
     pub(crate) fn hub_command(&self, token: &str, arguments: &str) -> Command {
-        let _ = [Tool::Helm, Tool::Kustomize].map(tool);
-        // This folder goes with the control plane, even if nothing is ever dropped.
-        let sandbox = &self.plane.sandbox;
-        let home = tempfile::tempdir_in(sandbox.kubeconfig().parent().unwrap()).unwrap().keep();
-        let kubeconfig = self.plane.kubeconfig(sandbox.server_url(), token, "fitout-system");
-        std::fs::write(home.join("kubeconfig"), kubeconfig).unwrap();
-        let mut command = self.program("/bin/sh", "-c");
-        command.args([TETHER, "hub", env!("CARGO_BIN_EXE_fitout"), "hub", "run"]);
+        let mut command = self.daemon(token);
+        command.args(["hub", "run"]);
         // Hubs that share a member must not wait for each other's lock there.
         if !arguments.contains("--state-namespace") {
             command.args(["--state-namespace", &self.hub.state_namespace]);
         }
-        command.args(shlex::split(&self.expand(arguments)).unwrap()).current_dir(&home);
-        command.env("KUBECONFIG", home.join("kubeconfig")).env("HOME", &home).env("TMPDIR", &home);
+        command.args(shlex::split(&self.expand(arguments)).unwrap());
         command
     }
 

@@ -24,10 +24,6 @@ fn leads_both(process: &Process) -> bool {
     leads(process, "planner") && leads(process, "shard")
 }
 
-fn is_ready(process: &Process) -> bool {
-    process.fetch("/readyz").is_some_and(|(code, _)| code == 200)
-}
-
 #[track_caller]
 fn assert_json_logs(lines: &[String]) {
     for line in lines {
@@ -80,13 +76,16 @@ fn the_installed_permissions_are_enough_and_little_more() {
     assert_eq!(home.get("deployment/fitout-hub")["status"]["readyReplicas"], 2);
     assert_eq!(fleet.fitout(&format!("{INSTALL} -o json")).ok().addon("fitout-hub")["result"], "Unchanged");
     let granted = fleet.kubectl(&format!("auth can-i --list --as {ACCOUNT}"));
-    for more in ["*.*", "deployments", "pods", "rolebindings", "leases", "serviceaccounts"] {
-        assert!(!granted.contains(more), "{granted}");
+    for more in ["*.*", "deployments", "pods", "serviceaccounts/token", "roles.rbac", "update"] {
+        assert!(!granted.replace("clusterroles.", "").contains(more), "{granted}");
     }
+    let deleting =
+        granted.lines().filter(|line| line.contains("delete")).filter_map(|line| line.split(['.', ' ']).next());
+    assert_eq!(Vec::from_iter(deleting), ["clusters", "installations", "secrets"], "{granted}");
 
     let token = home.kubectl("create token fitout-hub");
     let hub = fleet.start(fleet.hub_command(token.trim(), "--log-level debug"));
-    fleet.until("the hub is ready", || is_ready(&hub));
+    fleet.until("the hub is ready", || hub.is_ready());
     assert_eq!(hub.fetch("/healthz").unwrap().0, 200);
 
     // An add-on's whole life: install, upgrade, repair and removal.
@@ -142,7 +141,7 @@ fn one_replica_leads_and_another_takes_over() {
     let first = fleet.run("");
     fleet.until("the first replica leads", || leads_both(&first));
     let second = fleet.run("");
-    fleet.until("the standby is ready", || is_ready(&second));
+    fleet.until("the standby is ready", || second.is_ready());
     assert!(!leads(&second, "planner") && !leads(&second, "shard"));
 
     // To the others, a frozen leader is a dead one. It must find that out when it wakes.
@@ -152,7 +151,7 @@ fn one_replica_leads_and_another_takes_over() {
     assert_ne!(holder(), frozen);
     first.signal(Signal::CONT);
     fleet.until("the first steps down", || {
-        first.has_said("lost the Lease") && is_ready(&first) && !leads(&first, "planner") && !leads(&first, "shard")
+        first.has_said("lost the Lease") && first.is_ready() && !leads(&first, "planner") && !leads(&first, "shard")
     });
 
     // One that is asked to stop does not leave its Leases to expire.

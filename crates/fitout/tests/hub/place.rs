@@ -5,13 +5,14 @@ use std::process::Command;
 use std::sync::{Arc, LazyLock};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use fitout_sandbox::Sandbox;
+use fitout_sandbox::{Sandbox, Tool};
 use reqwest::Method;
 use reqwest::header::CONTENT_TYPE;
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
-use crate::support::{Ran, Scene, start_cluster};
+use crate::process::TETHER;
+use crate::support::{Ran, Scene, start_cluster, tool};
 
 pub(crate) static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
 
@@ -92,6 +93,20 @@ impl Place {
     pub(crate) fn command(&self, arguments: &str) -> Command {
         let mut command = self.program(env!("CARGO_BIN_EXE_fitout"), arguments);
         command.env("KUBECONFIG", self.path().join(".kubeconfig"));
+        command
+    }
+
+    /// Fitout as if it were a pod here that has this token, for a [`crate::process::Process`].
+    pub(crate) fn daemon(&self, token: &str) -> Command {
+        let _ = [Tool::Helm, Tool::Kustomize].map(tool);
+        // This folder goes with the control plane, even if nothing is ever dropped.
+        let sandbox = &self.plane.sandbox;
+        let home = tempfile::tempdir_in(sandbox.kubeconfig().parent().unwrap()).unwrap().keep();
+        let kubeconfig = self.plane.kubeconfig(sandbox.server_url(), token, "fitout-system");
+        std::fs::write(home.join("kubeconfig"), kubeconfig).unwrap();
+        let mut command = self.program("/bin/sh", "-c");
+        command.args([TETHER, "fitout", env!("CARGO_BIN_EXE_fitout")]).current_dir(&home);
+        command.env("KUBECONFIG", home.join("kubeconfig")).env("HOME", &home).env("TMPDIR", &home);
         command
     }
 

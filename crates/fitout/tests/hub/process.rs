@@ -1,4 +1,4 @@
-//! One `fitout hub run`, which cannot outlive the test process.
+//! One `fitout hub run` or `fitout agent run`, which cannot outlive the test process.
 
 use std::io::{BufRead, BufReader};
 use std::net::{SocketAddr, TcpListener};
@@ -53,6 +53,10 @@ impl Process {
             let answer = client.get(format!("http://{}{path}", self.address)).send().await.ok()?;
             Some((answer.status().as_u16(), answer.text().await.ok()?))
         })
+    }
+
+    pub(crate) fn is_ready(&self) -> bool {
+        self.fetch("/readyz").is_some_and(|(code, _)| code == 200)
     }
 
     pub(crate) fn is_running(&self) -> bool {

@@ -26,7 +26,8 @@ pub(super) struct Plane {
 }
 
 pub(super) struct Fleet<'a> {
-    process: Option<Child>,
+    /// The hub, and then any agent.
+    processes: Vec<Child>,
     pub hub: Plane,
     pub members: Vec<Plane>,
     pub folder: TempDir,
@@ -72,7 +73,7 @@ impl<'a> Fleet<'a> {
         let toolbox = Toolbox::from_env()?;
         let (hub, folder) = (Plane::start(&toolbox)?, tempfile::tempdir()?);
         let members = (0..members).map(|_| Plane::start(&toolbox)).collect::<Result<_>>()?;
-        let mut fleet = Self { process: None, hub, members, folder, binary, toolbox };
+        let mut fleet = Self { processes: Vec::new(), hub, members, folder, binary, toolbox };
 
         fs_err::write(fleet.folder.path().join("crds.yaml"), fleet.fitout(&["hub", "crds"])?)?;
         fleet.kubectl(&["apply", "--server-side", "-f", "crds.yaml"])?;
@@ -87,11 +88,30 @@ impl<'a> Fleet<'a> {
         documents::write(&fleet.folder.path().join("clusters.yaml"), objects)?;
         fleet.kubectl(&["create", "-f", "clusters.yaml"])?;
 
-        let log = std::fs::File::create(fleet.folder.path().join("hub.log"))?;
-        let mut run = fleet.command(&binary.path(), &["hub", "run", "--listen", "127.0.0.1:0"])?;
-        fleet.process = Some(run.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log).spawn()?);
-        fleet.kubectl(&["wait", "--for=condition=Ready", "--timeout=120s", "clusters.fitout.dev", "--all"])?;
+        fleet.spawn(&["hub", "run", "--listen", "127.0.0.1:0", "--agent-image", "example.com/fitout:1"])?;
+        if !fleet.members.is_empty() {
+            fleet.kubectl(&["wait", "--for=condition=Ready", "--timeout=120s", "clusters.fitout.dev", "--all"])?;
+        }
         Ok(fleet)
+    }
+
+    /// One more member, which has an agent.
+    pub(super) fn add_pulled(&mut self) -> Result<()> {
+        let (member, name) = (Plane::start(&self.toolbox)?, format!("member-{}", self.members.len()));
+        let kubeconfig = format!("--kubeconfig={}", member.sandbox.kubeconfig().display());
+        self.members.push(member);
+        let invitation = self.fitout(&["cluster", "invite", &name, "--namespace=default"])?;
+        fs_err::write(self.folder.path().join("invitation"), invitation)?;
+        self.fitout(&["agent", "install", "invitation", &kubeconfig])?;
+        self.spawn(&["agent", "run", "--listen", "127.0.0.1:0", &kubeconfig])?;
+        self.fitout(&["cluster", "accept", &name, "--namespace=default"]).map(drop)
+    }
+
+    fn spawn(&mut self, arguments: &[&str]) -> Result<()> {
+        let log = std::fs::OpenOptions::new().create(true).append(true).open(self.folder.path().join("hub.log"))?;
+        let mut run = self.command(&self.binary.path(), arguments)?;
+        self.processes.push(run.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log).spawn()?);
+        Ok(())
     }
 
     pub(super) fn fitout(&self, arguments: &[&str]) -> Result<String> {
@@ -138,10 +158,11 @@ impl<'a> Fleet<'a> {
         value.with_context(|| format!("the hub has no metric {name}"))
     }
 
-    /// Unknown where there is no `/proc`.
-    pub(super) fn peak_megabytes(&self) -> Option<f64> {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.as_ref()?.id())).ok()?;
-        let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.split_whitespace().next()?;
+    /// A figure such as `VmHWM`, of the process that was started last. Unknown where there is no `/proc`.
+    pub(super) fn megabytes(&self, figure: &str) -> Option<f64> {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.processes.last()?.id())).ok()?;
+        let kibibytes =
+            status.lines().find_map(|line| line.strip_prefix(figure)?.strip_prefix(':'))?.split_whitespace().next()?;
         Some(kibibytes.parse::<f64>().ok()? * 1024.0 / 1e6)
     }
 
@@ -152,7 +173,7 @@ impl<'a> Fleet<'a> {
 
 impl Drop for Fleet<'_> {
     fn drop(&mut self) {
-        if let Some(process) = &mut self.process {
+        for process in &mut self.processes {
             let _ = process.kill();
             let _ = process.wait();
         }

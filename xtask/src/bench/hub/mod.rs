@@ -1,5 +1,6 @@
 //! A hub with a fleet of real API servers: how fast it reacts, and what it costs.
 
+pub(super) mod agent;
 mod fleet;
 
 use std::num::NonZeroUsize;
@@ -29,7 +30,7 @@ const PAIRS: usize = 3;
 
 #[derive(Args, Clone, Copy)]
 #[command(next_help_heading = "The hub")]
-pub(super) struct Size {
+pub(crate) struct Size {
     /// Member clusters, each with a control plane of its own
     #[arg(long, value_name = "N", default_value = "10")]
     clusters: NonZeroUsize,
@@ -71,7 +72,7 @@ impl Trial {
             writes_at_rest,
             repairs,
             starts,
-            peak_megabytes: fleet.peak_megabytes(),
+            peak_megabytes: fleet.megabytes("VmHWM"),
         })
     }
 }
@@ -135,12 +136,14 @@ fn install(fleet: &Fleet, names: &[String]) -> Result<Duration> {
 }
 
 fn writes_at_rest(fleet: &Fleet, rest: Duration) -> Result<usize> {
+    let is_renewal =
+        |uri: &str| ["fitout-hub", "fitout-agent", "heartbeat"].iter().any(|it| uri.contains(&format!("/leases/{it}")));
     let planes = || std::iter::once(&fleet.hub).chain(&fleet.members);
     let before = planes().map(|plane| Ok(plane.writes()?.len())).collect::<Result<Vec<_>>>()?;
     sleep(rest);
     let mut writes = Vec::new();
     for (plane, before) in planes().zip(before) {
-        writes.extend(plane.writes()?.into_iter().skip(before).filter(|it| !it.uri.contains("/leases/fitout-hub")));
+        writes.extend(plane.writes()?.into_iter().skip(before).filter(|it| !is_renewal(&it.uri)));
     }
     if !writes.is_empty() {
         eprintln!("At rest, the hub wrote:{}", rig::describe(&writes));

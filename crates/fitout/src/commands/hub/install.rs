@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::objects::{self, Deployed};
 use crate::Exit;
 use crate::app::App;
-use crate::options::{self, Change, dns_label};
+use crate::options::{self, Change, dns_label, https};
 use crate::output::{print, summary};
 
 #[derive(Args)]
@@ -33,6 +33,9 @@ pub(crate) struct Install {
     /// Bind cluster-admin, so that the hub can install add-ons on the cluster where it runs
     #[arg(long, conflicts_with = "shard")]
     own_cluster: bool,
+    /// The address by which add-ons with `hubAccess` reach the hub from other clusters
+    #[arg(long, value_name = "URL", value_parser = https)]
+    server: Option<String>,
     #[command(flatten)]
     change: Change,
     /// How to print the result
@@ -56,6 +59,7 @@ impl Install {
             shard: self.shard.as_deref(),
             replicas: self.replicas,
             own_cluster: self.own_cluster,
+            server: self.server.as_deref(),
         };
         let manifests: String = hub.objects().iter().map(|it| format!("---\n{}", yaml::to_string(it))).collect();
         let format = match self.output {

@@ -2,13 +2,13 @@
 
 use fitout_core::addon::is_dns_label;
 use fitout_core::config::images::Image;
-use fitout_core::fleet::GROUP;
+use fitout_core::fleet::{GROUP, HUB};
 use fitout_hub::api::Kind;
 use fitout_hub::crds::crds;
+use fitout_hub::mail::MAILBOX_ROLE;
 use serde_json::{Value, json};
 
-/// Of the add-on, and of the account and roles that all shards share.
-pub(super) const NAME: &str = "fitout-hub";
+pub(super) const NAME: &str = HUB;
 const RBAC: &str = "rbac.authorization.k8s.io";
 const PORT: u16 = 8080;
 /// As in the Dockerfile.
@@ -20,6 +20,7 @@ pub(super) struct Deployed<'a> {
     pub shard: Option<&'a str>,
     pub replicas: u16,
     pub own_cluster: bool,
+    pub server: Option<&'a str>,
 }
 
 /// Short enough to be part of an add-on's name.
@@ -78,6 +79,7 @@ impl Deployed<'_> {
             self.object("v1", "ServiceAccount", NAME, json!({})),
             rbac("ClusterRole", NAME, json!({"rules": cluster_rules()})),
             binding(NAME, "ClusterRole", NAME),
+            rbac("ClusterRole", MAILBOX_ROLE, json!({"rules": mailbox_rules()})),
             rbac("Role", NAME, json!({"rules": [leases]})),
             binding(NAME, "Role", NAME),
         ];
@@ -120,6 +122,8 @@ impl Deployed<'_> {
     fn container(&self) -> Value {
         let mut arguments = vec![format!("--namespace={}", self.namespace), format!("--listen=[::]:{PORT}")];
         arguments.extend(self.shard.map(|shard| format!("--shard={shard}")));
+        arguments.push(format!("--agent-image={}", self.image.as_str()));
+        arguments.extend(self.server.map(|server| format!("--server={server}")));
         let probe = |path, period| json!({"httpGet": {"path": path, "port": "http"}, "periodSeconds": period, "timeoutSeconds": 5});
         json!({
             "name": "hub",
@@ -149,6 +153,8 @@ fn cluster_rules() -> Vec<Value> {
     let kinds = Kind::ALL.map(|kind| kind.resource().plural);
     let mut definitions = rule("apiextensions.k8s.io", &["customresourcedefinitions"], READ);
     definitions["resourceNames"] = json!(["addons.fitout.dev", "clusters.cluster.x-k8s.io"]);
+    let mut mailbox_role = rule(RBAC, &["clusterroles"], &["bind"]);
+    mailbox_role["resourceNames"] = json!([MAILBOX_ROLE]);
     vec![
         rule(GROUP, &kinds.each_ref().map(String::as_str), READ),
         rule(GROUP, &["addons"], &["patch"]),
@@ -156,10 +162,27 @@ fn cluster_rules() -> Vec<Value> {
         rule(GROUP, &["addons/status", "clusters/status", "installations/status"], &["patch"]),
         rule("", &["secrets", "configmaps"], READ),
         rule("", &["secrets"], &["create", "delete"]),
-        rule("", &["namespaces"], &["get"]),
+        rule("", &["namespaces"], &["get", "list", "watch", "create"]),
+        rule("", &["serviceaccounts"], READ),
+        rule("coordination.k8s.io", &["leases"], READ),
+        rule(RBAC, &["rolebindings"], &["create"]),
+        mailbox_role,
         rule("events.k8s.io", &["events"], &["create", "patch"]),
         rule("cluster.x-k8s.io", &["clusters"], READ),
         definitions,
+    ]
+}
+
+/// These hold only in the namespaces that the hub makes for its clusters.
+fn mailbox_rules() -> Vec<Value> {
+    vec![
+        rule("", &["namespaces"], &["delete"]),
+        rule("", &["secrets"], &["update", "patch"]),
+        rule("", &["configmaps", "serviceaccounts"], &["create", "patch", "delete"]),
+        rule("", &["serviceaccounts/token"], &["create"]),
+        rule("coordination.k8s.io", &["leases"], &["create", "patch"]),
+        rule(RBAC, &["roles", "rolebindings"], &["create", "patch", "delete"]),
+        rule(RBAC, &["clusterroles"], &["bind"]),
     ]
 }
 

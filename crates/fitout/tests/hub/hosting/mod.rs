@@ -51,7 +51,7 @@ spec:
 ";
 
 /// The three annotations. With no `host`, a merge patch of them takes them away.
-fn annotations(host: Option<&str>) -> Value {
+pub(crate) fn annotations(host: Option<&str>) -> Value {
     json!({
         "addon.open-cluster-management.io/enable-hosted-mode-addons": host.map(|_| "true"),
         "import.open-cluster-management.io/klusterlet-deploy-mode": host.map(|_| "Hosted"),
@@ -72,7 +72,7 @@ fn clusters(host: Option<&str>) -> String {
     cluster(own, "at-a") + &cluster(json!({"name": "b"}), "at-b") + &cluster(json!({"name": "c"}), "at-c")
 }
 
-fn text_of(secret: &Value, key: &str) -> String {
+pub(crate) fn text_of(secret: &Value, key: &str) -> String {
     String::from_utf8(BASE64_STANDARD.decode(secret["data"][key].as_str().unwrap()).unwrap()).unwrap()
 }
 

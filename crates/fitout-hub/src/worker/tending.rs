@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use fitout_core::addon::AddonName;
-use fitout_core::fleet::{Goal, Installation, Progress};
+use fitout_core::fleet::{Goal, Progress};
 use fitout_core::issue::Issue;
 use fitout_core::record::{Owner, Status};
 use fitout_engine::Link;
@@ -14,20 +14,17 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Member;
 use super::monitor::{self, Sights};
-use super::publisher::{Publisher, finished};
 use super::runs::{Bulletin, Item, Material, News, Run, session_options};
 use super::task::{Errand, Seen, Task, Verdict};
-use crate::api::Kind;
-use crate::cache::Object;
+use super::{Board, Duty, Post, finished};
 use crate::metrics::RunKind;
 use crate::pacing::{Burst, until};
 
-pub(super) struct Tending<'a> {
-    member: &'a Arc<Member>,
+pub(crate) struct Tending<'a> {
+    post: Arc<dyn Post>,
     link: &'a Arc<Link>,
-    publisher: &'a Publisher,
+    board: &'a Board,
     ending: CancellationToken,
     owner: Owner,
     charges: BTreeMap<AddonName, Charge>,
@@ -40,9 +37,9 @@ pub(super) struct Tending<'a> {
 }
 
 struct Charge {
-    installation: Arc<Object<Installation>>,
+    duty: Duty,
     task: Task,
-    /// Its revision, once a run has read it from the hub.
+    /// Its revision, once a run has read it.
     material: Arc<Material>,
 }
 
@@ -55,18 +52,13 @@ enum Batch {
 }
 
 impl<'a> Tending<'a> {
-    pub(super) fn new(
-        member: &'a Arc<Member>,
-        link: &'a Arc<Link>,
-        publisher: &'a Publisher,
-        ending: CancellationToken,
-    ) -> Self {
+    pub(crate) fn new(post: Arc<dyn Post>, link: &'a Arc<Link>, board: &'a Board, ending: CancellationToken) -> Self {
         let (charges, burst, runs, run_ids) = Default::default();
-        let owner = Owner::Hub(member.namespace.clone());
+        let owner = Owner::Hub(post.station().namespace.clone());
         Self {
-            member,
+            post,
             link,
-            publisher,
+            board,
             ending,
             owner,
             charges,
@@ -79,23 +71,19 @@ impl<'a> Tending<'a> {
     }
 
     /// Returns once `ending` is cancelled or the link is out of date, and every run has freed the lock.
-    pub(super) async fn run(mut self, is_current: impl Fn() -> bool) {
+    pub(crate) async fn run(mut self, is_current: impl Fn() -> bool) {
         let ((sender, mut watched), (alarm, mut blindness)) = (watch::channel(None), watch::channel(None));
-        let title = format!("{}/{}", self.member.namespace, self.member.name);
-        let options = session_options(self.member, false, CancellationToken::new());
+        let title = self.post.station().title();
+        let options = session_options(&self.post, false, CancellationToken::new());
         let _monitor =
             AbortOnDropHandle::new(tokio::spawn(monitor::watch((self.link.clone(), options), sender, alarm, title)));
-        let (mut is_stale, mut observer) = (true, None::<AbortOnDropHandle<()>>);
+        let (post, mut is_stale) = (self.post.clone(), true);
         while is_current() {
             let (sights, now): (Sights, _) = (watched.borrow_and_update().clone(), Instant::now());
             if std::mem::take(&mut is_stale) {
                 self.take_orders(now);
-                let member = self.member.clone();
-                if observer.as_ref().is_none_or(AbortOnDropHandle::is_finished) {
-                    observer = Some(AbortOnDropHandle::new(tokio::spawn(async move { member.observe().await })));
-                }
             }
-            let is_suspended = self.member.cluster().is_none_or(|cluster| cluster.body.spec["suspend"] == true);
+            let is_suspended = post.is_suspended();
             let wake_at = self.start_runs(&sights, is_suspended, now);
             self.report(&sights, blindness.borrow_and_update().as_ref(), is_suspended, now);
             tokio::select! {
@@ -103,7 +91,7 @@ impl<'a> Tending<'a> {
                 () = self.ending.cancelled() => break,
                 Some((run, addon, news)) = self.news.1.recv() => self.hear(run, &addon, news),
                 Some(ended) = self.runs.join_next_with_id() => self.bury(ended),
-                () = self.member.wake.notified() => is_stale = true,
+                () = post.station().wake.notified() => is_stale = true,
                 Ok(()) = watched.changed() => {}
                 Ok(()) = blindness.changed() => {}
                 () = until(wake_at) => {}
@@ -115,25 +103,24 @@ impl<'a> Tending<'a> {
 
     fn take_orders(&mut self, now: Instant) {
         let mut before = std::mem::take(&mut self.charges);
-        for installation in self.member.installations() {
-            let spec = &installation.body.spec;
-            let mut charge = before.remove(&spec.addon).unwrap_or_else(|| Charge {
-                installation: installation.clone(),
-                task: Task::default(),
-                material: Arc::default(),
-            });
-            // Another Installation, or leave to take over, may get further than the last.
-            if charge.installation.uid != installation.uid
-                || (spec.take_over && !charge.installation.body.spec.take_over)
+        for duty in self.post.duties() {
+            let fresh = || Charge { duty: duty.clone(), task: Task::default(), material: Arc::default() };
+            let mut charge = before.remove(&duty.addon).unwrap_or_else(fresh);
+            // Another Installation, or leave to take over, may get further than the last. A token ends with its account.
+            if charge.duty.uid != duty.uid
+                || (duty.take_over && !charge.duty.take_over)
+                || (charge.duty.account.is_some() && charge.duty.account != duty.account)
             {
                 charge.task.aim(None);
             }
-            if charge.task.aim(spec.assignment.goal.as_ref()) {
-                charge.task.recall(self.publisher.latest(&installation));
+            if charge.task.aim(duty.goal.as_ref()) {
+                charge.task.recall(self.board.latest(&*self.post, &duty));
                 charge.material = Arc::default();
-                self.burst.note(now);
+                if self.post.station().trickles {
+                    self.burst.note(now);
+                }
             }
-            self.charges.insert(spec.addon.clone(), Charge { installation, ..charge });
+            self.charges.insert(duty.addon.clone(), Charge { duty, ..charge });
         }
         before.values().for_each(|charge| charge.task.withdraw());
     }
@@ -142,17 +129,17 @@ impl<'a> Tending<'a> {
     fn start_runs(&mut self, sights: &Sights, is_suspended: bool, now: Instant) -> Option<Instant> {
         let burst_ends = self.burst.ends_at(now);
         let (mut batches, mut wakes, mut waiting) = (BTreeMap::<Batch, Vec<_>>::new(), vec![burst_ends], Vec::new());
-        for (name, Charge { installation, task, .. }) in &mut self.charges {
+        for (name, Charge { duty, task, .. }) in &mut self.charges {
             let due = task.due(seen(sights, name), &self.owner, now);
-            if is_suspended || installation.body.spec.suspend {
+            if is_suspended || duty.suspend {
                 task.withdraw();
                 wakes.extend([due.err().flatten(), task.doubt_ends(now)]);
                 continue;
             }
-            let takes_over = installation.body.spec.take_over && !self.publisher.latest(installation).owned;
+            let takes_over = duty.take_over && !self.board.latest(&*self.post, duty).owned;
             let batch = |errand| match &task.goal {
-                Some(Goal::Delete) => Batch::Delete,
-                Some(Goal::Retain) => Batch::Retain,
+                Some(Goal::Delete) if !self.post.keeps(name) => Batch::Delete,
+                Some(Goal::Delete | Goal::Retain) => Batch::Retain,
                 _ => Batch::Apply { takes_over, alone: (errand != Errand::Together).then(|| name.clone()) },
             };
             match due {
@@ -191,7 +178,7 @@ impl<'a> Tending<'a> {
             });
         }
         let run = Run {
-            member: self.member.clone(),
+            post: self.post.clone(),
             link: self.link.clone(),
             id: self.last_run,
             items,
@@ -206,8 +193,8 @@ impl<'a> Tending<'a> {
     }
 
     fn hear(&mut self, run: u64, addon: &AddonName, news: News) {
-        let (hub, now) = (self.member.hub(), Instant::now());
-        let Some(Charge { task, installation, .. }) = self.charges.get_mut(addon) else { return };
+        let (metrics, now) = (&self.post.station().metrics, Instant::now());
+        let Some(Charge { task, duty, .. }) = self.charges.get_mut(addon) else { return };
         let Some(running) = task.running.as_mut().filter(|running| running.run == run) else { return };
         let verdict = match news {
             News::Trouble(issues) => return running.trouble = issues,
@@ -219,19 +206,19 @@ impl<'a> Tending<'a> {
             _ => RunKind::Apply,
         };
         if matches!(verdict, Verdict::Done { .. } | Verdict::Failed { .. }) {
-            hub.options.metrics.run_ended(kind, matches!(verdict, Verdict::Done { .. }), running.since.elapsed());
+            metrics.run_ended(kind, matches!(verdict, Verdict::Done { .. }), running.since.elapsed());
         }
         if let Verdict::Done { wrote: true, notes, .. } = &verdict
             && running.errand == Errand::Repair
         {
             let done: Vec<_> = notes.iter().map(String::as_str).filter(|note| !note.contains(": kept ")).collect();
             let note = if done.is_empty() { "what had drifted was put back".to_owned() } else { done.join("; ") };
-            hub.announce(Kind::Installation, installation, false, "Repaired", &note);
+            self.post.tell_of_repair(duty, note);
         }
         let (was_contested, is_done) = (task.is_contested(), matches!(verdict, Verdict::Done { .. }));
         task.end(verdict, now);
         if task.is_contested() && !was_contested {
-            hub.options.metrics.fight_noticed();
+            metrics.fight_noticed();
         }
         self.charges.values_mut().filter(|_| is_done).for_each(|charge| charge.task.nudge(now));
     }
@@ -255,11 +242,10 @@ impl<'a> Tending<'a> {
     }
 
     fn report(&self, sights: &Sights, blindness: Option<&Issue>, is_suspended: bool, now: Instant) {
-        let statuses = self.charges.iter().map(|(name, Charge { installation, task, .. })| {
-            let mut before = self.publisher.latest(installation);
+        let statuses = self.charges.iter().map(|(name, Charge { duty, task, .. })| {
+            let mut before = self.board.latest(&*self.post, duty);
             // A refusal from before it had leave to take over says nothing of the next attempt.
-            if installation.body.spec.take_over && !before.owned && before.observed_generation < installation.generation
-            {
+            if duty.take_over && !before.owned && before.observed_generation < duty.generation {
                 before.progress = Progress::Underway;
             }
             let mut status = task.status(before, seen(sights, name), &self.owner, now);
@@ -269,10 +255,10 @@ impl<'a> Tending<'a> {
                     (Progress::Underway, Some(Status::Degraded), None);
                 status.issues = vec![issue.clone()];
             }
-            let status = finished(status, installation, is_suspended || installation.body.spec.suspend);
-            (name.clone(), (installation.uid.clone(), status))
+            let status = finished(status, duty, is_suspended || duty.suspend);
+            (name.clone(), (duty.uid.clone(), status))
         });
-        self.publisher.publish(statuses.collect());
+        self.board.publish(statuses.collect());
     }
 }
 

@@ -7,11 +7,11 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::{DOUBT, Seen, Task, Verdict};
-use crate::member::monitor::Sight;
+use crate::worker::monitor::Sight;
 
 impl Task {
     /// Takes up what an earlier worker found.
-    pub(in crate::member) fn recall(&mut self, mut status: InstallationStatus) {
+    pub(in crate::worker) fn recall(&mut self, mut status: InstallationStatus) {
         if status.given_up && status.goal == self.goal {
             status.issues.retain(|issue| issue.code != IssueCode::ClusterUnreachable);
             self.verdict = Some(Verdict::Failed { issues: status.issues, is_final: true });
@@ -19,7 +19,7 @@ impl Task {
     }
 
     /// `before` is its status so far, which may be from another process.
-    pub(in crate::member) fn status(
+    pub(in crate::worker) fn status(
         &self,
         mut before: InstallationStatus,
         seen: Seen,
@@ -131,6 +131,7 @@ impl Task {
         if let Some(Sight { state, needs, .. }) = sight {
             (next.namespace, next.version) = (Some(state.namespace.clone()), state.profile.version.clone());
             (next.tags, next.catalog, next.needs) = (state.tags.clone(), state.origin.clone(), needs.clone());
+            next.hosting_cluster = state.host.as_ref().map(|host| host.name.clone());
             next.revision = state.revision().map_or(0, |revision| revision.number);
             // The record's own time moves with every repair, which is no news either.
             (next.created_at, next.modified_at) = (Some(state.created_at), state.revision().map(|it| it.started_at));

@@ -20,15 +20,14 @@ use futures::future::{join_all, select_all};
 use tokio::sync::{OnceCell, mpsc};
 use tokio_util::sync::CancellationToken;
 
-use super::Member;
-use super::hosts::Neighbours;
+use super::Post;
 use super::task::Verdict;
-use crate::blobs::Shelf;
+use crate::blobs::Store;
 use crate::unpacked::Slot;
 use crate::{Error, issues};
 
 /// Renewed halfway, so a hub may be away for two weeks.
-const CREDENTIAL_LIFETIME: Duration = Duration::from_hours(30 * 24);
+pub(crate) const CREDENTIAL_LIFETIME: Duration = Duration::from_hours(30 * 24);
 /// How long one add-on's download or render may hold up the others of its run, and how long it may take alone.
 const PATIENCE_TOGETHER: Duration = Duration::from_secs(10);
 const PATIENCE_ALONE: Duration = Duration::from_secs(180);
@@ -41,7 +40,7 @@ pub(super) enum News {
     Ended(Verdict),
 }
 
-/// A revision and its files, read from the hub once.
+/// A revision and its files, read once.
 #[derive(Default)]
 pub(super) struct Material(OnceCell<(Work, Arc<Slot>)>);
 
@@ -53,7 +52,7 @@ pub(super) struct Item {
 }
 
 pub(super) struct Run {
-    pub member: Arc<Member>,
+    pub post: Arc<dyn Post>,
     pub link: Arc<Link>,
     pub id: u64,
     pub items: Vec<Item>,
@@ -68,19 +67,26 @@ struct Traits {
     rolls_back: bool,
 }
 
-pub(super) fn session_options(member: &Arc<Member>, is_for_writing: bool, stop: CancellationToken) -> SessionOptions {
+pub(super) fn session_options(post: &Arc<dyn Post>, is_for_writing: bool, stop: CancellationToken) -> SessionOptions {
     SessionOptions {
-        state_namespace: member.hub().options.state_namespace.clone(),
+        state_namespace: post.station().state_namespace.clone(),
         lock_timeout: Duration::from_secs(60),
         stop,
-        hosts: Arc::new(Neighbours { member: member.clone(), is_for_writing }),
+        hosts: post.clone().hosts(is_for_writing),
+        hub: Some(post.clone()),
         credential_lifetime: CREDENTIAL_LIFETIME,
     }
 }
 
+/// `None` if it is not there.
+pub(crate) async fn revision(store: &Store, digest: &Digest) -> Result<Option<Work>, Error> {
+    let read = |bytes: Vec<u8>| serde_json::from_slice(&bytes);
+    Ok(store.get(digest).await?.map(read).transpose().map_err(|_| Diagnostic::new("its revision cannot be read"))?)
+}
+
 impl Run {
     fn owner(&self) -> Owner {
-        Owner::Hub(self.member.namespace.clone())
+        Owner::Hub(self.post.station().namespace.clone())
     }
 
     fn end(&self, addon: &AddonName, verdict: Verdict) {
@@ -90,7 +96,7 @@ impl Run {
     /// Passes on each add-on's end as it comes, since the run may go on for minutes.
     fn events(&self, traits: &BTreeMap<AddonName, Traits>) -> Events {
         let (id, news, traits) = (self.id, self.news.clone(), traits.clone());
-        let cluster = format!("{}/{}", self.member.namespace, self.member.name);
+        let cluster = self.post.station().title();
         let (names, to_all): (Vec<_>, _) = (self.items.iter().map(|item| item.name.clone()).collect(), news.clone());
         let tell_all = move |issues: Vec<Issue>| {
             names.iter().for_each(|name| drop(to_all.send((id, name.clone(), News::Trouble(issues.clone())))))
@@ -117,37 +123,36 @@ impl Run {
     }
 
     async fn session(&self, events: &Events) -> Result<Arc<Session>, Engine> {
-        let opening = Session::open(&self.link, session_options(&self.member, true, self.stop.clone()), events.clone());
+        let opening = Session::open(&self.link, session_options(&self.post, true, self.stop.clone()), events.clone());
         self.stop.run_until_cancelled(opening).await.unwrap_or(Err(Engine::Interrupted))
     }
 
     async fn input(&self, item: &Item) -> Result<Input, Error> {
-        let (hub, namespace) = (self.member.hub(), self.member.namespace.as_str());
+        let station = self.post.station();
         let read = async {
             let lost = || {
                 Diagnostic::new("its revision is not on the hub")
                     .hint("a change of the Addon brings a new one")
                     .because(Cause::Dependency)
             };
-            let bytes = Shelf::Work
-                .get(&hub.client, namespace, item.digest.as_ref().ok_or_else(lost)?)
-                .await?
-                .ok_or_else(lost)?;
-            let work: Work =
-                serde_json::from_slice(&bytes).map_err(|_| Diagnostic::new("its revision cannot be read"))?;
-            let files = self.member.shard.folders.slot(namespace, &work.addon.spec.files);
+            let work = revision(&station.store, item.digest.as_ref().ok_or_else(lost)?).await?.ok_or_else(lost)?;
+            let files = station.folders.slot(&station.namespace, &work.addon.spec.files);
             Ok::<_, Error>((work, files))
         };
         let (work, files) = item.material.0.get_or_try_init(|| read).await?;
         if *work.addon.name() != item.name {
             return Err(Diagnostic::new("its revision is another add-on's").into());
         }
-        let folder = files.fill(hub, namespace, Shelf::Work, &work.addon.spec.files).await?;
-        let login = hub.login(namespace, &work.addon.spec.source).await?;
+        self.post.admit(work)?;
+        let folder = files.fill(&station.store, &station.scratch, &work.addon.spec.files).await?;
+        let login = match &work.addon.spec.source.secret_ref {
+            Some(it) => Some(self.post.login(&it.name).await?.ok_or_else(|| crate::stored::no_login(&it.name))?),
+            None => None,
+        };
         // The planner does not open a catalog entry's archive.
         let mut work = work.clone();
         work.secrets.extend(folder.secrets.values().flatten().cloned());
-        Ok(work.open(&self.member.name, folder.path().to_owned(), login).map_err(Engine::Invalid)?)
+        Ok(work.open(&station.name, folder.path().to_owned(), login).map_err(Engine::Invalid)?)
     }
 
     pub(super) async fn apply(self, take_over: bool, is_alone: bool) {
@@ -181,7 +186,8 @@ impl Run {
         while !loaded.inputs.is_empty() {
             let is_alone = is_alone || self.items.len() == 1;
             let patience = if is_alone { PATIENCE_ALONE } else { PATIENCE_TOGETHER };
-            let workshop = self.member.hub().options.foundry.workshop(&self.member.namespace, events.clone(), patience);
+            let station = self.post.station();
+            let workshop = station.foundry.workshop(&station.namespace, events.clone(), patience);
             let result =
                 async { fitout_engine::apply(&self.session(&events).await?, &workshop, &loaded, &options, None).await };
             let names = loaded.inputs.iter().map(|input| input.declared.addon.name().clone()).collect();

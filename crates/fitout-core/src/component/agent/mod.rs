@@ -1,0 +1,159 @@
+//! Fitout's own agent, as an add-on that it upgrades by itself.
+
+mod values;
+
+use serde_json::{Value, json};
+
+pub(super) use self::values::Values;
+use super::{Blueprint, Context, unusable};
+use crate::fleet::{AGENT, HUB};
+use crate::hosting::{LOCATION, managed_kubeconfig};
+use crate::json::Lenient;
+use crate::schema::Violation;
+
+const RBAC: &str = "rbac.authorization.k8s.io";
+/// As in the Dockerfile.
+const USER: u32 = 65532;
+const PORT: u16 = 8080;
+const MANAGED: &str = "/var/run/fitout/managed";
+/// Only a hub knows the image, so this stands for it in what is rendered from files.
+const UNKNOWN_IMAGE: &str = "image-of-the-hub.invalid/fitout";
+
+impl Blueprint for Values {
+    fn objects(self, context: &Context) -> Result<Vec<Value>, Vec<Violation>> {
+        if context.addon.name().as_str() != AGENT {
+            let hint = Some(format!("name the Addon `{AGENT}`"));
+            return Err(vec![Violation { hint, ..unusable("a cluster has one agent, which is known by its name") }]);
+        }
+        let namespace = context.addon.namespace();
+        let mut objects = vec![
+            object("v1", "ServiceAccount", AGENT, json!({})),
+            // An agent that moves to another namespace keeps its rights until the next one has taken over.
+            binding("ClusterRoleBinding", &format!("{AGENT}:{namespace}"), namespace),
+            object("apps/v1", "Deployment", AGENT, json!({"spec": self.deployment(context)})),
+        ];
+        if context.addon.setting.host.is_some() {
+            // There it may manage its cluster's own namespace, for the other hosted add-ons.
+            let mut on_host = binding("RoleBinding", AGENT, namespace);
+            on_host["metadata"]["annotations"][LOCATION] = "hosting".into();
+            objects.push(on_host);
+        }
+        Ok(objects)
+    }
+}
+
+impl Values {
+    /// The old pod stays until the new one is ready, which that is once it has reached the hub.
+    fn deployment(&self, context: &Context) -> Value {
+        json!({
+            "replicas": self.replicas.unwrap_or(1),
+            "revisionHistoryLimit": 2,
+            "strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}},
+            "selector": {"matchLabels": labels()},
+            "template": {"metadata": {"labels": labels()}, "spec": self.pod(context)},
+        })
+    }
+
+    fn pod(&self, context: &Context) -> Value {
+        let (global, mut volumes) = (&self.global, vec![json!({"name": "tmp", "emptyDir": {}})]);
+        if context.addon.setting.host.is_some() {
+            let secret = managed_kubeconfig(context.addon.name());
+            volumes.push(json!({"name": "managed", "secret": {"secretName": secret}}));
+        }
+        let mut nodes = json!(global.node_selector);
+        nodes["kubernetes.io/os"] = "linux".into();
+        let infrastructure = json!([
+            {"key": "dedicated", "operator": "Equal", "value": "infra", "effect": "NoSchedule"},
+            {"key": "node-role.kubernetes.io/infra", "operator": "Exists", "effect": "NoSchedule"},
+        ]);
+        let pull_secret = Some(&global.image_pull_secret).filter(|name| !name.is_empty());
+        without_nulls(json!({
+            "serviceAccountName": AGENT,
+            "enableServiceLinks": false,
+            "terminationGracePeriodSeconds": 60,
+            "priorityClassName": self.priority_class_name,
+            "hostNetwork": self.host_network.then_some(true),
+            "nodeSelector": nodes,
+            "tolerations": self.tolerations.as_ref().map_or(infrastructure, |own| json!(own)),
+            "affinity": self.affinity,
+            "imagePullSecrets": pull_secret.map(|name| json!([{"name": name}])),
+            "securityContext": {
+                "runAsNonRoot": true, "runAsUser": USER, "runAsGroup": USER,
+                "seccompProfile": {"type": "RuntimeDefault"},
+            },
+            "containers": [self.container(context)],
+            "volumes": volumes,
+        }))
+    }
+
+    fn container(&self, context: &Context) -> Value {
+        let mut mounts = vec![json!({"name": "tmp", "mountPath": "/tmp"})];
+        if context.addon.setting.host.is_some() {
+            mounts.push(json!({"name": "managed", "mountPath": MANAGED, "readOnly": true}));
+        }
+        let proxy = self.global.proxy_config.iter().filter(|(_, value)| !value.is_empty());
+        let mut variables = vec![json!({"name": "HOME", "value": "/tmp"})];
+        variables.extend(proxy.map(|(name, value)| json!({"name": name, "value": value})));
+        let probe = |path, period| json!({"httpGet": {"path": path, "port": "http"}, "periodSeconds": period, "timeoutSeconds": 5});
+        // Helm's renders come in bursts, so the processor has no limit.
+        let resources = json!({"requests": {"cpu": "20m", "memory": "64Mi"}, "limits": {"memory": "1Gi"}});
+        without_nulls(json!({
+            "name": "agent",
+            "image": self.global.image_overrides.fitout_agent.as_deref().unwrap_or(UNKNOWN_IMAGE),
+            "imagePullPolicy": self.global.image_pull_policy,
+            "command": ["fitout", "agent", "run"],
+            "args": self.arguments(context),
+            "env": variables,
+            "ports": [{"name": "http", "containerPort": PORT, "protocol": "TCP"}],
+            "livenessProbe": probe("/healthz", 20),
+            "readinessProbe": probe("/readyz", 2),
+            "terminationMessagePolicy": "FallbackToLogsOnError",
+            "resources": self.resources.as_ref().map_or(resources, |own| json!(own)),
+            "securityContext": {
+                "allowPrivilegeEscalation": false,
+                "readOnlyRootFilesystem": true,
+                "capabilities": {"drop": ["ALL"]},
+            },
+            "volumeMounts": mounts,
+        }))
+    }
+
+    fn arguments(&self, context: &Context) -> Vec<String> {
+        let (setting, mut arguments) = (&context.addon.setting, vec![format!("--listen=[::]:{PORT}")]);
+        if let Some(host) = setting.host_name() {
+            arguments.extend([format!("--kubeconfig={MANAGED}/kubeconfig"), format!("--hosted-on={host}")]);
+        }
+        if self.on_hub_cluster.unwrap_or(setting.on_hub_cluster) {
+            arguments.push("--on-hub-cluster".to_owned());
+        }
+        if self.on_multicluster_hub.unwrap_or(setting.on_multicluster_hub) {
+            arguments.push(format!("--keep={HUB}"));
+        }
+        arguments.extend(self.log_level.as_ref().map(|level| format!("--log-level={}", json!(level).text())));
+        arguments
+    }
+}
+
+fn labels() -> Value {
+    json!({"app.kubernetes.io/name": AGENT})
+}
+
+fn object(api_version: &str, kind: &str, name: &str, mut body: Value) -> Value {
+    (body["apiVersion"], body["kind"]) = (api_version.into(), kind.into());
+    body["metadata"] = json!({"name": name, "labels": labels()});
+    body
+}
+
+/// An add-on may hold any object.
+fn binding(kind: &str, name: &str, namespace: &str) -> Value {
+    let body = json!({
+        "roleRef": {"apiGroup": RBAC, "kind": "ClusterRole", "name": "cluster-admin"},
+        "subjects": [{"kind": "ServiceAccount", "name": AGENT, "namespace": namespace}],
+    });
+    object(&format!("{RBAC}/v1"), kind, name, body)
+}
+
+fn without_nulls(mut fields: Value) -> Value {
+    fields.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+    fields
+}

@@ -1,0 +1,72 @@
+//! Handing an invitation to a cluster's agent.
+
+use fitout_core::diagnostic::Diagnostic;
+use fitout_core::digest::Digest;
+use fitout_engine::{Access, Link};
+use jiff::Timestamp;
+
+use super::home::{Home, Identity};
+use super::line::{Line, is_refusal};
+use crate::client::ensure_namespace;
+use crate::mail::Invitation;
+use crate::{Error, api};
+
+/// One that has been checked, and not yet written.
+pub struct Enrolment {
+    home: Home,
+    identity: Identity,
+    is_new: bool,
+}
+
+impl Enrolment {
+    /// The same invitation keeps the agent's identity, and any other gives it a new one.
+    pub async fn of(
+        access: &Access,
+        state_namespace: &str,
+        invitation: &Invitation,
+        takes_over: bool,
+    ) -> Result<Self, Error> {
+        let home = Home::new(api::connect(access).await?, state_namespace);
+        let id = Link::new(access).await?.identity().await?;
+        match home.identity().await?.filter(|known| known.id == id) {
+            Some(identity) if identity.kubeconfig == invitation.kubeconfig => {
+                return Ok(Self { home, identity, is_new: false });
+            }
+            // It may well be the wrong context.
+            Some(known)
+                if !takes_over
+                    && (&known.namespace, &known.cluster) != (&invitation.namespace, &invitation.cluster) =>
+            {
+                let problem = Diagnostic::new(format!(
+                    "this cluster has the agent of {}/{}, and the invitation is for {}/{}",
+                    known.namespace, known.cluster, invitation.namespace, invitation.cluster
+                ));
+                return Err(problem.hint("check --context, or pass --take-over").into());
+            }
+            _ => {}
+        }
+        let identity = Identity::new(invitation, id);
+        check(&identity, invitation.expires_at).await?;
+        Ok(Self { home, identity, is_new: true })
+    }
+
+    /// Returns the agent's fingerprint.
+    pub async fn save(self) -> Result<Digest, Error> {
+        if self.is_new {
+            ensure_namespace(&self.home.store.client, &self.home.store.namespace).await?;
+            self.home.save(&self.identity).await?;
+        }
+        Ok(self.identity.fingerprint())
+    }
+}
+
+/// The hub need not be within reach from here. If it is, its word counts, and not this machine's clock.
+async fn check(identity: &Identity, expires_at: Timestamp) -> Result<(), Error> {
+    let message = match Line::by(None, identity).await?.knock().await {
+        Ok(()) => return Ok(()),
+        Err(_) if expires_at <= Timestamp::now() => format!("the invitation expired at {expires_at:.0}"),
+        Err(error) if is_refusal(&error) => "the hub refuses the invitation, which was revoked or replaced".to_owned(),
+        Err(_) => return Ok(()),
+    };
+    Err(Diagnostic::new(message).hint(format!("`fitout cluster invite {}` writes a new one", identity.cluster)).into())
+}
