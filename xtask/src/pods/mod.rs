@@ -1,8 +1,9 @@
-//! `cargo xtask pods`: the hub as a real pod, on a node with a real kubelet.
+//! `cargo xtask pods`: the hub and an agent as real pods, on a node with a real kubelet.
 //!
 //! The task starts itself again inside new namespaces. The network there has no way out, and every
 //! process ends with the task.
 
+mod agent;
 mod cluster;
 mod image;
 mod isolation;

@@ -5,6 +5,7 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use serde_json::json;
 
+use super::agent;
 use super::cluster::{Cluster, eventually};
 use super::webhook::REFUSAL;
 
@@ -17,13 +18,16 @@ const HUB_PODS: &str = "--namespace=fitout-system --selector=app.kubernetes.io/n
 type Step = fn(&Cluster) -> Result<()>;
 
 pub(super) fn play(cluster: &Cluster) -> Result<()> {
-    let steps: [(&str, Step); 7] = [
+    let steps: [(&str, Step); 10] = [
         ("two hub pods are ready, in a namespace that enforces `restricted`", install),
         ("a chart with a webhook pod is installed, and an add-on that requires it", push),
         ("the webhook has admitted the dependant's object, and refuses another", admission),
         ("the other pod takes over from a deleted leader, and repairs drift", failover),
         ("deleting the Addons uninstalls them", uninstall),
         ("no request of the hub was forbidden, and no container restarted", audit),
+        ("an agent's pod joins, and installs the same two add-ons", agent::join),
+        ("its pod outlasts an upgrade that cannot start, and gives way to one that can", agent::upgrade),
+        ("it uninstalls them, and is removed itself", agent::leave),
         ("with --own-cluster, the hub installs an add-on beside itself", own_cluster),
     ];
     for (outcome, step) in steps {
@@ -47,11 +51,15 @@ fn install(cluster: &Cluster) -> Result<()> {
 fn push(cluster: &Cluster) -> Result<()> {
     cluster.run("kubectl", "create namespace fleet")?;
     cluster.run("fitout", "cluster add member --namespace fleet --from-context pods")?;
+    push_addons(cluster)
+}
+
+pub(super) fn push_addons(cluster: &Cluster) -> Result<()> {
     cluster.run("fitout", &format!("push {} --namespace fleet", shlex::try_quote(ADDONS)?))?;
     cluster.run("kubectl", "wait --namespace=fleet addon/guard addon/shop --for=condition=Ready --timeout=3m").map(drop)
 }
 
-fn admission(cluster: &Cluster) -> Result<()> {
+pub(super) fn admission(cluster: &Cluster) -> Result<()> {
     let pod = cluster.run("kubectl", "get pods --namespace=guard --output=jsonpath={.items[0].metadata.name}")?;
     let signature = setting(cluster, "admittedBy")?;
     ensure!(signature == pod, "the ConfigMap was admitted by `{signature}`, and not by the pod {pod}");
@@ -84,7 +92,7 @@ fn uninstall(cluster: &Cluster) -> Result<()> {
     cluster.run("kubectl", "delete cluster member --namespace=fleet --timeout=1m").map(drop)
 }
 
-fn audit(cluster: &Cluster) -> Result<()> {
+pub(super) fn audit(cluster: &Cluster) -> Result<()> {
     let log = cluster.run("kubectl", &format!("logs {HUB_PODS} --tail=-1"))?;
     ensure!(log.contains("took the Lease") && !log.contains("is forbidden"), "the hub's log:\n{log}");
     let restarts = cluster.run("kubectl", &format!("get pods {HUB_PODS} --output=jsonpath={{..restartCount}}"))?;
@@ -108,6 +116,6 @@ fn own_cluster(cluster: &Cluster) -> Result<()> {
     Ok(())
 }
 
-fn setting(cluster: &Cluster, key: &str) -> Result<String> {
+pub(super) fn setting(cluster: &Cluster, key: &str) -> Result<String> {
     cluster.run("kubectl", &format!("get configmap settings --namespace=shop --output=jsonpath={{.data.{key}}}"))
 }
