@@ -13,6 +13,7 @@ use serde_json::{Map, Value};
 
 use crate::catalog::Origin;
 use crate::conflict::{FieldPattern, Mode};
+use crate::eks::PodIdentity;
 use crate::hosting::Setting;
 use crate::identity::{RoleArn, RoleRef};
 use crate::lock::AddonPins;
@@ -162,7 +163,7 @@ pub struct Spec {
     /// What to do when a field cannot be changed in place.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub on_immutable_change: Option<OnImmutableChange>,
-    /// Take over the Helm release of this name.
+    /// Take over the Helm release, or the EKS add-on, of this name.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub adopt: bool,
     /// The name of a DeploymentConfig. The one named `default` applies beneath it.
@@ -174,6 +175,12 @@ pub struct Spec {
     /// An ACK Role whose ARN is awaited, in place of `serviceAccountRoleARN`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub service_account_role_ref: Option<RoleRef>,
+    /// For `source.eks`: the IAM role of each service account, through EKS Pod Identity.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pod_identity_associations: Option<Vec<PodIdentity>>,
+    /// For `source.eks`: part of the token that makes each request safe to repeat.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub client_request_token: Option<String>,
     /// Up to 50, for finding the add-on. They reach none of its objects.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub tags: Tags,

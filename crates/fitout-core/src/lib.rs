@@ -15,6 +15,7 @@ pub mod diagnostic;
 pub mod diff;
 pub mod digest;
 pub mod document;
+pub mod eks;
 pub mod fields;
 pub mod fleet;
 pub mod grant;

@@ -11,6 +11,7 @@ use crate::catalog::Request;
 use crate::config::Config;
 use crate::diagnostic::did_you_mean;
 use crate::document::Document;
+use crate::eks::EksCluster;
 use crate::fleet::{AgentSpec, Rollout};
 use crate::patch::Patch;
 use crate::selector::{Labels, Selector};
@@ -43,6 +44,9 @@ pub struct Cluster {
     /// On a hub: it is not reached by a kubeconfig, but has an agent that dials out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub agent: Option<AgentSpec>,
+    /// Where it is in Amazon EKS. That reaches it too, unless a context or a kubeconfig is named.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub eks: Option<EksCluster>,
     /// Its API server's address in the kubeconfigs that Fitout issues, if pods reach it by another than Fitout does.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub server: Option<String>,

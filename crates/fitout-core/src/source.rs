@@ -11,6 +11,7 @@ use crate::addon::AddonName;
 use crate::catalog::Request;
 use crate::component::Component;
 use crate::digest::Digest;
+use crate::eks::EksSource;
 
 /// Where the objects come from.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -53,6 +54,7 @@ pub enum Content {
     },
     /// One that is built into Fitout.
     Component(Component),
+    Eks(EksSource),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -99,6 +101,7 @@ impl Source {
             Content::Chart(Chart::Repository { .. })
             | Content::Catalog { .. }
             | Content::Component(_)
+            | Content::Eks(_)
             | Content::Manifests(Manifests::Url { .. } | Manifests::Inline { .. }) => None,
         }
     }

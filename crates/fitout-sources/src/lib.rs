@@ -234,6 +234,8 @@ impl Fetcher {
                 let digest = digest::of_parts([component.name(), env!("CARGO_PKG_VERSION")].map(str::as_bytes));
                 Ok(Fetched::new(digest, Content::Component(*component)))
             }
+            // EKS writes its objects, so there are none to fetch.
+            source::Content::Eks(_) => manifests::inline(""),
             source::Content::Catalog { name, .. } => {
                 Err(Problem::Malformed { value: name.to_string(), expected: "resolved to a catalog entry yet" }.into())
             }

@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use super::field::{Field, boolean, list, parsed, text, values, word};
 use super::record::record;
-use super::{embedded, header, lock, names, patches, requires, site, source};
+use super::{eks, embedded, header, lock, names, patches, requires, site, source};
 use crate::addon::{
     Addon, DeletionPolicy, HealthRule, IgnoreFields, Metadata, NamespaceMetadata, OnFailure, OnImmutableChange,
     ResolveConflicts, Spec,
@@ -67,6 +67,8 @@ fn spec(field: &Field) -> Option<Spec> {
             config_ref: fields.optional("configRef", names::object_name),
             service_account_role_arn: fields.optional("serviceAccountRoleARN", parsed),
             service_account_role_ref: fields.optional("serviceAccountRoleRef", role_ref),
+            pod_identity_associations: fields.optional("podIdentityAssociations", eks::pod_identities),
+            client_request_token: fields.optional("clientRequestToken", eks::request_token),
             tags: fields.optional("tags", names::tags).unwrap_or_default(),
             hosted: fields.optional("hosted", boolean),
             hub_access: fields.optional("hubAccess", boolean).unwrap_or_default(),
@@ -84,13 +86,14 @@ fn spec(field: &Field) -> Option<Spec> {
             source: fields.required("source", "{chart: {path: ./chart}}", source::source)?,
         })
     })
+    .inspect(|spec| eks::check_fit(field, spec))
 }
 
 fn packed_values(field: &Field) -> Option<Map<String, Value>> {
     embedded::read(field, values)
 }
 
-fn role_ref(field: &Field) -> Option<RoleRef> {
+pub(super) fn role_ref(field: &Field) -> Option<RoleRef> {
     let name = |field: &Field| {
         record(field, "{name: external-dns}", |fields| {
             let namespace = fields.optional("namespace", names::namespace);

@@ -17,6 +17,9 @@ pub(super) fn entry(field: &Field) -> Option<Entry> {
             source if matches!(source.content, Content::Catalog { .. }) => {
                 field.fail("cannot be another catalog entry", "give a `chart`, `kustomize` or `manifests`")
             }
+            source if matches!(source.content, Content::Eks(_)) => {
+                field.fail("cannot be an EKS add-on", "EKS has its own catalog, so write `source.eks` in the Addon")
+            }
             source => Some(source),
         });
         Some(Entry {

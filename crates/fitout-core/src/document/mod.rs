@@ -3,6 +3,7 @@
 mod addon;
 mod catalog;
 mod config;
+mod eks;
 mod embedded;
 mod field;
 mod header;

@@ -13,7 +13,9 @@ use crate::site::{Cluster, ClusterName, ClusterRef, Clusters, KubeconfigRef, Ove
 pub(super) fn cluster(field: &Field) -> Option<Cluster> {
     record(field, "{context: prod, vars: {region: eu-west-1}}", |fields| {
         fields.exclude("agent", "kubeconfigSecretRef");
+        fields.exclude("agent", "eks");
         Some(Cluster {
+            eks: fields.optional("eks", super::eks::cluster),
             agent: fields.optional("agent", agent),
             context: fields.optional("context", text),
             vars: fields.optional("vars", vars).unwrap_or_default(),

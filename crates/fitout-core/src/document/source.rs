@@ -29,6 +29,7 @@ pub(super) fn source(field: &Field) -> Option<Source> {
                     |fields| fields.optional("manifests", manifests).map(Content::Manifests),
                     |fields| fields.optional("catalog", catalog),
                     |fields| fields.optional("component", parsed).map(Content::Component),
+                    |fields| fields.optional("eks", super::eks::source).map(Content::Eks),
                 ],
             )?,
         })

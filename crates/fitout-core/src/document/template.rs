@@ -355,6 +355,7 @@ impl Bound {
         let place = declared.place(&format!("{path}.version"));
         match (&mut declared.addon.spec.source.content, wanted) {
             (Content::Catalog { version, .. }, wanted) => *version = Some(wanted),
+            (Content::Eks(source), wanted) => source.version = Some(wanted),
             (Content::Chart(Chart::Repository { version, .. }), Request::Latest) => *version = "*".to_owned(),
             (Content::Chart(Chart::Repository { version, .. }), Request::Range(range)) => *version = range.into(),
             _ => {

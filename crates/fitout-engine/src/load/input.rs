@@ -151,7 +151,9 @@ fn check_source(source: &Source, declared: &Declared, file: &File) -> Result<(),
     let place = declared.place(match source.content {
         Content::Chart(_) => "spec.source.chart.path",
         Content::Kustomize { .. } => "spec.source.kustomize.path",
-        Content::Manifests(_) | Content::Catalog { .. } | Content::Component(_) => "spec.source.manifests.path",
+        Content::Manifests(_) | Content::Catalog { .. } | Content::Component(_) | Content::Eks(_) => {
+            "spec.source.manifests.path"
+        }
     });
     let path = locate(file, written, place.clone())?;
     if matches!(source.content, Content::Manifests(_)) && file.real.starts_with(real(&path)) {

@@ -16,7 +16,9 @@ pub(super) fn limits(path: &str) -> Option<(&'static str, usize)> {
     match path {
         ".tags" => Some(("maxProperties", 50)),
         ".tags.*" => Some(("maxLength", 256)),
-        ".requires" | ".health" | ".valuesFrom" | ".patches" => Some(("maxItems", 100_000)),
+        ".requires" | ".health" | ".valuesFrom" | ".patches" | ".podIdentityAssociations" => {
+            Some(("maxItems", 100_000))
+        }
         _ => None,
     }
 }
@@ -35,10 +37,12 @@ pub(super) fn at(path: &str, kind: Kind) -> Vec<Value> {
             exclusive("clusterRef", "clusters"),
             exclusive("clusterName", "clusterRef"),
         ],
-        (Kind::Addon, ".source") => vec![one_of(&["chart", "kustomize", "manifests", "catalog", "component"])],
+        (Kind::Addon, ".source") => vec![one_of(&["chart", "kustomize", "manifests", "catalog", "component", "eks"])],
+        (Kind::Addon, ".podIdentityAssociations.*") => vec![one_of(&["roleARN", "roleRef"])],
         (Kind::AddonVersion, ".source") => vec![
             one_of(&["chart", "kustomize", "manifests", "component"]),
             rule("!has(self.catalog)", "an entry's source cannot be another catalog entry"),
+            rule("!has(self.eks)", "an entry's source cannot be an EKS add-on"),
         ],
         (_, ".source.chart") => vec![rule(
             "[has(self.repo), has(self.name), has(self.version)].all(it, it != has(self.path))",
@@ -64,7 +68,8 @@ pub(super) fn at(path: &str, kind: Kind) -> Vec<Value> {
         (_, ".tags") => {
             vec![rule("self.all(key, size(key) >= 1 && size(key) <= 128)", "a tag's key has 1 to 128 characters")]
         }
-        (Kind::Cluster, "") => vec![exclusive("agent", "kubeconfigSecretRef")],
+        (Kind::Cluster, "") => vec![exclusive("agent", "kubeconfigSecretRef"), exclusive("agent", "eks")],
+        (Kind::Cluster, ".eks") => vec![one_of(&["name", "ref"])],
         (Kind::Installation, ".addon" | ".cluster") => vec![rule("self == oldSelf", "cannot be changed")],
         _ => Vec::new(),
     }
