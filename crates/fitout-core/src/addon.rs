@@ -13,7 +13,7 @@ use serde_json::{Map, Value};
 
 use crate::catalog::Origin;
 use crate::conflict::{FieldPattern, Mode};
-use crate::eks::PodIdentity;
+use crate::eks::{self, EksSource, PodIdentity};
 use crate::hosting::Setting;
 use crate::identity::{RoleArn, RoleRef};
 use crate::lock::AddonPins;
@@ -178,7 +178,7 @@ pub struct Spec {
     /// For `source.eks`: the IAM role of each service account, through EKS Pod Identity.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pod_identity_associations: Option<Vec<PodIdentity>>,
-    /// For `source.eks`: part of the token that makes each request safe to repeat.
+    /// For `source.eks`: the token of the request that first creates it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub client_request_token: Option<String>,
     /// Up to 50, for finding the add-on. They reach none of its objects.
@@ -331,16 +331,26 @@ impl Addon {
     }
 
     pub fn namespace(&self) -> &str {
-        self.spec.namespace.as_deref().unwrap_or(self.name().as_str())
+        let usual = if self.eks().is_some() { eks::USUAL_NAMESPACE } else { self.name().as_str() };
+        self.spec.namespace.as_deref().unwrap_or(usual)
+    }
+
+    /// Its source, if Amazon EKS manages it.
+    pub fn eks(&self) -> Option<&EksSource> {
+        match &self.spec.source.content {
+            Content::Eks(source) => Some(source),
+            _ => None,
+        }
     }
 
     /// `given` is that of the run.
     pub fn timeout(&self, given: Option<Duration>) -> Duration {
-        let of_component = match self.spec.source.content {
+        let of_source = match self.spec.source.content {
             Content::Component(component) => component.timeout(),
+            Content::Eks(_) => Some(eks::USUAL_TIMEOUT),
             _ => None,
         };
-        self.spec.timeout.map(|own| own.0).or(given).or(of_component).unwrap_or(USUAL_TIMEOUT)
+        self.spec.timeout.map(|own| own.0).or(given).or(of_source).unwrap_or(USUAL_TIMEOUT)
     }
 
     pub fn is_enabled(&self) -> bool {

@@ -7,10 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::object::ObjectId;
 
-/// The first seven are those of Amazon EKS.
+/// The first nine are those of Amazon EKS.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum IssueCode {
     AccessDenied,
+    AddonPermissionFailure,
+    AddonSubscriptionNeeded,
     AdmissionRequestDenied,
     ClusterUnreachable,
     ConfigurationConflict,

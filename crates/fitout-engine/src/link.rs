@@ -12,21 +12,24 @@ use serde_json::Value;
 use tokio::sync::Mutex;
 
 use crate::cluster::{Access, Call, Cluster, ClusterError, decode};
+use crate::eks::Directory;
 use crate::error::Error;
 use crate::event::Events;
 use crate::record::lock::Lock;
 
 pub struct Link {
     pub(crate) cluster: Cluster,
+    pub(crate) eks: Directory,
     lock: Mutex<Option<Lock>>,
     /// How many rely on the lock, or wait for it.
     runs: AtomicUsize,
 }
 
 impl Link {
-    /// Sends no request.
+    /// Sends no request to the API server.
     pub async fn new(access: &Access) -> Result<Arc<Self>, ClusterError> {
-        Ok(Arc::new(Self { cluster: Cluster::new(access).await?, lock: Mutex::default(), runs: AtomicUsize::new(0) }))
+        let (cluster, eks) = (Cluster::new(access).await?, Directory::new(&access.eks));
+        Ok(Arc::new(Self { cluster, eks, lock: Mutex::default(), runs: AtomicUsize::new(0) }))
     }
 
     /// Asks once, for a caller that wants to hear at once that the cluster is away.

@@ -8,6 +8,7 @@ use fitout_core::object::ObjectId;
 use tokio_util::sync::CancellationToken;
 
 use crate::cluster::{ClusterError, Destination, Stores};
+use crate::eks::Directory;
 use crate::error::Error;
 use crate::event::Events;
 use crate::hosts::{Hosts, Reached};
@@ -59,6 +60,10 @@ impl Session {
     /// Whether the cluster is a sandbox, where no container runs.
     pub fn is_sandbox(&self) -> bool {
         self.home.is_sandbox
+    }
+
+    pub(crate) fn directory(&self) -> &Directory {
+        &self.link.eks
     }
 
     /// Connects to these hosting clusters. What goes wrong is told to those who then ask for one.

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fitout_core::config::images::Image;
-use fitout_engine::{Access, Foundry};
+use fitout_core::eks::Allowance;
+use fitout_engine::{Access, Aws, Foundry};
 use kube::Client;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
@@ -31,6 +32,9 @@ pub struct Options {
     pub server: Option<String>,
     /// For its agents, unless an image manifest names one.
     pub agent_image: Option<Image>,
+    pub aws: Arc<dyn Aws>,
+    /// The IAM roles that each namespace's Clusters may name.
+    pub aws_roles: Vec<Allowance>,
     pub foundry: Arc<Foundry>,
     /// A folder for unpacked files.
     pub scratch: PathBuf,

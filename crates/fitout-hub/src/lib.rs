@@ -13,6 +13,7 @@ mod capi;
 pub mod client;
 mod controller;
 pub mod crds;
+mod eks;
 mod error;
 mod hub;
 mod issues;

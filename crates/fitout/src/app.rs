@@ -4,12 +4,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::eks::EksOptions;
 use crate::hosts::{Contexts, NoHub};
 use crate::output::say;
 use anyhow::Result;
 use fitout_core::catalog::Platform;
 use fitout_core::diagnostic::Diagnostic;
+use fitout_core::document::Document;
 use fitout_core::fleet::HUB_NAMESPACE;
+use fitout_core::site::Cluster;
 use fitout_engine::load::{self, Documents, Loaded};
 use fitout_engine::{
     Access, ClusterError, Error, Events, Fit, Hosts, HubAccounts, Link, Program, Programs, ResolveOptions, Session,
@@ -139,7 +142,7 @@ impl App {
     }
 
     pub(crate) async fn session(&self) -> Result<Arc<Session>> {
-        self.open(self.cluster.kubeconfig.clone(), self.cluster.context.clone()).await
+        self.open(None, self.cluster.context.clone()).await
     }
 
     /// The cluster to choose versions for, for a command that can do without one.
@@ -153,9 +156,11 @@ impl App {
         if described.is_given() {
             return Ok(None);
         }
-        match self.open(self.cluster.kubeconfig.clone(), context.clone()).await {
+        let cluster = cluster.map(|name| documents.cluster(name)).transpose()?;
+        let is_named = context.is_some() || self.eks().api(cluster).map_err(Error::from)?.is_some();
+        match self.open(cluster, context).await {
             // Versions for a cluster that was named must not be chosen without it.
-            Err(error) if context.is_none() && matches!(error.downcast_ref(), Some(Error::Cluster(_))) => {
+            Err(error) if !is_named && matches!(error.downcast_ref(), Some(Error::Cluster(_))) => {
                 say(&format!("No cluster was asked ({error}), so any version fits; --kube-version describes one."));
                 Ok(None)
             }
@@ -191,7 +196,7 @@ impl App {
         };
         if !sandbox {
             let context = self.context(documents, files.cluster.as_deref())?;
-            let error = match self.open(self.cluster.kubeconfig.clone(), context).await {
+            let error = match self.open(cluster, context).await {
                 Ok(session) => return Ok(Connection { session, _sandboxes: Vec::new() }),
                 Err(error) => error,
             };
@@ -211,6 +216,7 @@ impl App {
                 Diagnostic::new("--sandbox starts a cluster of its own").hint("leave out --kubeconfig and --context");
             return Err(Error::from(problem).into());
         }
+        self.eks().refuse_for("--sandbox").map_err(Error::from)?;
         check().await?;
         self.display.phase("Starting a sandbox: etcd, kube-apiserver and kube-controller-manager on loopback");
         let downloads = self.display.downloads();
@@ -229,11 +235,16 @@ impl App {
     /// The cluster that the global flags name.
     pub(crate) fn access(&self) -> Access {
         let ClusterOptions { kubeconfig, context, as_user, as_group, .. } = self.cluster.clone();
-        Access { kubeconfig, context, as_user, as_groups: as_group, untrusted: None }
+        Access { kubeconfig, context, as_user, as_groups: as_group, ..Access::default() }
+    }
+
+    pub(crate) fn eks(&self) -> &EksOptions {
+        &self.cluster.eks
     }
 
     /// The hub that the global flags name.
     pub(crate) async fn hub(&self, namespace: &Namespace) -> Result<Hub> {
+        self.eks().refuse_for("a hub").map_err(Error::from)?;
         let mut hub = Hub::connect(&self.access(), namespace.given.as_deref().unwrap_or(HUB_NAMESPACE)).await?;
         hub.tell = Some(say);
         Ok(hub)
@@ -262,8 +273,10 @@ impl App {
         Session::open(link, options, self.events.clone()).await
     }
 
-    async fn open(&self, kubeconfig: Option<PathBuf>, context: Option<String>) -> Result<Arc<Session>> {
-        self.open_by(&Access { kubeconfig, context, ..self.access() }).await
+    async fn open(&self, cluster: Option<&Document<Cluster>>, context: Option<String>) -> Result<Arc<Session>> {
+        let has_kubeconfig = context.is_some() || self.cluster.kubeconfig.is_some();
+        let eks = self.eks().access(cluster, has_kubeconfig).map_err(Error::from)?;
+        self.open_by(&Access { context, eks, ..self.access() }).await
     }
 
     pub(crate) async fn open_by(&self, access: &Access) -> Result<Arc<Session>> {

@@ -2,7 +2,7 @@
 
 use fitout_core::addon::AddonName;
 use fitout_core::hosting::Host;
-use fitout_engine::{Access, Hosts, HubAccount, HubAccounts};
+use fitout_engine::{Access, EksAccess, Hosts, HubAccount, HubAccounts};
 use futures::future::BoxFuture;
 use jiff::{SignedDuration, Timestamp};
 
@@ -19,7 +19,7 @@ impl Hosts for Contexts {
             Self::Beside(own, given) => {
                 let given = given.iter().rfind(|(name, _)| *name == host.name).map(|(_, context)| context);
                 let context = given.or(host.context.as_ref()).unwrap_or(&host.name);
-                Ok(Access { context: Some(context.clone()), ..own.clone() })
+                Ok(Access { context: Some(context.clone()), eks: EksAccess::None, ..own.clone() })
             }
             Self::Rehearsed(sandbox) => sandbox.clone().ok_or_else(|| "it is no part of the rehearsal".to_owned()),
         };

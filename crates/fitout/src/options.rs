@@ -12,6 +12,7 @@ use fitout_core::lock;
 use fitout_core::version::Version;
 use fitout_engine::{ApplyOptions, ResolveOptions};
 
+use crate::eks::EksOptions;
 use crate::folder;
 
 #[derive(Args, Clone)]
@@ -38,6 +39,8 @@ pub(crate) struct ClusterOptions {
     /// How long to wait for another run to finish
     #[arg(long, global = true, value_name = "DURATION", default_value = "5m", value_parser = patience)]
     pub lock_timeout: Duration,
+    #[command(flatten)]
+    pub eks: EksOptions,
 }
 
 #[derive(Args)]
@@ -111,6 +114,9 @@ pub(crate) struct Lookup {
     /// The Cluster document to use
     #[arg(long, value_name = "NAME")]
     pub cluster: Option<String>,
+    /// Look in the catalog of Amazon EKS, as for an Addon with `source.eks`
+    #[arg(long)]
+    pub eks: bool,
     #[command(flatten)]
     pub catalogs: Catalogs,
     #[command(flatten)]

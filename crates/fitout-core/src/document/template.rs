@@ -151,7 +151,8 @@ impl Template {
                 (field::read(&self.written.file, &node, addon::addon)?, Written::new(&self.written.file, &node))
             }
         };
-        addon.setting = Setting::of(site, addon.spec.hosted != Some(false)).map_err(|problem| vec![problem])?;
+        let may_be_hosted = addon.spec.hosted != Some(false) && addon.eks().is_none();
+        addon.setting = Setting::of(site, may_be_hosted).map_err(|problem| vec![problem])?;
         let mut bound = Bound::new(Declared { addon, written, moved: BTreeMap::new() }, config);
         let all = bound.declared.addon.spec.clusters.take().unwrap_or_default().overrides;
         for (index, override_) in all.into_iter().enumerate().filter(|(index, _)| overrides.contains(index)) {
@@ -185,6 +186,10 @@ impl Template {
 
     pub fn uses_catalog(&self) -> bool {
         self.written.get("spec.source.catalog").is_some()
+    }
+
+    pub fn uses_eks(&self) -> bool {
+        self.written.get("spec.source.eks").is_some()
     }
 
     /// Whether what is fetched may differ with the cluster's version.

@@ -12,6 +12,7 @@ use super::Condition;
 use crate::addon::{AddonName, Tags};
 use crate::catalog::Origin;
 use crate::digest::Digest;
+use crate::eks::Summary;
 use crate::issue::Issue;
 use crate::record::Status;
 use crate::version::Version;
@@ -120,6 +121,8 @@ pub struct InstallationStatus {
     pub tags: Tags,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub catalog: Option<Origin>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub eks: Option<Summary>,
     /// The add-ons that it needs on this cluster.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub needs: Vec<Needed>,

@@ -14,10 +14,11 @@ use serde::{Deserialize, Serialize};
 pub use self::inventory::{Entry, Inventory, Role, removal_batches};
 pub use self::owner::Owner;
 use crate::addon::{Addon, AddonName, HealthRule, Tags};
-use crate::catalog::Origin;
+use crate::catalog::{Origin, Publication};
 use crate::config::Configured;
 use crate::diagnostic::Place;
 use crate::digest::Digest;
+use crate::eks::{Managed, Settings};
 use crate::graph::{Footprint, Profile};
 use crate::hosting::Host;
 use crate::issue::Issue;
@@ -77,6 +78,9 @@ pub struct State {
     /// Those that it is leaving, until it is healthy elsewhere.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub former_hosts: Vec<Host>,
+    /// Its counterpart, if Amazon EKS manages it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub eks: Option<Managed>,
     pub status: Status,
     pub issues: Vec<Issue>,
     /// The add-ons that kept the last run from starting it.
@@ -137,6 +141,7 @@ impl State {
             origin: None,
             host: None,
             former_hosts: Vec::new(),
+            eks: None,
             status: Status::Waiting,
             issues: Vec::new(),
             waiting_for: Vec::new(),
@@ -155,6 +160,11 @@ impl State {
 
     pub fn name(&self) -> &AddonName {
         &self.profile.name
+    }
+
+    /// Who publishes it, by its catalog entry or by EKS.
+    pub fn publication(&self) -> Option<&Publication> {
+        self.origin.as_ref().map(|it| &it.publication).or(self.eks.as_ref().map(|it| &it.publication))
     }
 
     /// Every hosting cluster that may have something of it.
@@ -229,6 +239,7 @@ impl Snapshot {
             && (self.addon.setting.host.is_none() || self.addon.setting.server == other.addon.setting.server)
             && self.addon.spec.namespace_metadata == other.addon.spec.namespace_metadata
             && self.rendering.objects().eq(other.rendering.objects())
+            && self.rendering.eks == other.rendering.eks
     }
 
     pub fn is_same_revision(&self, other: &Self) -> bool {
@@ -256,13 +267,16 @@ pub struct Rendering {
     pub secrets: BTreeSet<String>,
     #[serde(default)]
     pub configured: Configured,
+    /// In place of objects, if Amazon EKS manages the add-on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub eks: Option<Settings>,
 }
 
 impl Rendering {
     /// Objects that came from no source of ours, and so match no inputs.
     pub fn of(placed: Vec<(Object, Place)>) -> Self {
         let (hidden_kinds, lookups, secrets, configured) = Default::default();
-        Self { inputs: Digest::of(&()), apis: None, hidden_kinds, lookups, placed, secrets, configured }
+        Self { inputs: Digest::of(&()), apis: None, hidden_kinds, lookups, placed, secrets, configured, eks: None }
     }
 
     pub fn is_imported(&self) -> bool {

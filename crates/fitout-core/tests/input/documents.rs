@@ -147,7 +147,7 @@ fn errors_in_a_requirement() {
 fn errors_in_a_source() {
     for (source, place, message, hint) in [
         ("", "4:1", "`spec` has no `source`", "add it"),
-        ("{}", "5:3", "has no `chart`, `kustomize`, `manifests`, `catalog` or `component`", "exactly one"),
+        ("{}", "5:3", "has no `chart`, `kustomize`, `manifests`, `catalog`, `component` or `eks`", "exactly one"),
         ("{helm: {path: c}}", "5:12", "unknown field", "did you mean `chart`?"),
         ("{path: c}", "5:12", "unknown field", "under `spec.source.chart` or"),
         ("{chart: {path: c}, kustomize: {path: k}}", "5:3", "has both `chart` and `kustomize`", "exactly one"),

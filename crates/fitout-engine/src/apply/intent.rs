@@ -18,6 +18,7 @@ use super::Run;
 use super::assess::{Action, Assessment, Assessor};
 use super::copies::Copies;
 use crate::cluster::ClusterError;
+use crate::eks;
 use crate::prepare::Prepared;
 use crate::worker::{Failure, Standard, Worker};
 
@@ -30,6 +31,8 @@ pub(crate) struct Intent {
     pub inventory: Inventory,
     pub missing_namespaces: Vec<ObjectId>,
     pub copies: Copies,
+    /// For an add-on that Amazon EKS manages, or why EKS could not be asked.
+    eks: Result<Option<eks::Assessment>, Issue>,
 }
 
 impl Intent {
@@ -61,7 +64,9 @@ impl Intent {
         let items = &prepared.bundle.items;
         let assessed = join_all(items.iter().map(|item| assessor.assess(item)).collect::<Vec<_>>()).await;
         let assessments: BTreeMap<_, _> = items.iter().map(|item| item.id().clone()).zip(assessed).collect();
-        if operation == Operation::Install && is_running_already(items, &assessments, state) {
+        let eks = Box::pin(eks::Assessment::of(&run.session, &candidate.snapshot, state, &run.options)).await;
+        let is_in_eks = matches!(&eks, Ok(Some(eks)) if eks.is_foreign());
+        if operation == Operation::Install && (is_in_eks || is_running_already(items, &assessments, state)) {
             operation = Operation::Upgrade;
         }
 
@@ -84,7 +89,20 @@ impl Intent {
             }
         }
         let copies = Copies::assess(&run.session, &run.set, prepared).await?;
-        Ok(Self { prepared: prepared.clone(), operation, mode, assessments, inventory, missing_namespaces, copies })
+        Ok(Self {
+            prepared: prepared.clone(),
+            operation,
+            mode,
+            assessments,
+            inventory,
+            missing_namespaces,
+            copies,
+            eks,
+        })
+    }
+
+    pub(crate) fn eks(&self) -> Option<&eks::Assessment> {
+        self.eks.as_ref().ok()?.as_ref()
     }
 
     /// What carrying it out amounts to, unless it is in place.
@@ -121,7 +139,8 @@ impl Intent {
             .hint("first apply it without that mark, or pass --purge".to_owned())
         });
         let objections = items.flat_map(|item| assessor.objections(item, &self.assessments[item.id()]));
-        let issues: Vec<_> = objections.chain(stuck).collect();
+        let of_eks = self.eks.as_ref().err().cloned().or_else(|| self.eks()?.objection());
+        let issues: Vec<_> = objections.chain(stuck).chain(of_eks).collect();
         if issues.is_empty() { Ok(()) } else { Err(Failure(issues)) }
     }
 
@@ -153,6 +172,7 @@ impl Intent {
             || self.operation != Operation::Repair
             || !self.prepared.candidate.is_recorded()
             || self.prunable(run).next().is_some()
+            || self.eks().is_some_and(|eks| !eks.is_in_place())
         {
             return Ok(false);
         }
@@ -177,15 +197,16 @@ impl Intent {
                 Some(_) => {}
             }
         }
-        true
+        self.eks().is_none_or(eks::Assessment::is_healthy)
     }
 
     /// `state` as it is to be recorded once this is applied, but for its history and inventory.
     pub(crate) fn fulfilled(&self, run: &Run, state: &State) -> State {
         let snapshot = &self.prepared.candidate.snapshot;
+        let chosen_by_eks = state.eks.as_ref().and_then(|eks| eks.namespace.as_deref());
         State {
             profile: snapshot.profile.clone(),
-            namespace: snapshot.addon.namespace().to_owned(),
+            namespace: chosen_by_eks.unwrap_or(snapshot.addon.namespace()).to_owned(),
             release: self.prepared.candidate.is_chart.then(|| snapshot.addon.release_name().to_owned()),
             stack: run.options.stack.clone(),
             tags: snapshot.addon.spec.tags.clone(),

@@ -126,7 +126,7 @@ impl Job {
     /// Brings the add-on to its revision.
     async fn converge(&mut self) -> Result<Ending, Failure> {
         let (run, worker, started) = (self.run.clone(), self.worker.clone(), Instant::now());
-        worker.await_role(&self.prepared.candidate, &self.ledger.state).await?;
+        worker.await_roles(&self.prepared.candidate, &self.ledger.state).await?;
         self.render_late().await?;
         let prepared = self.prepared.clone();
         let basis = prepared.candidate.basis(&self.ledger.state);
@@ -179,6 +179,9 @@ impl Job {
             .is_some_and(|state| state.status != Status::Active && state.revision().is_some())
         {
             execution.clean_up_hooks().await?;
+        }
+        if let Some(eks) = intent.eks() {
+            eks.carry_out(&worker, &mut self.ledger).await?;
         }
         let inventory = &mut self.ledger.state.inventory;
         for (id, (_, fields)) in done {

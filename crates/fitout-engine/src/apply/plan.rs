@@ -83,6 +83,7 @@ impl Run {
         let namespaces = intent.missing_namespaces.iter().filter(|id| !described(id));
         plan.steps.extend(namespaces.map(|id| ObjectPlan::new(ObjectAction::Create, id, None)));
         plan.steps.extend(intent.copies.describe());
+        plan.steps.extend(intent.eks().and_then(|eks| eks.describe(&self.session.events.redactor())));
 
         let reason = || "it stops before its successor starts".to_owned();
         plan.steps.extend(intent.moved().map(|(id, _)| ObjectPlan::new(ObjectAction::Prune, id, reason())));

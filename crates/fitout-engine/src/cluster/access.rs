@@ -1,11 +1,13 @@
 //! Finding a cluster and its credentials, as kubectl does.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 
 use super::{ClusterError, Untrusted, plugin};
+use crate::eks::{Eks, EksAccess};
 
 /// kubectl's flags of the same names.
 #[derive(Clone, Debug, Default)]
@@ -16,20 +18,33 @@ pub struct Access {
     pub as_groups: Vec<String>,
     /// A kubeconfig that a hub's tenant has given, in place of any file.
     pub untrusted: Option<Untrusted>,
+    pub eks: EksAccess,
 }
 
 impl Access {
     pub async fn config(&self) -> Result<kube::Config, ClusterError> {
         let (mut config, _) = self.load().await?;
         config.default_retry = true;
+        if let Some(eks) = self.minter() {
+            config.auth_info.token = Some(eks.token().await.map_err(ClusterError::Eks)?.0.into());
+        }
         Ok(config)
+    }
+
+    /// What gives the tokens, where no kubeconfig does.
+    pub(super) fn minter(&self) -> Option<Arc<dyn Eks>> {
+        match &self.eks {
+            EksAccess::Through(eks) => Some(eks.clone()),
+            _ => None,
+        }
     }
 
     /// The configuration, and the name of its context.
     pub(super) async fn load(&self) -> Result<(kube::Config, String), ClusterError> {
-        let file = match &self.untrusted {
-            Some(untrusted) => Ok(untrusted.kubeconfig()?),
-            None => self.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from),
+        let file = match (self.minter(), &self.untrusted) {
+            (Some(eks), _) => eks.cluster().await.map_err(ClusterError::Eks)?.kubeconfig(),
+            (None, Some(untrusted)) => Ok(untrusted.kubeconfig()?),
+            (None, None) => self.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from),
         };
         let (mut config, context) = match file {
             Ok(file) => {
@@ -86,9 +101,20 @@ pub(super) struct Login {
 }
 
 impl Login {
-    pub(super) async fn new(mut config: kube::Config, serial: u64) -> Result<Self, ClusterError> {
+    pub(super) async fn new(
+        mut config: kube::Config,
+        minter: Option<Arc<dyn Eks>>,
+        serial: u64,
+    ) -> Result<Self, ClusterError> {
         let server = config.cluster_url.to_string();
-        let expiry = plugin::log_in(&mut config.auth_info).await?;
+        let expiry = match minter {
+            Some(eks) => {
+                let (token, expiry) = eks.token().await.map_err(ClusterError::Eks)?;
+                config.auth_info.token = Some(token.into());
+                Some(expiry)
+            }
+            None => plugin::log_in(&mut config.auth_info).await?,
+        };
         let now = Timestamp::now();
         // This reads files, and the older `auth-provider` runs a program.
         let built = tokio::task::spawn_blocking(move || kube::Client::try_from(config)).await;

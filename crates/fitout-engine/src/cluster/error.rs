@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use fitout_core::eks::EksError;
 use fitout_core::issue::{Issue, IssueCode};
 use fitout_core::json::Lenient;
 use fitout_core::object::ObjectId;
@@ -46,6 +47,8 @@ pub enum ClusterError {
     Garbled(String),
     #[error("another run has taken the lock")]
     LockLost,
+    #[error(transparent)]
+    Eks(EksError),
 }
 
 impl ClusterError {
@@ -132,6 +135,7 @@ impl ClusterError {
             Self::Invalid(_) => "correct the object; `fitout render` shows it",
             Self::LockLost | Self::Server { .. } => "repeat the command: it goes on where this run stopped",
             Self::NotFound(_) | Self::Conflict(_) | Self::Expired(_) | Self::Garbled(_) => return None,
+            Self::Eks(error) => return error.hint(),
         })
     }
 
@@ -146,6 +150,7 @@ impl ClusterError {
             Self::Denied(_) => IssueCode::AdmissionRequestDenied,
             Self::Immutable(_) => IssueCode::UnsupportedAddonModification,
             Self::Invalid(_) => IssueCode::InvalidObject,
+            Self::Eks(error) => error.code(),
             Self::LockLost => IssueCode::Interrupted,
             Self::Expired(_) | Self::Server { .. } | Self::Garbled(_) => IssueCode::InternalFailure,
         }

@@ -42,6 +42,7 @@ use self::retry::PATIENCE;
 pub(crate) use self::store::{Query, Store};
 pub(crate) use self::stores::Stores;
 pub use self::untrusted::Untrusted;
+use crate::eks::Eks;
 
 const CONCURRENT_REQUESTS: usize = 24;
 const LARGE_BYTES: usize = 100 << 10;
@@ -56,6 +57,7 @@ struct Shared {
     config: kube::Config,
     context: String,
     login: Arc<Mutex<Login>>,
+    minter: Option<Arc<dyn Eks>>,
     requests: Semaphore,
     large_objects: Semaphore,
     fence: watch::Sender<Fence>,
@@ -75,12 +77,13 @@ impl Cluster {
 
     async fn behind(fence: watch::Sender<Fence>, access: &Access) -> Result<Self, ClusterError> {
         let (config, context) = access.load().await?;
-        let login = Arc::new(Mutex::new(Login::new(config.clone(), 0).await?));
+        let login = Arc::new(Mutex::new(Login::new(config.clone(), access.minter(), 0).await?));
 
         Ok(Self(Arc::new(Shared {
             config,
             context,
             login,
+            minter: access.minter(),
             requests: Semaphore::new(CONCURRENT_REQUESTS),
             large_objects: Semaphore::new(LARGE_AT_ONCE),
             fence,
@@ -129,7 +132,7 @@ impl Cluster {
     }
 
     /// Holds a write back while the lock's renewal is late: by then another run may have it.
-    async fn pass_fence(&self) -> Result<(), ClusterError> {
+    pub(crate) async fn pass_fence(&self) -> Result<(), ClusterError> {
         let mut fence = self.0.fence.subscribe();
         let decided = fence.wait_for(|fence| !fence.is_in_doubt());
         match timeout(PATIENCE, decided).await {
@@ -167,9 +170,9 @@ impl Cluster {
             return Ok(login.clone());
         }
         // A task of its own, so that a request which gives up does not end a login that the user is typing.
-        let config = self.0.config.clone();
+        let (config, minter) = (self.0.config.clone(), self.0.minter.clone());
         let renewal = tokio::spawn(async move {
-            *login = Login::new(config, login.serial + 1).await?;
+            *login = Login::new(config, minter, login.serial + 1).await?;
             Ok(login.clone())
         });
         renewal.await.map_err(|error| ClusterError::Unauthenticated(error.to_string()))?

@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use bytes::Bytes;
+use fitout_core::eks::Fault;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{Call, Cluster, ClusterError};
@@ -45,7 +46,8 @@ impl Cluster {
                 Ok(body) => return Ok(body),
                 Err(error) => error,
             };
-            let may_pass = match error {
+            let may_pass = match &error {
+                ClusterError::Eks(error) => error.fault == Fault::Passing,
                 ClusterError::Server { code: 429, .. } | ClusterError::Unreachable { .. } => true,
                 // From a server that is well, this is about the request, such as one for a dead aggregated API.
                 ClusterError::Server { .. } => !backoff.is_spent() || !self.is_ready().await,

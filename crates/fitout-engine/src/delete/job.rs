@@ -6,6 +6,7 @@ use std::time::Duration;
 use fitout_core::addon::USUAL_TIMEOUT;
 use fitout_core::bundle::{Bundle, HookEvent};
 use fitout_core::claims::Claims;
+use fitout_core::eks;
 use fitout_core::issue::{Issue, IssueCode};
 use fitout_core::object::ObjectId;
 use fitout_core::plan::{AddonAction, AddonPlan, ObjectAction, ObjectPlan};
@@ -61,7 +62,11 @@ impl Job {
             state: state.clone(),
             served,
             hooks: Bundle::default(),
-            timeout: shared.options.timeout.unwrap_or(USUAL_TIMEOUT),
+            timeout: shared.options.timeout.unwrap_or(if state.eks.is_some() {
+                eks::USUAL_TIMEOUT
+            } else {
+                USUAL_TIMEOUT
+            }),
         };
         if shared.options.manner != Manner::WithHooks {
             return Ok(job);
@@ -95,6 +100,13 @@ impl Job {
             batches.map(move |hook| ObjectPlan::new(ObjectAction::Hook, hook.id(), event.to_string()))
         };
         let steps = async {
+            if let Some(managed) = &state.eks {
+                let (action, reason) = match self.shared.options.manner {
+                    Manner::Preserve => (ObjectAction::Keep, "EKS stops managing it, and it goes on running"),
+                    _ => (ObjectAction::Prune, "with all that EKS installed for it"),
+                };
+                return Ok(vec![ObjectPlan::new(action, &eks::id(&managed.name), reason.to_owned())]);
+            }
             if self.shared.options.manner == Manner::Preserve {
                 return Ok(Vec::new());
             }
@@ -134,6 +146,10 @@ impl Job {
     async fn remove(&self, ledger: &mut Ledger) -> Result<Ending, Failure> {
         let (worker, state) = (&self.worker, &mut ledger.state);
         (state.status, state.issues, state.waiting_for) = (Status::Deleting, Vec::new(), Vec::new());
+        if let Some(managed) = &self.state.eks {
+            ledger.save().await?;
+            Box::pin(crate::eks::remove(worker, managed, self.shared.options.manner == Manner::Preserve)).await?;
+        }
         let pruner = self.pruner(&self.shared.staying);
         if self.shared.options.manner == Manner::Preserve {
             ledger.save().await?;
@@ -151,7 +167,7 @@ impl Job {
             return Ok(Ending::Released);
         }
         let before = hook_batches(&self.hooks, HookEvent::PreDelete);
-        if !state.deletion_begun && !before.is_empty() {
+        if !self.state.deletion_begun && !before.is_empty() {
             ledger.save().await?;
             let skip = |issue: Issue| {
                 let hint = issue.hint.as_ref().map(|hint| format!("{hint}; ")).unwrap_or_default();

@@ -28,7 +28,7 @@ impl Installed {
     ) -> Result<Self, Error> {
         let is_adopting = state.is_some_and(|state| state.is_adopting);
         let is_ours = state.is_some_and(|state| state.history.iter().any(|it| it.outcome == Outcome::Healthy));
-        if !is_ours && (is_adopting || choice.adopt || declared.addon.spec.adopt) {
+        if !is_ours && declared.addon.eks().is_none() && (is_adopting || choice.adopt || declared.addon.spec.adopt) {
             if declared.addon.setting.host.is_some()
                 && Release::namespace_of(session, declared.addon.release_name()).await?.is_some()
             {

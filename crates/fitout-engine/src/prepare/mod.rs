@@ -2,6 +2,7 @@
 //! every problem is collected before any is reported.
 
 mod converge;
+mod eks;
 pub(crate) mod generated;
 mod hosts;
 mod installed;
@@ -112,9 +113,10 @@ struct Problems {
 impl Site<'_> {
     async fn prepare(mut self, workshop: &Workshop, loaded: &Loaded, choice: &Choice) -> Result<Set, Error> {
         let mut problems = Problems { invalid: loaded.problems.clone(), ..Problems::default() };
-        let inputs = select::only(&loaded.inputs, &choice.only, self.states, &workshop.events).map_err(|unknown| {
-            Error::Invalid(if loaded.problems.is_empty() { unknown } else { loaded.problems.clone() })
-        })?;
+        let mut inputs =
+            select::only(&loaded.inputs, &choice.only, self.states, &workshop.events).map_err(|unknown| {
+                Error::Invalid(if loaded.problems.is_empty() { unknown } else { loaded.problems.clone() })
+            })?;
         workshop.events.send(Event::Preparing { addons: inputs.len() });
         self.reach_hosts(&inputs, choice).await?;
         self.target.hosts = self.session.map(host_apis).unwrap_or_default();
@@ -122,11 +124,13 @@ impl Site<'_> {
         let (fetched, previous) =
             tokio::join!(fetch_all(workshop, &inputs, &mut problems), self.installed(&inputs, choice));
         let previous = previous?;
+        let in_eks = self.settle_eks(workshop, &mut inputs, &previous, choice, &mut problems).await;
         let profile = |(input, fetched): (&Input, &Option<Fetched>)| match fetched.as_ref().map(|it| &it.content) {
             Some(Content::Chart(chart)) => Profile::new(&input.declared.addon, chart.version.parse().ok()),
-            _ => Profile::new(&input.declared.addon, None),
+            _ => Profile::new(&input.declared.addon, in_eks.get(input.declared.addon.name()).cloned()),
         };
-        let profiles: Vec<_> = inputs.iter().zip(&fetched).map(profile).collect();
+        let mut profiles: Vec<_> = inputs.iter().zip(&fetched).map(profile).collect();
+        eks::waive_unknown_versions(&inputs, &mut profiles);
         let is_whole = loaded.problems.is_empty() && fetched.iter().all(Option::is_some);
         let graph = self.resolve(loaded, &inputs, &profiles, is_whole, &mut problems);
 
@@ -135,7 +139,8 @@ impl Site<'_> {
         let mut rest = Vec::new();
         for (((input, fetched), profile), previous) in inputs.into_iter().zip(fetched).zip(profiles).zip(previous) {
             let Some(fetched) = fetched else { continue };
-            let job = Job { input, fetched, is_upgrade: previous.is_running };
+            let eks_version = in_eks.get(&profile.name).cloned();
+            let job = Job { input, fetched, is_upgrade: previous.is_running, eks_version };
             drafts.push(Draft::new(job, previous.snapshot.as_ref().map(|it| &it.rendering), !choice.refresh));
             rest.push((profile, previous));
         }

@@ -1,6 +1,7 @@
 //! Turning a fetched source into objects, unless the same inputs have been rendered before.
 
 mod component;
+mod eks;
 mod foundry;
 mod helm;
 mod lookups;
@@ -27,6 +28,7 @@ use fitout_core::hosting::chart_facts;
 use fitout_core::object::Object;
 use fitout_core::record::Rendering;
 use fitout_core::values_from::{Layer, ValuesFrom};
+use fitout_core::version::Version;
 use fitout_sources::{Content, Fetched, NamedApis};
 use serde_json::{Map, Value};
 
@@ -55,6 +57,8 @@ pub(crate) struct Job {
     pub input: Input,
     pub fetched: Fetched,
     pub is_upgrade: bool,
+    /// The one that was chosen, if Amazon EKS manages the add-on.
+    pub eks_version: Option<Version>,
 }
 
 #[derive(Clone, Debug)]
@@ -102,8 +106,20 @@ impl Job {
         matches!(self.fetched.content, Content::Chart(_))
     }
 
+    fn is_eks(&self) -> bool {
+        self.input.declared.addon.eks().is_some()
+    }
+
     fn uses_values(&self) -> bool {
-        self.is_chart() || self.component().is_some()
+        self.is_chart() || self.component().is_some() || self.is_eks()
+    }
+
+    fn inputs(&self, target: &Target, from_cluster: &[Layer]) -> Inputs {
+        match (from_cluster.len() == self.values_from().len(), &target.cluster) {
+            (true, _) => Inputs::Whole,
+            (false, Some(_)) => Inputs::Missing,
+            (false, None) => Inputs::Unknown,
+        }
     }
 
     fn values_from(&self) -> &[ValuesFrom] {
@@ -170,7 +186,7 @@ impl Job {
         let patches = (!targets.is_empty()).then_some((&self.input.patches, targets, addon.namespace()));
         let (config, has_role) = (self.input.config.for_objects(), self.has_role());
         let site = (config.is_some() || has_role).then_some((config, has_role, addon.namespace()));
-        let whole = self.whole_kustomization();
+        let whole = self.whole_kustomization().or_else(|| self.eks_version.as_ref().map(Digest::of));
         let source = whole.as_ref().map_or(&*self.fetched.digest, Digest::as_str);
         let context = self.context_digest(target, apis);
         Digest::of(&(source, self.uses_values().then_some(for_charts), context, patches, site))
@@ -197,6 +213,11 @@ impl Job {
                 return site::assign_role(self, workshop, target, rendering.clone(), earlier).await;
             }
         }
+        if self.is_eks() {
+            let eks = Some(eks::settings(self, target, from_cluster, &mut secrets).await?);
+            let rendering = Rendering { inputs, secrets: secrets.values, eks, ..Rendering::of(Vec::new()) };
+            return site::assign_role(self, workshop, target, Arc::new(rendering), earlier).await;
+        }
         let (placed, lookups) = self.render_anew(target, apis, from_cluster, &mut secrets).await?;
         let (placed, configured) = site::configure(self, workshop, placed).await;
         let (apis, secrets) = (apis_digest, secrets.values);
@@ -212,11 +233,7 @@ impl Job {
         secrets: &mut Secrets<'_>,
     ) -> Result<(Placed, Lookups), RenderError> {
         let (workshop, name) = (secrets.workshop, self.input.declared.addon.name());
-        let mut inputs = match (from_cluster.len() == self.values_from().len(), &target.cluster) {
-            (true, _) => Inputs::Whole,
-            (false, Some(_)) => Inputs::Missing,
-            (false, None) => Inputs::Unknown,
-        };
+        let mut inputs = self.inputs(target, &from_cluster);
         let rendered = match &self.fetched.content {
             Content::Chart(chart) => {
                 workshop.events.send(Event::Rendering(name.clone()));

@@ -43,7 +43,7 @@ pub(super) async fn assign_role(
     earlier: &[Arc<Rendering>],
 ) -> Result<Arc<Rendering>, RenderError> {
     let addon = &job.input.declared.addon;
-    if job.has_role() && !rendering.objects().any(identity::is_service_account) {
+    if job.has_role() && !job.is_eks() && !rendering.objects().any(identity::is_service_account) {
         workshop.note_once(addon.name(), "has no ServiceAccount, so no pod gets its IAM role".to_owned());
     }
     let role = match job.role_id() {

@@ -207,7 +207,7 @@ impl Input {
             addon.spec.namespace = Some(hosted);
             return None;
         }
-        let wanted = self.config.install_namespace.as_ref()?;
+        let wanted = self.config.install_namespace.as_ref().filter(|_| addon.eks().is_none())?;
         let own = self.declared.addon.spec.namespace.replace(wanted.clone()).filter(|own| own != wanted)?;
         Some(format!("goes in the namespace {wanted}, not {own}, as its DeploymentConfig says"))
     }

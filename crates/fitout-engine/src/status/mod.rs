@@ -11,6 +11,7 @@ use std::time::Duration;
 use fitout_core::addon::AddonName;
 use fitout_core::conflict;
 use fitout_core::digest::Digest;
+use fitout_core::eks;
 use fitout_core::issue::{Issue, IssueCode};
 use fitout_core::object::ObjectId;
 use fitout_core::record::{Revision, Role, State, Status};
@@ -22,6 +23,7 @@ use tokio::time::Instant;
 
 use self::examine::Finding;
 use crate::cluster::{ClusterError, Store, permitted};
+use crate::eks::{Polls, Sighting};
 use crate::error::Error;
 use crate::record::{States, lock};
 use crate::session::Session;
@@ -41,7 +43,8 @@ pub struct AddonStatus {
 type Statuses = BTreeMap<AddonName, AddonStatus>;
 
 pub async fn status(session: &Session) -> Result<Statuses, Error> {
-    Inspector::new(session, None, Pace::ForPeople).all(session.records.states().await?).await
+    let polls = Polls::default();
+    Inspector::new(session, None, &polls, Pace::ForPeople).all(session.records.states().await?).await
 }
 
 /// An add-on's revisions, oldest first.
@@ -57,6 +60,7 @@ pub struct StatusWatch<'a> {
     watched: Watched,
     /// When the status may change with no event.
     look_again_at: Option<Instant>,
+    polls: Polls,
     pace: Pace,
 }
 
@@ -81,7 +85,7 @@ type Watched = BTreeMap<usize, (Arc<dyn Any + Send + Sync>, BoxFuture<'static, (
 impl<'a> StatusWatch<'a> {
     pub async fn new(session: &'a Session, pace: Pace) -> Result<Self, Error> {
         let records = Store::open(&session.home.cluster, session.records.query()).await?;
-        Ok(Self { session, records, watched: Watched::new(), look_again_at: None, pace })
+        Ok(Self { session, records, watched: Watched::new(), look_again_at: None, polls: Polls::default(), pace })
     }
 
     /// The status now, the first time, and afterwards once something has changed.
@@ -96,7 +100,7 @@ impl<'a> StatusWatch<'a> {
             tokio::time::sleep(self.pace.gathering()).await;
             self.records.check()?;
         }
-        let inspector = Inspector::new(self.session, Some(Mutex::default()), self.pace);
+        let inspector = Inspector::new(self.session, Some(Mutex::default()), &self.polls, self.pace);
         inspector.watch(&self.records).await;
         let states = self.records.read(|listing| self.session.records.decode_all(listing.iter()))?;
         let apis = self.session.home.discovery.apis();
@@ -121,12 +125,13 @@ struct Inspector<'a> {
     /// The stores that were read, for a caller that waits for them to change.
     watched: Option<Mutex<Watched>>,
     look_again_at: Mutex<Option<Instant>>,
+    polls: &'a Polls,
     pace: Pace,
 }
 
 impl<'a> Inspector<'a> {
-    fn new(session: &'a Session, watched: Option<Mutex<Watched>>, pace: Pace) -> Self {
-        Self { session, watched, look_again_at: Mutex::default(), pace }
+    fn new(session: &'a Session, watched: Option<Mutex<Watched>>, polls: &'a Polls, pace: Pace) -> Self {
+        Self { session, watched, look_again_at: Mutex::default(), polls, pace }
     }
 
     async fn look_again_in(&self, wait: Duration) {
@@ -198,6 +203,30 @@ impl<'a> Inspector<'a> {
                     healthy.extend(issue.is_none().then(|| id.to_string()));
                     found.extend(issue);
                     drift.extend(fields.into_iter().map(|field| (id.clone(), field)));
+                }
+            }
+        }
+        if let Some(mut managed) = state.eks.clone() {
+            let (id, (answer, next)) = (eks::id(&managed.name), self.polls.look(self.session, &state, &managed).await);
+            self.look_again_in(next).await;
+            match answer {
+                Ok(Sighting { status, trouble, edit, damage: harm }) => {
+                    healthy.extend((status == Some(Status::Active)).then(|| id.to_string()));
+                    // EKS has judged it since the run that recorded these.
+                    let is_outdated = |issue: &Issue| issue.resources.first() == Some(&id.to_string());
+                    if state.status == Status::Degraded {
+                        state.issues.retain(|issue| !is_outdated(issue));
+                    }
+                    found.extend(trouble);
+                    warnings.extend(edit);
+                    damage.extend(harm.map(|harm| (id, harm)));
+                    managed.status = status;
+                    state.eks = Some(managed);
+                }
+                Err(issue) => {
+                    unknown.push(id);
+                    // On a hub, no soak may pass unobserved.
+                    if self.pace == Pace::ForRepair { &mut found } else { &mut warnings }.push(issue);
                 }
             }
         }

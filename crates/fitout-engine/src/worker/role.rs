@@ -1,5 +1,6 @@
 //! Waiting for the IAM role that ACK makes for an add-on.
 
+use fitout_core::eks::PodRole;
 use fitout_core::identity::{ROLE_API, RoleState};
 use fitout_core::issue::{Issue, IssueCode};
 use fitout_core::object::{ApiName, ObjectId};
@@ -14,17 +15,29 @@ pub(crate) fn role_collection(role: &ObjectId) -> String {
 }
 
 impl Worker {
-    /// Waits until the Role that the candidate refers to is synced and has an ARN. An add-on that runs
+    /// Waits until each Role that the candidate refers to is synced and has an ARN. An add-on that runs
     /// as it should has no change to hold back.
-    pub(crate) async fn await_role(&self, candidate: &Candidate, state: &State) -> Result<(), Failure> {
-        let Some(id) = &candidate.job.as_ref().and_then(|job| job.role_id()) else { return Ok(()) };
-        if self.session.is_sandbox() {
-            self.leave_unchecked(id);
-            return Ok(());
+    pub(crate) async fn await_roles(&self, candidate: &Candidate, state: &State) -> Result<(), Failure> {
+        let (addon, is_current) = (&candidate.snapshot.addon, candidate.is_current(state));
+        let own = candidate.job.as_ref().and_then(|job| job.role_id());
+        let own = own.map(|id| (id, is_current && candidate.snapshot.rendering.configured.role.is_some()));
+        let mut roles = Vec::from_iter(own);
+        for association in addon.spec.pod_identity_associations.iter().flatten() {
+            if let PodRole::Ref(reference) = &association.role {
+                roles.push((reference.id(addon.namespace()), is_current));
+            }
         }
-        if candidate.is_current(state) && candidate.snapshot.rendering.configured.role.is_some() {
-            return Ok(());
+        for (id, is_assigned) in roles {
+            if self.session.is_sandbox() {
+                self.leave_unchecked(&id);
+            } else if !is_assigned {
+                self.await_role(&id).await?;
+            }
         }
+        Ok(())
+    }
+
+    async fn await_role(&self, id: &ObjectId) -> Result<(), Failure> {
         let issue = |code, text: &str, hint: &str| Issue::about(id, code, text).hint(hint.to_owned());
         let api = ApiName { api_version: ROLE_API.0.to_owned(), kind: Some(ROLE_API.1.to_owned()) };
         if !self.session.home.discovery.apis().serves(&api) {

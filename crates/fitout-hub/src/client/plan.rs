@@ -178,6 +178,13 @@ impl<F: AsyncFn(&Arc<Link>, Arc<dyn Hosts>) -> Result<Arc<Session>, fitout_engin
             return Ok(self.own.clone());
         }
         crate::kubeconfig::check_pushed(spec).map_err(unavailable)?;
+        if crate::eks::is_the_way_in(spec) {
+            let problem =
+                Diagnostic::new("the hub reaches it through Amazon EKS, in a role that is the hub's to assume");
+            return Err(unavailable(
+                problem.hint(format!("plan it with your own AWS login: `fitout plan --cluster {name}`")),
+            ));
+        }
         let secret = crate::kubeconfig::secret_name(name, spec);
         crate::kubeconfig::access(&secret, self.hub.secret(&secret).await?, spec).map_err(unavailable)
     }

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use fitout_core::diagnostic::Diagnostic;
 use fitout_core::digest::Digest;
+use fitout_core::eks::Fault;
 use fitout_core::fleet::{ClusterStatus, Condition, Readiness, SHARD_LABEL};
 use fitout_core::issue::{Issue, IssueCode};
-use fitout_engine::{Access, ClusterError, Error as Engine, Link};
+use fitout_engine::{Access, ClusterError, EksAccess, Error as Engine, Link};
 use jiff::Timestamp;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -20,7 +21,7 @@ use crate::hub::ClusterObject;
 use crate::mail::Facts;
 use crate::pacing::backoff;
 use crate::worker::{Post, Tending};
-use crate::{Error, agent, api, kubeconfig, leader};
+use crate::{Error, agent, api, eks, kubeconfig, leader};
 
 const HEARTBEAT: Duration = Duration::from_secs(5);
 const ANSWER: Duration = Duration::from_secs(10);
@@ -36,6 +37,10 @@ pub(super) struct Trouble {
 impl From<Error> for Trouble {
     fn from(error: Error) -> Self {
         let reason = match &error {
+            Error::Engine(Engine::Cluster(ClusterError::Eks(error))) => match error.fault {
+                Fault::NoCredentials | Fault::Denied | Fault::Unlisted => "AccessDenied",
+                _ => "Unreachable",
+            },
             Error::Engine(Engine::Cluster(ClusterError::Unauthenticated(_) | ClusterError::Forbidden(_))) => {
                 "AccessDenied"
             }
@@ -146,10 +151,21 @@ impl Member {
         let cluster = self.cluster()?;
         let secret = self.hub().secrets.get(&self.namespace, &cluster.secret_name());
         let version = secret.as_ref().map(|it| &it.resource_version);
-        Some(Digest::of(&(&cluster.body.spec["kubeconfigSecretRef"], cluster.is_pulled(), version)))
+        let spec = &cluster.body.spec;
+        let key = eks::secret_name(spec).and_then(|name| self.hub().secrets.get(&self.namespace, name));
+        let eks = (&spec["eks"], key.as_ref().map(|it| &it.resource_version));
+        Some(Digest::of(&(&spec["kubeconfigSecretRef"], cluster.is_pulled(), version, eks)))
     }
 
     pub(super) async fn access(&self, cluster: &ClusterObject) -> Result<Access, Error> {
+        let Some(api) = self.hub().eks(cluster).await? else { return self.kubeconfig(cluster).await };
+        if eks::is_the_way_in(&cluster.body.spec) && !self.hub().is_own(cluster) {
+            return Ok(Access { eks: EksAccess::Through(api), ..Access::default() });
+        }
+        Ok(Access { eks: EksAccess::Beside(api), ..self.kubeconfig(cluster).await? })
+    }
+
+    async fn kubeconfig(&self, cluster: &ClusterObject) -> Result<Access, Error> {
         if self.hub().is_own(cluster) {
             return Ok(self.hub().options.access.clone());
         }

@@ -82,7 +82,7 @@ pub(crate) async fn run(hub: Arc<Hub>, term: CancellationToken) {
                 Ok(secret) if secret.labels.contains_key(SHELF) => {}
                 Ok(secret) => {
                     // Any may be a login that an agent needs.
-                    let may_read = |it: &ClusterObject| it.is_pulled() || it.secret_name() == secret.name;
+                    let may_read = |it: &ClusterObject| it.is_pulled() || it.secret_name() == secret.name || crate::eks::secret_name(&it.body.spec) == Some(&secret.name);
                     let readers = hub.clusters.matching(Some(&secret.namespace), may_read);
                     readers.iter().for_each(|cluster| crew.review(&cluster.namespace, &cluster.name));
                 }

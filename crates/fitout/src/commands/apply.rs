@@ -32,7 +32,7 @@ pub(super) struct Request {
     /// Remove the stack's add-ons that have left the files
     #[arg(long, requires = "stack", conflicts_with = "only")]
     prune: bool,
-    /// Take over the Helm releases of the add-ons' names
+    /// Take over the Helm releases and EKS add-ons of the add-ons' names
     #[arg(long)]
     adopt: bool,
     /// Render again even where no input has changed; random values change

@@ -6,6 +6,7 @@ mod apply;
 mod check;
 mod cluster;
 mod delete;
+mod eks_catalog;
 mod graph;
 mod history;
 mod hub;
@@ -88,6 +89,9 @@ pub(crate) enum Command {
 
 impl Command {
     pub(crate) async fn run(self, app: &App) -> anyhow::Result<Exit> {
+        if matches!(self, Self::Hub(_) | Self::Agent(_) | Self::Cluster(_)) {
+            app.eks().refuse_for("a hub or an agent").map_err(fitout_engine::Error::from)?;
+        }
         match self {
             Self::Apply(command) => command.run(app).await,
             Self::Plan(command) => command.run(app).await,

@@ -8,6 +8,7 @@ use fitout_engine::{Error, Fit, ResolveOptions, load};
 use fitout_sources::Content;
 use serde_json::Value;
 
+use super::eks_catalog::EksCatalog;
 use crate::Exit;
 use crate::app::App;
 use crate::options::{Lookup, Output, lock_file_of};
@@ -48,6 +49,9 @@ impl Schema {
     async fn of_values(&self, app: &App, name: AddonName) -> anyhow::Result<Value> {
         let (Lookup { cluster, catalogs, described, .. }, paths) = (&self.lookup, self.lookup.paths());
         let mut documents = app.read(load::read, &paths, catalogs).await?;
+        if let Some(eks) = EksCatalog::open(app, &documents, &self.lookup, Some(&name)).await? {
+            return Ok(or_any(&name, eks.schema(self.version.as_ref()).await?));
+        }
         let mut options =
             ResolveOptions { cluster: cluster.clone(), lock_file: lock_file_of(&paths), ..ResolveOptions::default() };
         let is_declared = documents.templates().any(|template| template.name == name);
@@ -76,9 +80,13 @@ impl Schema {
             Content::Component(component) => Some(component.schema()),
             _ => None,
         };
-        Ok(schema.unwrap_or_else(|| {
-            say(&format!("{name} has no schema for its values, so any are taken."));
-            serde_json::json!({"type": "object"})
-        }))
+        Ok(or_any(&name, schema))
     }
+}
+
+fn or_any(name: &AddonName, schema: Option<Value>) -> Value {
+    schema.unwrap_or_else(|| {
+        say(&format!("{name} has no schema for its values, so any are taken."));
+        serde_json::json!({"type": "object"})
+    })
 }

@@ -7,6 +7,7 @@ use fitout_core::version::Version;
 use fitout_engine::{Error, Fit, load, open_catalog};
 use serde_json::{Value, json};
 
+use super::eks_catalog::EksCatalog;
 use crate::Exit;
 use crate::app::App;
 use crate::options::{Format, Lookup, Output};
@@ -36,6 +37,9 @@ impl Versions {
     pub(super) async fn run(self, app: &App) -> anyhow::Result<Exit> {
         let Lookup { cluster, catalogs, described, .. } = &self.lookup;
         let documents = app.read(load::read, &self.lookup.paths(), catalogs).await?;
+        if let Some(eks) = EksCatalog::open(app, &documents, &self.lookup, self.name.as_ref()).await? {
+            return eks.print_versions(self.output.output).await.map(|()| Exit::Done);
+        }
         let catalog = open_catalog(&app.workshop, &documents, self.name.as_slice()).await?;
         let offers = self.name.as_ref().map(|name| catalog.versions(name)).transpose().map_err(Error::from)?;
         let (session, described) =

@@ -42,6 +42,7 @@ pub(crate) fn json(row: &Row, namespace: &str) -> Value {
         "managedBy": status.owned.then(|| Owner::Hub(namespace.to_owned())),
         "tags": status.tags,
         "catalog": status.catalog.as_ref().map(|origin| json!({"name": origin.name, "version": origin.version})),
+        "eks": status.eks,
         "owner": publication.owner,
         "publisher": publication.publisher,
         "marketplaceInformation": publication.marketplace_information,

@@ -3,6 +3,7 @@
 use console::{StyledObject, style, truncate_str};
 use fitout_core::catalog::Origin;
 use fitout_core::conflict::Drift;
+use fitout_core::eks::{Managed, Summary};
 use fitout_core::record::Status;
 use fitout_engine::AddonStatus;
 use jiff::Timestamp;
@@ -14,7 +15,7 @@ pub(crate) fn json(AddonStatus { state, drift, unknown, .. }: &AddonStatus) -> V
     let drift = drift.iter().map(
         |(id, drift)| json!({"resource": id.to_string(), "field": drift.path.to_string(), "manager": drift.manager}),
     );
-    let publication = state.origin.as_ref().map(|origin| origin.publication.clone()).unwrap_or_default();
+    let publication = state.publication().cloned().unwrap_or_default();
     json!({
         "name": state.name(),
         "namespace": state.namespace,
@@ -26,6 +27,7 @@ pub(crate) fn json(AddonStatus { state, drift, unknown, .. }: &AddonStatus) -> V
         "managedBy": state.owner,
         "tags": state.tags,
         "catalog": state.origin.as_ref().map(|origin| json!({"name": origin.name, "version": origin.version})),
+        "eks": state.eks.as_ref().map(Managed::summary),
         "owner": publication.owner,
         "publisher": publication.publisher,
         "marketplaceInformation": publication.marketplace_information,
@@ -59,7 +61,7 @@ pub(crate) fn text(addons: &[&AddonStatus]) -> String {
             ago(state.modified_at),
         ]
     }));
-    let publications = || addons.iter().map(|addon| addon.state.origin.as_ref().map(|origin| &origin.publication));
+    let publications = || addons.iter().map(|addon| addon.state.publication());
     let owners: Vec<_> = publications().map(|it| it?.owner.as_deref()).collect();
     let publishers: Vec<_> = publications().map(|it| it?.publisher.as_deref()).collect();
     for (title, cells) in
@@ -84,6 +86,10 @@ pub(crate) fn particulars(addons: &[&AddonStatus]) -> String {
             facts.push(("Catalog entry", Some(format!("{name} {version}"))));
             facts.extend([("Owner", publication.owner.clone()), ("Publisher", publication.publisher.clone())]);
             facts.push(("Marketplace", market.map(|parts| parts.into_iter().flatten().collect::<Vec<_>>().join(" "))));
+        }
+        if let Some(Summary { cluster, arn, account, region, status, .. }) = state.eks.as_ref().map(Managed::summary) {
+            facts.extend([("EKS cluster", Some(cluster)), ("Region", region), ("Account", account), ("ARN", arn)]);
+            facts.push(("Status in EKS", status.map(|status| status.to_string())));
         }
         facts.push(("Hosted on", state.host.as_ref().map(|host| format!("{}, in {}", host.name, host.namespace))));
         facts.extend(state.tags.iter().map(|(key, value)| ("Tag", Some(format!("{key}={value}")))));

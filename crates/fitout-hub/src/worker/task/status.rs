@@ -1,5 +1,6 @@
 //! What an Installation's status says of its task.
 
+use fitout_core::eks::Managed;
 use fitout_core::fleet::{InstallationStatus, Progress};
 use fitout_core::issue::{Issue, IssueCode};
 use fitout_core::record::{Owner, Status};
@@ -131,6 +132,7 @@ impl Task {
         if let Some(Sight { state, needs, .. }) = sight {
             (next.namespace, next.version) = (Some(state.namespace.clone()), state.profile.version.clone());
             (next.tags, next.catalog, next.needs) = (state.tags.clone(), state.origin.clone(), needs.clone());
+            next.eks = state.eks.as_ref().map(Managed::summary);
             next.hosting_cluster = state.host.as_ref().map(|host| host.name.clone());
             next.revision = state.revision().map_or(0, |revision| revision.number);
             // The record's own time moves with every repair, which is no news either.

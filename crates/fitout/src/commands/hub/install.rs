@@ -2,6 +2,7 @@ use clap::{Args, ValueEnum};
 use fitout_core::addon::API_VERSION;
 use fitout_core::config::images::Image;
 use fitout_core::diagnostic::Diagnostic;
+use fitout_core::eks::Allowance;
 use fitout_core::fleet::HUB_NAMESPACE;
 use fitout_core::record::State;
 use fitout_core::yaml;
@@ -36,6 +37,9 @@ pub(crate) struct Install {
     /// The address by which add-ons with `hubAccess` reach the hub from other clusters
     #[arg(long, value_name = "URL", value_parser = https)]
     server: Option<String>,
+    /// An IAM role that the Clusters of a namespace may name in `spec.eks.roleARN`; can be repeated
+    #[arg(long, value_name = "NAMESPACE=ARN")]
+    aws_role: Vec<Allowance>,
     #[command(flatten)]
     change: Change,
     /// How to print the result
@@ -60,6 +64,7 @@ impl Install {
             replicas: self.replicas,
             own_cluster: self.own_cluster,
             server: self.server.as_deref(),
+            aws_roles: &self.aws_role,
         };
         let manifests: String = hub.objects().iter().map(|it| format!("---\n{}", yaml::to_string(it))).collect();
         let format = match self.output {

@@ -2,6 +2,7 @@
 
 use fitout_core::addon::is_dns_label;
 use fitout_core::config::images::Image;
+use fitout_core::eks::Allowance;
 use fitout_core::fleet::{GROUP, HUB};
 use fitout_hub::api::Kind;
 use fitout_hub::crds::crds;
@@ -21,6 +22,7 @@ pub(super) struct Deployed<'a> {
     pub replicas: u16,
     pub own_cluster: bool,
     pub server: Option<&'a str>,
+    pub aws_roles: &'a [Allowance],
 }
 
 /// Short enough to be part of an add-on's name.
@@ -124,6 +126,7 @@ impl Deployed<'_> {
         arguments.extend(self.shard.map(|shard| format!("--shard={shard}")));
         arguments.push(format!("--agent-image={}", self.image.as_str()));
         arguments.extend(self.server.map(|server| format!("--server={server}")));
+        arguments.extend(self.aws_roles.iter().map(|role| format!("--aws-role={role}")));
         let probe = |path, period| json!({"httpGet": {"path": path, "port": "http"}, "periodSeconds": period, "timeoutSeconds": 5});
         json!({
             "name": "hub",

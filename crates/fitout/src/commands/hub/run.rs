@@ -1,8 +1,10 @@
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
 use fitout_core::config::images::Image;
+use fitout_core::eks::Allowance;
 use fitout_core::fleet::HUB_NAMESPACE;
 use fitout_engine::{Access, server_of};
 use fitout_hub::api::{self, Kind};
@@ -32,6 +34,9 @@ pub(crate) struct Run {
     /// The address by which add-ons with `hubAccess` reach the hub, if that is not the kubeconfig's
     #[arg(long, value_name = "URL", value_parser = https)]
     server: Option<String>,
+    /// An IAM role that the Clusters of a namespace may name in `spec.eks.roleARN`; can be repeated
+    #[arg(long, value_name = "NAMESPACE=ARN")]
+    aws_role: Vec<Allowance>,
     #[command(flatten)]
     daemon: Daemon,
 }
@@ -63,6 +68,8 @@ impl Run {
             shard,
             server,
             agent_image,
+            aws: Arc::new(fitout_eks::Sdk::default()),
+            aws_roles: self.aws_role.clone(),
             foundry,
             scratch,
             metrics,

@@ -1,0 +1,124 @@
+//! A real API server that takes EKS's tokens: this checks each, and puts the administrator's in its place.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, LazyLock, Mutex};
+
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
+use fitout_sandbox::Sandbox;
+use regex::bytes::{Captures, Regex};
+use ring::hmac;
+use rustls::pki_types::PrivatePkcs8KeyDer;
+use rustls::{ClientConfig, RootCertStore, ServerConfig};
+use sha2::{Digest, Sha256};
+use tokio::io::{self, AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
+use tokio_rustls::{TlsAcceptor, TlsConnector};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::fake::SECRET;
+use crate::place::RUNTIME;
+use crate::world::CLUSTER;
+
+pub(crate) struct Front {
+    pub url: String,
+    /// Its own certificate and the API server's CA, as EKS gives them.
+    pub authority: String,
+    relay: Arc<Relay>,
+    _server: AbortOnDropHandle<()>,
+}
+
+struct Relay {
+    acceptor: TlsAcceptor,
+    connector: TlsConnector,
+    upstream: String,
+    token: String,
+    admitted: Mutex<BTreeSet<String>>,
+}
+
+impl Front {
+    pub(crate) fn before(sandbox: &Sandbox) -> Self {
+        let own = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+        let key = PrivatePkcs8KeyDer::from(own.signing_key.serialize_der());
+        // Starting the sandbox has installed the crypto provider.
+        let server =
+            ServerConfig::builder().with_no_client_auth().with_single_cert(vec![own.cert.der().clone()], key.into());
+        let mut roots = RootCertStore::empty();
+        roots.add(pem::parse(sandbox.ca_pem()).unwrap().into_contents().into()).unwrap();
+        let relay = Arc::new(Relay {
+            acceptor: Arc::new(server.unwrap()).into(),
+            connector: Arc::new(ClientConfig::builder().with_root_certificates(roots).with_no_client_auth()).into(),
+            upstream: sandbox.server_url().trim_start_matches("https://").to_owned(),
+            token: sandbox.admin_token().to_owned(),
+            admitted: Mutex::default(),
+        });
+        let listener = RUNTIME.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
+        let (url, serving) = (format!("https://{}", listener.local_addr().unwrap()), relay.clone());
+        let server = RUNTIME.spawn(async move {
+            while let Ok((client, _)) = listener.accept().await {
+                tokio::spawn(serving.clone().serve(client));
+            }
+        });
+        let authority = BASE64_STANDARD.encode(own.cert.pem() + sandbox.ca_pem());
+        Self { url, authority, relay, _server: AbortOnDropHandle::new(server) }
+    }
+
+    /// The IDs of the keys whose tokens it has taken.
+    pub(crate) fn admitted(&self) -> Vec<String> {
+        self.relay.admitted.lock().unwrap().iter().cloned().collect()
+    }
+}
+
+impl Relay {
+    async fn serve(self: Arc<Self>, client: TcpStream) -> io::Result<()> {
+        static TOKEN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"k8s-aws-v1\.([A-Za-z0-9_-]+)").unwrap());
+        let server = TcpStream::connect(&self.upstream).await?;
+        client.set_nodelay(true).and(server.set_nodelay(true))?;
+        let (mut from_client, mut to_client) = io::split(self.acceptor.accept(client).await?);
+        let (mut from_server, mut to_server) =
+            io::split(self.connector.connect("127.0.0.1".try_into().unwrap(), server).await?);
+        let exchange = |found: &Captures| match signer(&found[1]) {
+            Some(key) => {
+                self.admitted.lock().unwrap().insert(key);
+                self.token.clone()
+            }
+            None => "refused".to_owned(),
+        };
+        // A request's head starts a TLS record, and fits in it.
+        let requests = async {
+            let mut buffer = vec![0; 1 << 16];
+            while let length @ 1.. = from_client.read(&mut buffer).await? {
+                let request = TOKEN.replace_all(&buffer[..length], exchange).into_owned();
+                to_server.write_all(&request).await?;
+                to_server.flush().await?;
+            }
+            Ok(())
+        };
+        tokio::select! {
+            ended = requests => ended,
+            ended = io::copy(&mut from_server, &mut to_client) => ended.map(drop),
+        }
+    }
+}
+
+/// The key that signed a token for this cluster, by Signature Version 4 as STS would check it.
+fn signer(token: &[u8]) -> Option<String> {
+    let url = String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(token).ok()?).ok()?;
+    let host = "sts.eu-west-1.amazonaws.com";
+    let query = url.strip_prefix(&format!("https://{host}/?"))?;
+    let mut query: BTreeMap<_, _> = query.split('&').filter_map(|pair| pair.split_once('=')).collect();
+    let signature = query.remove("X-Amz-Signature")?;
+    let credential = query.get("X-Amz-Credential")?.replace("%2F", "/");
+    let (key, scope) = credential.split_once('/')?;
+    let pairs: Vec<_> = query.iter().map(|(name, value)| format!("{name}={value}")).collect();
+    let hash = |text: &str| hex::encode(Sha256::digest(text));
+    let headers = format!("host:{host}\nx-k8s-aws-id:{CLUSTER}\n\nhost;x-k8s-aws-id");
+    let canonical = format!("GET\n/\n{}\n{headers}\n{}", pairs.join("&"), hash(""));
+    let signed = format!("AWS4-HMAC-SHA256\n{}\n{scope}\n{}", query.get("X-Amz-Date")?, hash(&canonical));
+    let sign = |key: Vec<u8>, text: &str| {
+        hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &key), text.as_bytes()).as_ref().to_vec()
+    };
+    let expected = scope.split('/').chain([signed.as_str()]).fold(format!("AWS4{SECRET}").into_bytes(), sign);
+    let is_for_sts =
+        query.get("Action") == Some(&"GetCallerIdentity") && scope.ends_with("/eu-west-1/sts/aws4_request");
+    (is_for_sts && hex::encode(expected) == signature).then(|| key.to_owned())
+}
