@@ -41,7 +41,11 @@ pub(crate) fn of_error(error: &Error) -> Vec<Issue> {
 /// As many, and as much of each, as a status has room for.
 pub(crate) fn trimmed(mut issues: Vec<Issue>) -> Vec<Issue> {
     issues.truncate(MOST);
-    issues.iter_mut().for_each(|issue| issue.message.truncate(issue.message.floor_char_boundary(LONGEST)));
+    for Issue { message, resources, hint, .. } in &mut issues {
+        resources.truncate(MOST);
+        let texts = [message].into_iter().chain(hint).chain(resources);
+        texts.for_each(|text| text.truncate(text.floor_char_boundary(LONGEST)));
+    }
     issues
 }
 

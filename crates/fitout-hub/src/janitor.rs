@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
-use k8s_openapi::api::core::v1::Namespace;
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret};
 use kube::Api;
 use kube::api::DeleteParams;
 
 use crate::api::Kind;
 use crate::cache::Object;
 use crate::hub::Hub;
+use crate::member::mailbox::{claim, unpin};
 use crate::{Error, mail};
 
 /// Never returns.
@@ -42,6 +44,11 @@ async fn clear(hub: &Hub, mailbox: &Object<()>) -> Result<(), Error> {
     }
     let live = Kind::Cluster.api(&hub.client, Some(namespace)).get_metadata_opt(name).await?;
     if live.is_none_or(|live| live.metadata.uid.as_ref() != Some(uid)) {
+        let (client, own) = (|| hub.client.clone(), &mailbox.name);
+        claim(hub, own).await?;
+        unpin(&Api::<Secret>::namespaced(client(), own), hub.secrets.get(own, mail::JOIN).as_deref()).await?;
+        unpin(&Api::<ConfigMap>::namespaced(client(), own), hub.config_maps.get(own, mail::REPORT).as_deref()).await?;
+        unpin(&Api::<Lease>::namespaced(client(), own), hub.heartbeats.get(own, mail::HEARTBEAT).as_deref()).await?;
         Api::<Namespace>::all(hub.client.clone()).delete_opt(&mailbox.name, &DeleteParams::default()).await?;
         tracing::info!(namespace = mailbox.name, "its Cluster is gone, so it was deleted");
     }

@@ -6,12 +6,15 @@ use serde_json::{Value, json};
 use super::cluster::{Cluster, eventually};
 use super::story::{admission, audit, push_addons, setting};
 
+const EDIT: &str = "patch addon fitout-agent --namespace=fleet --type=merge --patch-file=edit.json";
 const PODS: &str = "get pods --namespace=fitout-agent --field-selector=status.phase=Running --output=name";
 
 pub(super) fn join(cluster: &Cluster) -> Result<()> {
     cluster.run("kubectl", "create namespace fitout-agent")?;
     cluster.run("kubectl", "label namespace fitout-agent pod-security.kubernetes.io/enforce=restricted")?;
     cluster.write("invitation", cluster.run("fitout", "cluster invite member --namespace fleet")?)?;
+    cluster.write("edit.json", json!({"spec": {"clusters": {"rollout": null}}}))?;
+    cluster.run("kubectl", EDIT)?;
     cluster.run("fitout", "agent install invitation --timeout 3m")?;
     cluster.run("fitout", "cluster accept member --namespace fleet")?;
     push_addons(cluster)?;
@@ -44,7 +47,7 @@ pub(super) fn leave(cluster: &Cluster) -> Result<()> {
 
 fn edit(cluster: &Cluster, spec: &Value, outcome: &str) -> Result<()> {
     cluster.write("edit.json", json!({"spec": spec}))?;
-    cluster.run("kubectl", "patch addon fitout-agent --namespace=fleet --type=merge --patch-file=edit.json")?;
+    cluster.run("kubectl", EDIT)?;
     let wait =
         format!("wait addon/fitout-agent --namespace=fleet --for=jsonpath={{.status.status}}={outcome} --timeout=3m");
     cluster.run("kubectl", &wait).map(drop)

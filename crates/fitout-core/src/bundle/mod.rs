@@ -106,6 +106,10 @@ impl Bundle {
         let resource = apis.find(kind, object.api_version()).or_else(|| apis.preferred(kind));
         let body = normalise::normalise(object, resource, addon.namespace())?;
         let item = Item::new(addon.name(), body, place.clone())?;
+        if matches!(&item.grant, Some(Grant::Hub { addon: holder }) if holder != addon.name() || !addon.spec.hub_access)
+        {
+            return Err(Diagnostic::new("it asks for an account on the hub").hint("only `hubAccess: true` gives one"));
+        }
         match role {
             Role::Hook(events) => {
                 let weight = annotations::number(object, annotations::WAVE)?;

@@ -46,6 +46,8 @@ pub struct Context<'a> {
     pub served: BTreeSet<&'static str>,
 }
 
+type Rendered = Result<Vec<Value>, Vec<Violation>>;
+
 /// A component's values, which know what they come to.
 trait Blueprint: DeserializeOwned + JsonSchema {
     /// The APIs that it uses only where they exist, as `group/version/Kind`.
@@ -54,7 +56,7 @@ trait Blueprint: DeserializeOwned + JsonSchema {
     const TIMEOUT: Option<Duration> = None;
 
     /// The values have met the schema.
-    fn objects(self, context: &Context) -> Result<Vec<Value>, Vec<Violation>>;
+    fn objects(self, context: &Context) -> Rendered;
 }
 
 /// A [`Blueprint`] without its type.
@@ -63,7 +65,7 @@ struct Recipe {
     optional_apis: &'static [&'static str],
     timeout: Option<Duration>,
     schema: fn() -> Value,
-    objects: fn(Value, &Context) -> Result<Vec<Value>, Vec<Violation>>,
+    objects: fn(Value, &Context) -> Rendered,
 }
 
 impl Component {

@@ -122,12 +122,11 @@ fn location(object: &Object) -> Result<Option<Location>, Diagnostic> {
 fn on_host(mut object: Object, host: &Host) -> Object {
     let mut body = object.body();
     body["metadata"]["namespace"] = host.namespace.as_str().into();
-    let fields = body["metadata"].as_object_mut().map(|metadata| {
+    let annotations = body["metadata"].as_object_mut().and_then(|metadata| {
         // It may be a list or a string, which the server would refuse on either cluster.
         metadata.retain(|key, value| key != "annotations" || value.is_object());
-        metadata
+        map_at(metadata, &["annotations"])
     });
-    let annotations = fields.and_then(|metadata| map_at(metadata, &["annotations"]));
     annotations.map(|all| all.insert(marks::HOST.to_owned(), host.name.as_str().into()));
     replace(&mut object, &body);
     object

@@ -8,11 +8,11 @@ use futures::{StreamExt, TryStreamExt, stream};
 use tokio::time::Instant;
 
 use super::engagement::Engagement;
-use super::home::Identity;
-use super::line::{Line, changes};
+use super::local::Identity;
+use super::uplink::{Uplink, changes};
 use crate::Error;
 use crate::blobs::Shelf;
-use crate::mail::{self, ORDERS, Orders};
+use crate::mail::{self, Orders};
 use crate::pacing::{backoff, until};
 
 /// Each is held in memory on its way.
@@ -21,22 +21,21 @@ const BLOBS_AT_ONCE: usize = 4;
 const TOLERATED: u32 = 4;
 
 /// Never returns. The orders that it has stand until newer ones have come whole.
-pub(super) async fn fetch(engagement: &Engagement, line: &Line, identity: &Identity) {
-    let (mut changes, mut waiting, mut failures, mut retry_at) = (changes(line.api(), ORDERS), None, 0, None);
+pub(super) async fn fetch(engagement: &Engagement, uplink: &Uplink, identity: &Identity) {
+    let agent = identity.fingerprint();
+    let (mut changes, mut failures, mut retry_at) = (changes(uplink.api(), &mail::orders(&agent)), 0, None);
     loop {
         tokio::select! {
-            Some(change) = changes.next() => match change {
-                Ok(secret) => waiting = secret.and_then(|secret| mail::body_of(secret.data)),
-                Err(error) => {
-                    tracing::debug!(%error, "the orders cannot be watched, which is tried again");
-                    continue;
-                }
+            Some(change) = changes.next() => if let Err(error) = change {
+                tracing::debug!(%error, "the orders cannot be watched, which is tried again");
+                continue;
             },
             () = until(retry_at) => {}
         }
-        let taken = match &waiting {
-            Some(body) => take(engagement, line, identity, body).await,
-            None => Ok(()),
+        // After an outage the watch brings every version in turn, those that were called off too.
+        let taken = match uplink.orders(&agent).await {
+            Ok(Some(body)) => take(engagement, uplink, &body).await,
+            other => other.map(drop),
         };
         let error = taken.err().map(|error| error.to_string());
         error.as_ref().inspect(|error| tracing::warn!(error, "its orders cannot be taken up, which is tried again"));
@@ -48,22 +47,25 @@ pub(super) async fn fetch(engagement: &Engagement, line: &Line, identity: &Ident
     }
 }
 
-async fn take(engagement: &Engagement, line: &Line, identity: &Identity, body: &[u8]) -> Result<(), Error> {
-    let (home, known) = (&engagement.home, engagement.orders.borrow().clone());
-    let orders: Orders = mail::unpack("the hub's Secret", body)?;
-    if orders.agent != identity.fingerprint() || known.as_deref() == Some(&orders) {
-        return Ok(());
-    }
-    let chunks: BTreeSet<_> = home.chunks().await?.into_iter().map(|(name, _)| name).collect();
-    let mailbox = Shelf::Agent.at(&line.client, &line.mailbox);
-    let lacking = orders.blobs.iter().filter(|digest| !chunks.contains(&Shelf::Agent.name(digest, 0)));
-    let copies: Vec<_> = lacking.map(|digest| mailbox.copy_to(&home.store, digest)).collect();
+async fn take(engagement: &Engagement, uplink: &Uplink, body: &[u8]) -> Result<(), Error> {
+    let (local, known) = (&engagement.local, engagement.orders.borrow().clone());
+    let (orders, held): (Orders, _) = (mail::unpack("the hub's Secret", body)?, local.blobs().await?);
+    let tell = |blobs: BTreeSet<_>| engagement.blobs.send_if_modified(|it| std::mem::replace(it, blobs) != *it);
+    tell(held.clone());
+    let mailbox = Shelf::Agent.at(&uplink.client, &uplink.mailbox);
+    let copies: Vec<_> = orders.blobs.difference(&held).map(|digest| mailbox.copy_to(&local.store, digest)).collect();
     let found: Vec<bool> = stream::iter(copies).buffer_unordered(BLOBS_AT_ONCE).try_collect().await?;
     if found.contains(&false) {
         return Err(Diagnostic::new("a revision is not in its namespace on the hub").into());
     }
-    home.save_orders(body.to_vec()).await?;
-    let (blobs, is_same_stock) = (orders.blobs.clone(), known.is_some_and(|known| known.blobs == orders.blobs));
-    engagement.take_orders(Some(orders));
-    if is_same_stock { Ok(()) } else { home.sweep(&blobs).await }
+    let blobs = orders.blobs.clone();
+    if known.as_deref() != Some(&orders) {
+        local.save_orders(body.to_vec()).await?;
+        engagement.take_orders(Some(orders));
+    }
+    if !held.is_subset(&blobs) {
+        local.sweep(&blobs).await?;
+    }
+    tell(blobs);
+    Ok(())
 }

@@ -5,15 +5,15 @@ use fitout_core::digest::Digest;
 use fitout_engine::{Access, Link};
 use jiff::Timestamp;
 
-use super::home::{Home, Identity};
-use super::line::{Line, is_refusal};
+use super::local::{Identity, LocalStore};
+use super::uplink::{Uplink, is_refusal};
 use crate::client::ensure_namespace;
 use crate::mail::Invitation;
 use crate::{Error, api};
 
 /// One that has been checked, and not yet written.
 pub struct Enrolment {
-    home: Home,
+    local: LocalStore,
     identity: Identity,
     is_new: bool,
 }
@@ -26,11 +26,11 @@ impl Enrolment {
         invitation: &Invitation,
         takes_over: bool,
     ) -> Result<Self, Error> {
-        let home = Home::new(api::connect(access).await?, state_namespace);
+        let local = LocalStore::new(api::connect(access).await?, state_namespace);
         let id = Link::new(access).await?.identity().await?;
-        match home.identity().await?.filter(|known| known.id == id) {
+        match local.identity().await?.filter(|known| known.id == id) {
             Some(identity) if identity.kubeconfig == invitation.kubeconfig => {
-                return Ok(Self { home, identity, is_new: false });
+                return Ok(Self { local, identity, is_new: false });
             }
             // It may well be the wrong context.
             Some(known)
@@ -43,18 +43,25 @@ impl Enrolment {
                 ));
                 return Err(problem.hint("check --context, or pass --take-over").into());
             }
+            Some(known) if !takes_over && known.mailbox != invitation.mailbox && local.orders().await?.is_some() => {
+                let problem = Diagnostic::new(format!(
+                    "this cluster's agent works for another hub, or for an earlier Cluster {}",
+                    known.cluster
+                ));
+                return Err(problem.hint("check --context, or pass --take-over").into());
+            }
             _ => {}
         }
         let identity = Identity::new(invitation, id);
         check(&identity, invitation.expires_at).await?;
-        Ok(Self { home, identity, is_new: true })
+        Ok(Self { local, identity, is_new: true })
     }
 
     /// Returns the agent's fingerprint.
     pub async fn save(self) -> Result<Digest, Error> {
         if self.is_new {
-            ensure_namespace(&self.home.store.client, &self.home.store.namespace).await?;
-            self.home.save(&self.identity).await?;
+            ensure_namespace(&self.local.store.client, &self.local.store.namespace).await?;
+            self.local.save(&self.identity).await?;
         }
         Ok(self.identity.fingerprint())
     }
@@ -62,7 +69,7 @@ impl Enrolment {
 
 /// The hub need not be within reach from here. If it is, its word counts, and not this machine's clock.
 async fn check(identity: &Identity, expires_at: Timestamp) -> Result<(), Error> {
-    let message = match Line::by(None, identity).await?.knock().await {
+    let message = match Uplink::by(None, identity).await?.knock().await {
         Ok(()) => return Ok(()),
         Err(_) if expires_at <= Timestamp::now() => format!("the invitation expired at {expires_at:.0}"),
         Err(error) if is_refusal(&error) => "the hub refuses the invitation, which was revoked or replaced".to_owned(),

@@ -7,9 +7,9 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::api::{ObjectMeta, PostParams};
 use tokio::time::{Instant, sleep};
 
-use super::home::{Home, Identity};
-use super::line::{Line, is_refusal, promptly};
-use crate::mail::{self, ACCOUNT, BODY, JOIN, Request, WELCOME};
+use super::local::{Identity, LocalStore};
+use super::uplink::{Uplink, is_refusal, promptly};
+use crate::mail::{self, BODY, JOIN, Request, WELCOME};
 use crate::worker::CREDENTIAL_LIFETIME;
 use crate::{Error, api};
 
@@ -18,10 +18,10 @@ const LOOK: Duration = Duration::from_secs(1);
 const REMINDER: Duration = Duration::from_secs(60);
 const RETRY: Duration = Duration::from_secs(5);
 
-pub(super) async fn join(line: &Line, home: &Home, identity: &Identity) {
+pub(super) async fn join(uplink: &Uplink, local: &LocalStore, identity: &Identity) {
     tracing::info!(cluster = identity.cluster, fingerprint = identity.fingerprint().as_str(), "asking to join");
     loop {
-        match ask(line, home, identity).await {
+        match ask(uplink, local, identity).await {
             Ok(true) => return,
             Ok(false) => {}
             Err(error) if is_refusal(&error) => {
@@ -37,8 +37,8 @@ pub(super) async fn join(line: &Line, home: &Home, identity: &Identity) {
 }
 
 /// Returns whether it was accepted.
-async fn ask(line: &Line, home: &Home, identity: &Identity) -> Result<bool, Error> {
-    let (secrets, request) = (line.api::<Secret>(), Request::new(&identity.key, &identity.id));
+async fn ask(uplink: &Uplink, local: &LocalStore, identity: &Identity) -> Result<bool, Error> {
+    let (secrets, request) = (uplink.api::<Secret>(), Request::new(&identity.key, &identity.id));
     let secret = Secret {
         metadata: ObjectMeta { name: Some(JOIN.to_owned()), ..ObjectMeta::default() },
         data: Some([(BODY.to_owned(), mail::pack(&request)?)].into()),
@@ -51,7 +51,7 @@ async fn ask(line: &Line, home: &Home, identity: &Identity) -> Result<bool, Erro
         let welcome = promptly(async { Ok(secrets.get_opt(WELCOME).await?) }).await?;
         if let Some(token) = welcome.and_then(|it| request.open(&mail::body_of(it.data)?)) {
             tracing::info!("the hub has accepted this agent");
-            home.save(&identity.with_token(token, Timestamp::UNIX_EPOCH)).await?;
+            local.save(&identity.with_token(token, Timestamp::UNIX_EPOCH)).await?;
             return Ok(true);
         }
     }
@@ -59,17 +59,23 @@ async fn ask(line: &Line, home: &Home, identity: &Identity) -> Result<bool, Erro
 }
 
 /// After a fifth of the token's life, which leaves the rest for an outage.
-pub(super) async fn renew(line: &Line, home: &Home, identity: &Identity, renew_at: Timestamp) {
+pub(super) async fn renew(uplink: &Uplink, local: &LocalStore, identity: &Identity, renew_at: Timestamp) {
     // By the wall clock, which goes on while a machine sleeps.
     while let Ok(left) = Duration::try_from(Timestamp::now().duration_until(renew_at)) {
         sleep(left.min(REMINDER)).await;
     }
     loop {
         let attempt = async {
-            let token = promptly(api::token(&line.client, &line.mailbox, ACCOUNT, CREDENTIAL_LIFETIME)).await?;
+            let token = promptly(api::token(
+                &uplink.client,
+                &uplink.mailbox,
+                &mail::account(&identity.fingerprint()),
+                CREDENTIAL_LIFETIME,
+            ))
+            .await?;
             let renew_at = Timestamp::now().saturating_add(token.lifetime / 5).unwrap_or(token.expires_at);
             tracing::info!(expires_at = %token.expires_at, "it has a new token");
-            home.save(&identity.with_token(token.text, renew_at)).await
+            local.save(&identity.with_token(token.text, renew_at)).await
         };
         match attempt.await {
             Ok(()) => return,

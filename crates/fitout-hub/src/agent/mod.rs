@@ -3,16 +3,17 @@
 mod courier;
 mod engagement;
 mod enrolment;
-mod home;
 mod joining;
-mod line;
+mod local;
 mod post;
 mod reporter;
+mod seniority;
+mod uplink;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use fitout_core::addon::AddonName;
 use fitout_core::fleet::AGENT;
@@ -22,9 +23,9 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 pub use self::enrolment::Enrolment;
-pub(crate) use self::home::dismiss;
-use self::home::{Home, Identity};
-use self::line::Line;
+pub(crate) use self::local::dismiss;
+use self::local::{Identity, LocalStore};
+use self::seniority::Seniority;
 use crate::leader::{self, Elector};
 use crate::metrics::{Metrics, Role};
 use crate::{Error, api};
@@ -52,33 +53,26 @@ type Identities = watch::Receiver<Option<Identity>>;
 pub async fn run(options: Options, stop: CancellationToken) -> Result<(), Error> {
     fs_err::create_dir_all(&options.scratch)?;
     let (options, (sender, identities)) = (Arc::new(options), watch::channel(None));
-    let home = Home::new(api::connect(&options.access).await?, &options.state_namespace);
-    let _following = AbortOnDropHandle::new(tokio::spawn(home.clone().follow(sender)));
-    let _proving = AbortOnDropHandle::new(tokio::spawn(prove(options.clone(), identities.clone())));
-    // A renewal must not queue behind the work.
-    let elector =
-        Elector::new(api::connect(&options.access).await?, &options.state_namespace, AGENT, leader::identity());
-    let tell = |is_leading| options.metrics.set_leading(Role::Shard, is_leading);
-    elector.lead(&stop, tell, |term| engagement::serve(&options, &home, identities.clone(), term)).await;
-    Ok(())
-}
-
-/// A pod is ready once the hub has answered it, so that an upgrade keeps the old one until then. It stays ready
-/// while the hub is away, since it goes on working.
-async fn prove(options: Arc<Options>, identities: Identities) {
-    let mut told = None;
-    loop {
-        let identity = identities.borrow().clone();
-        if let Some(identity) = identity {
-            let Err(error) = async { Line::open(&options, &identity).await?.knock().await }.await else {
-                tracing::info!("the hub has answered");
-                return options.metrics.set_ready(true);
-            };
-            let error = error.to_string();
-            if told.replace(error.clone()) != told {
-                tracing::warn!(error, "this pod is not ready until the hub answers it");
-            }
-        }
-        tokio::time::sleep(Duration::from_secs(1)).await;
+    let local = LocalStore::new(api::connect(&options.access).await?, &options.state_namespace);
+    let _following = AbortOnDropHandle::new(tokio::spawn(local.clone().follow(sender)));
+    let (leases, is_leading) = (api::connect(&options.access).await?, Arc::new(AtomicBool::new(false)));
+    let seniority = Seniority::new(&options, leases.clone());
+    let proving = seniority.clone().prove(local.clone(), identities.clone(), is_leading.clone());
+    let _proving = AbortOnDropHandle::new(tokio::spawn(proving));
+    let elector = Elector::new(leases, &options.state_namespace, AGENT, leader::identity());
+    let tell = |leads| {
+        is_leading.store(leads, Ordering::Relaxed);
+        options.metrics.set_leading(Role::Shard, leads);
+    };
+    while !stop.is_cancelled() {
+        let candidacy = stop.child_token();
+        let lead = elector.lead(&candidacy, tell, |term| engagement::serve(&options, &local, identities.clone(), term));
+        let give_way = async {
+            candidacy.run_until_cancelled(seniority.is_outranked()).await;
+            candidacy.cancel();
+        };
+        tokio::join!(lead, give_way);
+        stop.run_until_cancelled(seniority.stand_aside()).await;
     }
+    Ok(())
 }

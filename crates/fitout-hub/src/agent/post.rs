@@ -13,7 +13,7 @@ use futures::future::{BoxFuture, ready};
 use jiff::Timestamp;
 
 use super::engagement::Engagement;
-use super::line::promptly;
+use super::uplink::promptly;
 use crate::mail::account_of;
 use crate::worker::{CREDENTIAL_LIFETIME, Duty, Post, Station};
 use crate::{Error, api};
@@ -80,17 +80,21 @@ impl Hosts for Engagement {
 impl HubAccounts for Engagement {
     fn account<'a>(&'a self, addon: &'a AddonName) -> BoxFuture<'a, Result<HubAccount, String>> {
         let uid = self.duties().into_iter().find(|duty| duty.addon == *addon).and_then(|duty| duty.account);
-        let line = self.line.borrow().clone();
-        let account =
-            |uid| HubAccount { uid, namespace: line.mailbox, server: server_of(&line.config), trust: line.config };
+        let uplink = self.uplink.borrow().clone();
+        let account = |uid| HubAccount {
+            uid,
+            namespace: uplink.mailbox,
+            server: server_of(&uplink.config),
+            trust: uplink.config,
+        };
         ready(uid.map(account).ok_or_else(|| "the hub has made no account for it".to_owned())).boxed()
     }
 
     fn token<'a>(&'a self, addon: &'a AddonName) -> BoxFuture<'a, Result<(String, Timestamp), String>> {
-        let line = self.line.borrow().clone();
+        let uplink = self.uplink.borrow().clone();
         async move {
             let token =
-                promptly(api::token(&line.client, &line.mailbox, &account_of(addon), CREDENTIAL_LIFETIME)).await;
+                promptly(api::token(&uplink.client, &uplink.mailbox, &account_of(addon), CREDENTIAL_LIFETIME)).await;
             token.map(|token| (token.text, token.expires_at)).map_err(|error| error.to_string())
         }
         .boxed()

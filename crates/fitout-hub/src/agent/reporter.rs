@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use fitout_core::fleet::{AGENT, AgentSpec};
 use jiff::Timestamp;
+use k8s_openapi::ByteString;
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::ConfigMap;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
@@ -12,7 +13,7 @@ use serde_json::json;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::engagement::Engagement;
-use super::line::{Line, is_refusal, promptly};
+use super::uplink::{Uplink, is_refusal, promptly};
 use crate::Error;
 use crate::mail::{self, BODY, Facts, HEARTBEAT, REPORT, Report};
 use crate::pacing::backoff;
@@ -20,35 +21,39 @@ use crate::worker::Statuses;
 
 /// Nodes of a new architecture are noticed this often.
 const SURVEY: Duration = Duration::from_secs(600);
-/// One might come from an API server that is just starting.
-const REFUSALS: u32 = 3;
+/// An API server that is starting or failing may refuse any token for a while.
+const REFUSED_BEATS: u32 = 6;
+/// A ConfigMap holds 1 MiB.
+const LARGEST: usize = 900 << 10;
 
 struct Reporter<'a> {
     engagement: &'a Engagement,
-    line: &'a Line,
+    uplink: &'a Uplink,
     /// With when the cluster was last surveyed, and the hub's copy of the report last read.
     facts: Option<(Facts, Instant)>,
     sent: Option<Report>,
     beaten_at: Option<Instant>,
 }
 
-pub(super) async fn read(line: &Line) -> Result<Option<Report>, Error> {
-    let body = line.api::<ConfigMap>().get_opt(REPORT).await?.and_then(|it| mail::body_of(it.binary_data));
-    Ok(body.and_then(|body| mail::unpack(REPORT, &body).ok()))
+pub(super) async fn read(uplink: &Uplink) -> Result<Option<Report>, Error> {
+    Ok(Report::fetch(uplink.api()).await?.and_then(Result::ok))
 }
 
-pub(super) async fn report_until_refused(engagement: &Engagement, line: &Line) {
-    let mut reporter = Reporter { engagement, line, facts: None, sent: None, beaten_at: None };
+pub(super) async fn report_until_refused(engagement: &Engagement, uplink: &Uplink) {
+    let mut reporter = Reporter { engagement, uplink, facts: None, sent: None, beaten_at: None };
     let (mut statuses, mut repairs) = (engagement.board.subscribe(), engagement.repairs.subscribe());
     let (mut orders, mut trouble) = (engagement.orders.subscribe(), engagement.trouble.subscribe());
-    let (mut failures, mut refusals) = (0, 0);
-    while refusals < REFUSALS {
+    let (mut blobs, mut failures, mut refused_since) = (engagement.blobs.subscribe(), 0, None::<Instant>);
+    while refused_since
+        .is_none_or(|since| since.elapsed() < (reporter.heartbeat() * REFUSED_BEATS).min(Duration::from_secs(60)))
+    {
         let said = statuses.borrow_and_update().clone();
         if let Err(error) = reporter.report(said).await {
             if failures == 0 {
                 tracing::warn!(%error, "the hub cannot be told; the add-ons are kept as they were last ordered");
             }
-            (failures, refusals) = (failures + 1, if is_refusal(&error) { refusals + 1 } else { 0 });
+            failures += 1;
+            refused_since = is_refusal(&error).then(|| refused_since.unwrap_or_else(Instant::now));
             (reporter.facts, reporter.beaten_at) = (None, None);
             sleep(backoff(failures, Duration::from_millis(250), reporter.heartbeat().min(Duration::from_secs(5))))
                 .await;
@@ -57,16 +62,28 @@ pub(super) async fn report_until_refused(engagement: &Engagement, line: &Line) {
         if std::mem::take(&mut failures) > 0 {
             tracing::info!("the hub answers again");
         }
-        refusals = 0;
+        refused_since = None;
         sleep(Duration::from_millis(50)).await;
         tokio::select! {
             _ = statuses.changed() => {}
             _ = repairs.changed() => {}
             _ = orders.changed() => {}
             _ = trouble.changed() => {}
+            _ = blobs.changed() => {}
             () = sleep_until(reporter.next_beat()) => {}
         }
     }
+}
+
+/// One that is too large loses the issues beyond each add-on's first.
+fn packed(report: &Report) -> Result<ByteString, Error> {
+    let whole = mail::pack(report)?;
+    if whole.0.len() <= LARGEST {
+        return Ok(whole);
+    }
+    let mut report = report.clone();
+    report.statuses.values_mut().for_each(|(_, status)| status.issues.truncate(1));
+    mail::pack(&report)
 }
 
 impl Reporter<'_> {
@@ -85,19 +102,20 @@ impl Reporter<'_> {
             facts: self.survey(is_due).await?,
             version: env!("CARGO_PKG_VERSION").parse().ok(),
             trouble: engagement.trouble.borrow().clone(),
+            blobs: engagement.blobs.borrow().clone(),
             statuses,
             repairs: engagement.repairs.borrow().clone(),
         };
         let params = PatchParams { field_manager: Some(AGENT.to_owned()), ..PatchParams::default() };
         if self.sent.as_ref() != Some(&report) {
-            let patch = Patch::Merge(json!({"binaryData": {BODY: mail::pack(&report)?}}));
-            promptly(async { Ok(self.line.api::<ConfigMap>().patch(REPORT, &params, &patch).await?) }).await?;
+            let patch = Patch::Merge(json!({"binaryData": {BODY: packed(&report)?}}));
+            promptly(async { Ok(self.uplink.api::<ConfigMap>().patch(REPORT, &params, &patch).await?) }).await?;
             self.sent = Some(report);
         }
         if is_due {
             self.beaten_at = Some(Instant::now());
             let patch = Patch::Merge(json!({"spec": {"renewTime": MicroTime(Timestamp::now())}}));
-            promptly(async { Ok(self.line.api::<Lease>().patch(HEARTBEAT, &params, &patch).await?) }).await?;
+            promptly(async { Ok(self.uplink.api::<Lease>().patch(HEARTBEAT, &params, &patch).await?) }).await?;
         }
         Ok(())
     }
@@ -111,9 +129,9 @@ impl Reporter<'_> {
             }
             return Ok(facts.clone());
         }
-        self.sent = promptly(read(self.line)).await?;
-        let (id, version) = (promptly(async { Ok(link.identity().await?) }).await?, version.await?);
+        self.sent = promptly(read(self.uplink)).await?;
+        let version = version.await?;
         let architectures = promptly(async { Ok(link.architectures().await?) }).await.ok().flatten();
-        Ok(self.facts.insert((Facts { id, version, architectures }, Instant::now())).0.clone())
+        Ok(self.facts.insert((Facts { version, architectures }, Instant::now())).0.clone())
     }
 }

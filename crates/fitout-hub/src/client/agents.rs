@@ -60,7 +60,12 @@ impl Hub {
         let (account, config) = (self.end_invitations(&cluster).await?, own.config().await?);
         let owner =
             json!({"apiVersion": API_VERSION, "kind": "Cluster", "name": name, "uid": cluster["metadata"]["uid"]});
-        let body: ServiceAccount = part(&json!({"metadata": {"name": account, "ownerReferences": [owner]}}));
+        let body: ServiceAccount = part(&json!({"metadata": {
+            "name": account,
+            "ownerReferences": [owner],
+            "labels": {mail::MAILBOX: cluster["metadata"]["uid"]},
+            "annotations": {mail::CLUSTER: format!("{}/{name}", self.namespace)},
+        }}));
         self.accounts().create(&PostParams::default(), &body).await?;
         let token = api::token(&self.client, &self.namespace, &account, lifetime).await?;
         let server = server.unwrap_or_else(|| fitout_engine::server_of(&config));
@@ -96,7 +101,8 @@ impl Hub {
 
     /// One that is there is the operator's to change.
     async fn declare_agent(&self) -> Result<(), Error> {
-        let clusters = json!({"rollout": {"maxConcurrency": "25%"}});
+        // The soak outlasts three heartbeats, so that a version which falls silent stops the rollout.
+        let clusters = json!({"rollout": {"maxConcurrency": "25%", "soak": "1m"}});
         let spec = json!({"source": {"component": "agent"}, "clusters": clusters, "takeOver": true});
         let addon = json!({"apiVersion": API_VERSION, "kind": "Addon", "metadata": {"name": AGENT}, "spec": spec});
         let addon = serde_json::from_value(addon).map_err(kube::Error::SerdeError)?;

@@ -12,7 +12,7 @@ pub(crate) struct Key([u8; 32]);
 pub(crate) struct Request {
     key: Key,
     /// The UID of its cluster's `kube-system`.
-    id: String,
+    pub id: String,
     /// Another each time that it asks, so that it never takes an answer that has grown old.
     pub attempt: Digest,
 }

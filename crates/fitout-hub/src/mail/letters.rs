@@ -12,14 +12,16 @@ use fitout_core::version::Version;
 use fitout_engine::load::SecretData;
 use jiff::Timestamp;
 use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::Api;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::BODY;
+use super::{BODY, REPORT};
 use crate::Error;
 use crate::worker::{Duty, Statuses};
 
-const LONGEST: u64 = 16 << 20;
+const LONGEST: u64 = 8 << 20;
 
 /// It holds secret values.
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -27,6 +29,8 @@ const LONGEST: u64 = 16 << 20;
 pub(crate) struct Orders {
     /// The fingerprint of the agent that they are for.
     pub agent: Digest,
+    /// The UID of the hub's `kube-system`.
+    pub hub: String,
     pub heartbeat: Duration,
     pub is_suspended: bool,
     pub duties: Vec<Duty>,
@@ -44,6 +48,8 @@ pub(crate) struct Report {
     pub version: Option<Version>,
     /// Why it cannot take up its orders.
     pub trouble: Option<String>,
+    /// The blobs that it has, which the hub need not keep for it.
+    pub blobs: BTreeSet<Digest>,
     pub statuses: Statuses,
     pub repairs: Repairs,
 }
@@ -51,7 +57,6 @@ pub(crate) struct Report {
 /// What a cluster is.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Facts {
-    pub id: String,
     pub version: Version,
     /// Absent if its nodes could not be listed.
     pub architectures: Option<BTreeSet<Architecture>>,
@@ -59,6 +64,14 @@ pub(crate) struct Facts {
 
 /// The last of each add-on: when it was, and what it did.
 pub(crate) type Repairs = BTreeMap<AddonName, (Timestamp, String)>;
+
+impl Report {
+    /// `None` if there is none yet.
+    pub(crate) async fn fetch(mailbox: Api<ConfigMap>) -> Result<Option<Result<Self, Diagnostic>>, Error> {
+        let body = mailbox.get_opt(REPORT).await?.and_then(|it| body_of(it.binary_data));
+        Ok(body.map(|body| unpack("its agent's report", &body)))
+    }
+}
 
 pub(crate) fn pack(letter: &impl Serialize) -> Result<ByteString, Error> {
     let json = serde_json::to_vec(letter).map_err(std::io::Error::other)?;

@@ -13,12 +13,10 @@ pub(crate) use self::letters::{Facts, Orders, Repairs, Report, body_of, pack, un
 
 /// A label of a mailbox, and of the accounts and the Lease in it. It holds the Cluster's UID.
 pub(crate) const MAILBOX: &str = "fitout.dev/mailbox";
-/// A mailbox's annotation: the Cluster's namespace and name, with a slash between them.
+/// An annotation of a mailbox, and of the invitations' account: the Cluster's namespace and name, with a slash between them.
 pub(crate) const CLUSTER: &str = "fitout.dev/mailbox-of";
 /// The ClusterRole that the hub binds to itself in each mailbox.
 pub const MAILBOX_ROLE: &str = "fitout-hub-mailbox";
-/// A Secret that the hub writes.
-pub(crate) const ORDERS: &str = "orders";
 /// A ConfigMap that the agent writes.
 pub(crate) const REPORT: &str = "report";
 /// A Lease that the agent renews.
@@ -27,8 +25,6 @@ pub(crate) const HEARTBEAT: &str = "heartbeat";
 pub(crate) const JOIN: &str = "join";
 /// A Secret that whoever has an invitation may read, and only the accepted agent can open.
 pub(crate) const WELCOME: &str = "welcome";
-/// The agent's ServiceAccount.
-pub(crate) const ACCOUNT: &str = "agent";
 /// The one key of each of those Secrets and ConfigMaps.
 pub(crate) const BODY: &str = "body";
 
@@ -41,6 +37,17 @@ pub(crate) fn mailbox(namespace: &str, cluster: &str, uid: &str) -> String {
 /// The ServiceAccount beside the Cluster whose tokens are the invitations.
 pub(crate) fn invitee(uid: &str) -> String {
     format!("fitout-join-{:.16}", Digest::of(&uid).as_str())
+}
+
+/// An agent's ServiceAccount. A token works for some seconds after its account is gone, and rights go by name, so
+/// no two agents have the same.
+pub(crate) fn account(agent: &Digest) -> String {
+    format!("agent-{}", agent.as_str())
+}
+
+/// The Secret that the hub writes for an agent. A watch outlasts a revocation, so no two agents have the same.
+pub(crate) fn orders(agent: &Digest) -> String {
+    format!("orders-{}", agent.as_str())
 }
 
 /// The ServiceAccount of an add-on with `hubAccess`.

@@ -5,16 +5,16 @@ use std::time::Duration;
 
 use fitout_core::diagnostic::Diagnostic;
 use fitout_core::digest::Digest;
-use fitout_core::fleet::{ClusterStatus, Condition, Readiness, SHARD_LABEL};
+use fitout_core::fleet::{ClusterStatus, SHARD_LABEL};
 use fitout_core::issue::{Issue, IssueCode};
-use fitout_engine::{Access, ClusterError, Error as Engine, Link};
-use jiff::Timestamp;
+use fitout_engine::{Access, ClusterError, Link};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Member;
 use super::gate::Gate;
 use super::publisher::Publisher;
 use super::relay::Relay;
+use super::standing::Trouble;
 use crate::api::Kind;
 use crate::hub::ClusterObject;
 use crate::mail::Facts;
@@ -26,27 +26,6 @@ const HEARTBEAT: Duration = Duration::from_secs(5);
 const ANSWER: Duration = Duration::from_secs(10);
 /// Nodes of a new architecture are noticed this often.
 const BEATS_A_SURVEY: u32 = 120;
-
-/// Why a cluster cannot be worked on.
-pub(super) struct Trouble {
-    pub reason: &'static str,
-    pub message: String,
-}
-
-impl From<Error> for Trouble {
-    fn from(error: Error) -> Self {
-        let reason = match &error {
-            Error::Engine(Engine::Cluster(ClusterError::Unauthenticated(_) | ClusterError::Forbidden(_))) => {
-                "AccessDenied"
-            }
-            Error::Engine(
-                Engine::Cluster(ClusterError::Config(_) | ClusterError::NoContext(_)) | Engine::Invalid(_),
-            ) => "InvalidKubeconfig",
-            _ => "Unreachable",
-        };
-        Self { reason, message: error.to_string().replace("\n  hint: ", "; ") }
-    }
-}
 
 impl Member {
     pub(super) async fn run(self: Arc<Self>) {
@@ -165,74 +144,30 @@ impl Member {
 
     async fn connect(&self) -> Result<Arc<Link>, Trouble> {
         let Some(cluster) = self.cluster() else { return std::future::pending().await };
+        Gate::new(self).revoke().await?;
         let access = self.access(&cluster).await?;
         let link = Link::new(&access).await.map_err(Error::from)?;
         self.survey(&link).await?;
-        if cluster.body.status.agent.is_some() {
-            self.dismiss_agent(&access).await?;
-        }
+        self.dismiss_agent(&access, cluster.body.status.agent.is_some()).await?;
         Ok(link)
     }
 
-    /// The agent that it had may not hear of its revocation, and would go on repairing.
-    async fn dismiss_agent(&self, access: &Access) -> Result<(), Error> {
-        agent::dismiss(api::connect(access).await?, &self.station.state_namespace).await?;
-        self.mailbox.open().await?;
-        Gate::new(self).revoke(true).await?;
-        self.report(|status| status.agent = None, None).await
+    /// An agent that it had may not hear of its revocation, and would go on repairing. Its Cluster may have been
+    /// another than this one.
+    async fn dismiss_agent(&self, access: &Access, is_known: bool) -> Result<(), Error> {
+        let hub = if is_known { None } else { Some(self.shard.hub_id().await?) };
+        match agent::dismiss(api::connect(access).await?, &self.station.state_namespace, hub).await {
+            Err(error) if !is_known && error.code() == Some(403) => Ok(()),
+            Ok(()) if is_known => self.report(|status| status.agent = None, None).await,
+            dismissed => dismissed,
+        }
     }
 
     async fn survey(&self, link: &Link) -> Result<(), Trouble> {
         let (id, version) = (promptly(link.identity()).await?, promptly(link.version()).await?);
         let architectures = timeout(ANSWER * 6, link.architectures()).await.ok().and_then(Result::ok).flatten();
-        self.record(&Facts { id, version, architectures }, |_| (), None).await?
-    }
-
-    /// Records what the cluster is, unless another Cluster is that already.
-    pub(super) async fn record(
-        &self,
-        facts: &Facts,
-        edit: impl Fn(&mut ClusterStatus),
-        trouble: Option<&Trouble>,
-    ) -> Result<Result<(), Trouble>, Error> {
-        let is_settled = |status: &ClusterStatus| status.is_ready() && status.id.as_ref() == Some(&facts.id);
-        let mut _turn = None;
-        if !self.cluster().is_some_and(|it| it.is_pulled() && is_settled(&it.body.status)) {
-            _turn = Some(self.shard.registration.lock().await);
-            if let Err(refusal) = self.check_identity(&facts.id) {
-                return Ok(Err(refusal));
-            }
-        }
-        let describe = |status: &mut ClusterStatus| {
-            (status.id, status.version) = (Some(facts.id.clone()), Some(facts.version.clone()));
-            status.architectures = facts.architectures.clone().unwrap_or(status.architectures.clone());
-            edit(status);
-        };
-        self.report(describe, trouble).await.map(Ok)
-    }
-
-    fn check_identity(&self, id: &str) -> Result<(), Trouble> {
-        let Some(own) = self.cluster() else { return Ok(()) };
-        let known = own.body.status.id.as_deref();
-        if known.is_some_and(|known| known != id) {
-            let what = if own.is_pulled() { "its agent is on" } else { "its kubeconfig now leads to" };
-            let message =
-                format!("{what} another cluster; to go on with that one, delete the Cluster and add it again");
-            return Err(Trouble { reason: "AnotherCluster", message });
-        }
-        let age = |it: &ClusterObject| (it.created_at, it.uid.clone());
-        let has_precedence = |other: &ClusterObject| {
-            other.uid != own.uid
-                && other.body.status.id.as_deref() == Some(id)
-                && (known.is_none() || age(other) < age(&own))
-        };
-        let Some(first) = self.hub().clusters.matching(None, has_precedence).pop() else { return Ok(()) };
-        let place = if first.namespace == own.namespace {
-            format!("as {}", first.name)
-        } else {
-            "in another namespace".to_owned()
-        };
-        Err(Trouble { reason: "AlreadyRegistered", message: format!("this cluster is registered already, {place}") })
+        let facts = Facts { version, architectures };
+        self.register(&id, |status| facts.describe(status), None).await?
     }
 
     /// Returns once the cluster has missed two heartbeats in a row, or is no longer what it was.
@@ -285,42 +220,6 @@ impl Member {
                 self.needs.forget_all_but(&self.duties());
             }
         }
-    }
-
-    /// Writes the Cluster's status, if it has changed and this process still holds it.
-    pub(super) async fn report(
-        &self,
-        edit: impl Fn(&mut ClusterStatus),
-        trouble: Option<&Trouble>,
-    ) -> Result<(), Error> {
-        let hub = self.hub();
-        for attempt in 0.. {
-            let Some(cluster) = self.cluster().filter(|it| it.body.status.held_by == Some(self.shard.holder())) else {
-                break;
-            };
-            let (before, mut status) = (&cluster.body.status, cluster.body.status.clone());
-            edit(&mut status);
-            let (readiness, reason, message) = match trouble {
-                None => (Readiness::Ready, "Reachable", "it answers"),
-                Some(Trouble { reason, message }) => (Readiness::Stalled, *reason, message.as_str()),
-            };
-            status.observed_generation = cluster.generation;
-            status.conditions =
-                readiness.conditions(reason, message, cluster.generation, &before.conditions, Timestamp::now());
-            if status == *before {
-                break;
-            }
-            match hub.set_status(Kind::Cluster, &hub.clusters, &cluster, &status, true).await {
-                Err(error) if error.code() == Some(409) && attempt < 20 => sleep(Duration::from_millis(50)).await,
-                Err(error) => return Err(error),
-                Ok(()) if Condition::ready(&before.conditions).is_some_and(|it| it.reason == reason) => break,
-                Ok(()) => {
-                    hub.announce(Kind::Cluster, &cluster, trouble.is_some(), reason, message);
-                    break;
-                }
-            }
-        }
-        Ok(())
     }
 }
 

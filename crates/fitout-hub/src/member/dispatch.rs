@@ -14,7 +14,7 @@ use tokio::time::Instant;
 use super::Member;
 use crate::Error;
 use crate::blobs::{DIGEST, Shelf};
-use crate::mail::{self, BODY, ORDERS, Orders};
+use crate::mail::{self, BODY, Orders};
 use crate::pacing::Burst;
 use crate::worker::{Duty, Post};
 
@@ -35,11 +35,16 @@ impl<'a> Dispatch<'a> {
         Self { member, goals: Vec::new(), burst: Burst::default(), logins: BTreeMap::new() }
     }
 
-    /// Returns when to come back, if the orders are being held.
-    pub(super) async fn send(&mut self, agent: &Digest, heartbeat: Duration) -> Result<Option<Instant>, Error> {
+    /// `fetched` are the blobs that the agent has. Returns when to come back, if the orders are being held.
+    pub(super) async fn send(
+        &mut self,
+        agent: &Digest,
+        heartbeat: Duration,
+        fetched: &BTreeSet<Digest>,
+    ) -> Result<Option<Instant>, Error> {
         let (member, hub) = (self.member, self.member.hub());
         let duties = self.look();
-        let stocking = duties.iter().map(|duty| stock(member, duty));
+        let stocking = duties.iter().map(|duty| stock(member, duty, fetched));
         let (blobs, logins): (Vec<_>, Vec<_>) = try_join_all(stocking.collect::<Vec<_>>()).await?.into_iter().unzip();
         let stocked = self.goals.clone();
         // Now with the accounts that were just made.
@@ -53,19 +58,23 @@ impl<'a> Dispatch<'a> {
         member.needs.forget_all_but(&duties);
         let orders = Orders {
             agent: agent.clone(),
+            hub: member.shard.hub_id().await?.to_owned(),
             heartbeat,
             is_suspended: member.is_suspended(),
             duties,
             blobs: blobs.into_iter().flatten().collect(),
             logins: self.logins(logins.into_iter().flatten().collect()).await?,
         };
-        let (edition, sent) = (Digest::of(&orders), hub.secrets.get(&member.mailbox.name, ORDERS));
+        let name = mail::orders(agent);
+        let (edition, sent) = (Digest::of(&orders), hub.secrets.get(&member.mailbox.name, &name));
         if sent.is_none_or(|it| it.annotations.get(EDITION).is_none_or(|it| it != edition.as_str())) {
             let body = json!({"metadata": {"annotations": {EDITION: edition}}, "data": {BODY: mail::pack(&orders)?}});
-            hub.secrets.written(member.mailbox.apply::<Secret>(ORDERS, body).await?);
+            hub.secrets.written(member.mailbox.apply::<Secret>(&name, body).await?);
         }
+        // A copy for each cluster of a fleet would fill the hub's store.
+        let is_spare = |blob: Digest| fetched.contains(&blob) || !orders.blobs.contains(&blob);
         for (name, secret) in hub.secrets.within(&member.mailbox.name) {
-            if secret.labels.get(DIGEST).and_then(|it| it.parse().ok()).is_some_and(|it| !orders.blobs.contains(&it)) {
+            if secret.labels.get(DIGEST).and_then(|it| it.parse().ok()).is_some_and(is_spare) {
                 member.mailbox.remove::<Secret>(Some(&hub.secrets), &name).await?;
             }
         }
@@ -95,14 +104,22 @@ impl<'a> Dispatch<'a> {
 }
 
 /// Puts what the duty needs in the mailbox. Returns those blobs, and the name of its login.
-async fn stock(member: &Member, duty: &Duty) -> Result<(Vec<Digest>, Option<String>), Error> {
+async fn stock(
+    member: &Member,
+    duty: &Duty,
+    fetched: &BTreeSet<Digest>,
+) -> Result<(Vec<Digest>, Option<String>), Error> {
     let Some(digest) = duty.goal.as_ref().and_then(Goal::digest) else { return Ok(Default::default()) };
     let Some(needs) = member.needs(digest).await? else { return Ok(Default::default()) };
     let (hub, mut blobs) = (member.hub(), Vec::new());
     let shelf = Shelf::Agent.at(&hub.client, &member.mailbox.name);
     for digest in needs.archive.into_iter().chain([digest.clone()]) {
-        let is_there = hub.secrets.get(&shelf.namespace, &Shelf::Agent.name(&digest, 0)).is_some();
-        match if is_there { Ok(true) } else { member.station.store.copy_to(&shelf, &digest).await } {
+        if fetched.contains(&digest) || hub.secrets.get(&shelf.namespace, &Shelf::Agent.name(&digest, 0)).is_some() {
+            blobs.push(digest);
+            continue;
+        }
+        let _turn = member.shard.copies.acquire().await;
+        match member.station.store.copy_to(&shelf, &digest).await {
             Ok(true) => blobs.push(digest),
             // The agent says that it is lost, and goes on with the others.
             Ok(false) | Err(Error::Engine(_)) => {}

@@ -24,7 +24,7 @@ use crate::pacing::backoff;
 
 pub(super) const RBAC: &str = "rbac.authorization.k8s.io";
 
-pub(super) trait Thing: Resource<DynamicType = ()> + Clone + Debug + Serialize + DeserializeOwned {}
+pub(crate) trait Thing: Resource<DynamicType = ()> + Clone + Debug + Serialize + DeserializeOwned {}
 impl<K: Resource<DynamicType = ()> + Clone + Debug + Serialize + DeserializeOwned> Thing for K {}
 
 pub(super) struct Mailbox {
@@ -58,12 +58,13 @@ impl Mailbox {
         let metadata = json!({"annotations": {mail::CLUSTER: self.title}});
         let namespaces = Api::<Namespace>::all(hub.client.clone());
         let namespace = self.create(namespaces, &hub.mailboxes, &self.name, json!({"metadata": metadata})).await?;
-        // The hub has these rights nowhere else, so no fault of its own can delete another namespace.
-        let binding = self.object(HUB, binding(("ClusterRole", MAILBOX_ROLE), &hub.options.namespace, HUB))?;
-        match self.api::<RoleBinding>().create(&PostParams::default(), &binding).await.map_err(Error::from) {
-            Err(error) if error.code() != Some(409) => Err(error),
-            _ => Ok(opened.insert(namespace.uid.clone()).clone()),
-        }
+        claim(hub, &self.name).await?;
+        Ok(opened.insert(namespace.uid.clone()).clone())
+    }
+
+    /// Has the next `open` make sure of the hub's rights again.
+    pub(super) async fn doubt(&self) {
+        *self.opened.lock().await = None;
     }
 
     pub(super) fn api<K: Thing<Scope = NamespaceResourceScope>>(&self) -> Api<K> {
@@ -121,9 +122,33 @@ impl Mailbox {
         cache: Option<&Cache<()>>,
         name: &str,
     ) -> Result<(), Error> {
+        let known = cache.and_then(|cache| cache.get(&self.name, name));
+        unpin(&self.api::<K>(), known.as_deref()).await?;
         self.api::<K>().delete_opt(name, &DeleteParams::default()).await?;
-        cache.inspect(|cache| drop(cache.get(&self.name, name).inspect(|gone| cache.forget(gone))));
+        cache.zip(known).inspect(|(cache, gone)| cache.forget(gone));
         Ok(())
+    }
+}
+
+/// Gives the hub its rights in a mailbox. It asks for them nowhere else, so no slip deletes another namespace.
+pub(crate) async fn claim(hub: &Hub, mailbox: &str) -> Result<(), Error> {
+    let mut body = binding(("ClusterRole", MAILBOX_ROLE), &hub.options.namespace, HUB);
+    body["metadata"] = json!({"name": HUB});
+    let body: RoleBinding = serde_json::from_value(body).map_err(std::io::Error::other)?;
+    match Api::namespaced(hub.client.clone(), mailbox).create(&PostParams::default(), &body).await.map_err(Error::from)
+    {
+        Err(error) if error.code() != Some(409) => Err(error),
+        _ => Ok(()),
+    }
+}
+
+/// Whoever may write an object could keep it, and its namespace, from being deleted.
+pub(crate) async fn unpin<K: Thing>(api: &Api<K>, known: Option<&Object<()>>) -> Result<(), Error> {
+    let Some(known) = known.filter(|known| !known.finalizers.is_empty()) else { return Ok(()) };
+    let patch = Patch::Merge(json!({"metadata": {"finalizers": null}}));
+    match api.patch_metadata(&known.name, &PatchParams::default(), &patch).await.map_err(Error::from) {
+        Err(error) if error.code() != Some(404) => Err(error),
+        _ => Ok(()),
     }
 }
 

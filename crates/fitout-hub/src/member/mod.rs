@@ -5,18 +5,22 @@ mod connection;
 mod dispatch;
 mod gate;
 mod hosts;
-mod mailbox;
+pub(crate) mod mailbox;
 mod needs;
 mod post;
 mod publisher;
 mod pulse;
 mod relay;
+mod standing;
+mod testimony;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use fitout_core::fleet::{Holder, SHARD_LABEL};
-use tokio::sync::{Mutex, Notify};
+use k8s_openapi::api::core::v1::Namespace;
+use kube::Api;
+use tokio::sync::{Mutex, Notify, OnceCell, Semaphore};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
@@ -26,6 +30,7 @@ use crate::blobs::{SHELF, Shelf};
 use crate::hub::{ClusterObject, Hub};
 use crate::unpacked::Folders;
 use crate::worker::Station;
+use crate::{Error, mail};
 
 /// What all workers share.
 pub(crate) struct Shard {
@@ -33,6 +38,9 @@ pub(crate) struct Shard {
     folders: Arc<Folders>,
     /// Held while a cluster's identity is checked and recorded, so that two Clusters cannot both have it.
     registration: Mutex<()>,
+    /// Each blob on its way to a mailbox is held in memory.
+    copies: Semaphore,
+    hub_id: OnceCell<String>,
 }
 
 pub(crate) struct Member {
@@ -53,7 +61,8 @@ pub(crate) struct Member {
 pub(crate) async fn run(hub: Arc<Hub>, term: CancellationToken) {
     let (mut clusters, mut installations, mut secrets) =
         (hub.clusters.subscribe(), hub.installations.subscribe(), hub.secrets.subscribe());
-    let shard = Arc::new(Shard { hub: hub.clone(), folders: Arc::default(), registration: Mutex::default() });
+    let (folders, registration, hub_id) = Default::default();
+    let shard = Arc::new(Shard { hub: hub.clone(), folders, registration, copies: Semaphore::new(8), hub_id });
     let (mut reports, mut accounts, mut heartbeats, mut mailboxes) =
         (hub.config_maps.subscribe(), hub.accounts.subscribe(), hub.heartbeats.subscribe(), hub.mailboxes.subscribe());
     let (members, tasks, keys, addresses) = Default::default();
@@ -89,7 +98,11 @@ pub(crate) async fn run(hub: Arc<Hub>, term: CancellationToken) {
                 Err(_) => crew.review_all(),
             },
             change = reports.recv() => crew.deliver(change.ok().as_ref().map(|it| &it.namespace)),
-            change = accounts.recv() => crew.deliver(change.ok().as_ref().map(|it| &it.namespace)),
+            change = accounts.recv() => match change.as_ref().ok().and_then(|it| it.annotations.get(mail::CLUSTER)) {
+                // It is that of the invitations, beside the Cluster.
+                Some(title) if let Some((namespace, name)) = title.split_once('/') => crew.review(namespace, name),
+                _ => crew.deliver(change.ok().as_ref().map(|it| &it.namespace)),
+            },
             change = mailboxes.recv() => crew.deliver(change.ok().as_ref().map(|it| &it.name)),
             Ok(beat) = heartbeats.recv() => {
                 // Any other looks by itself, when the next is due.
@@ -159,6 +172,15 @@ impl Crew {
 }
 
 impl Shard {
+    /// The UID of its own `kube-system`.
+    async fn hub_id(&self) -> Result<&str, Error> {
+        let read = async {
+            let namespace = Api::<Namespace>::all(self.hub.client.clone()).get_metadata("kube-system").await?;
+            Ok::<_, Error>(namespace.metadata.uid.unwrap_or_default())
+        };
+        Ok(self.hub_id.get_or_try_init(|| read).await?)
+    }
+
     fn holder(&self) -> Holder {
         Holder { lease: self.hub.options.shard_lease(), identity: self.hub.identity.clone() }
     }

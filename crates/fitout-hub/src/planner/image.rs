@@ -1,4 +1,4 @@
-//! The image of the hub's agents: from the newest image manifest in its own namespace, or else the one it was given.
+//! The agents' image in the newest image manifest of the hub's own namespace.
 
 use std::time::Duration;
 
@@ -45,5 +45,5 @@ async fn look(hub: &Hub) -> Result<Option<Image>, Error> {
             Err(error) => tracing::warn!(name, %error, "an image manifest is passed over"),
         }
     }
-    Ok(hub.options.agent_image.clone())
+    Ok(None)
 }

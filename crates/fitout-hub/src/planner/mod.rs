@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use fitout_core::config::images::Image;
-use fitout_core::fleet::OWN_CLUSTER;
+use fitout_core::fleet::{AGENT, OWN_CLUSTER};
 use futures::StreamExt;
 use jiff::Timestamp;
 use serde_json::json;
@@ -180,7 +180,10 @@ impl Tenant {
                 .await;
         }
         let clusters = reading.current_clusters(hub);
-        self.desires.agent_image = self.agent_image.borrow().clone();
+        // Shards are upgraded one by one, and the agents must not follow whichever happens to plan.
+        let (manifested, given) = (self.agent_image.borrow().clone(), hub.options.agent_image.clone());
+        let kept = hub.addons.get(namespace, AGENT).and_then(|it| it.body.status.agent_image.clone());
+        self.desires.agent_image = manifested.or(kept.filter(|_| hub.options.shard.is_some())).or(given);
         let retry_at = self.desires.refresh(&reading, &clusters).await?;
         let mut installations = BTreeMap::<_, BTreeMap<_, _>>::new();
         for object in hub.installations.within(namespace).into_values() {

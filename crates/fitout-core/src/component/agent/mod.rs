@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 pub(super) use self::values::Values;
 use super::{Blueprint, Context, unusable};
+use crate::digest::Digest;
 use crate::fleet::{AGENT, HUB};
 use crate::hosting::{LOCATION, managed_kubeconfig};
 use crate::json::Lenient;
@@ -15,6 +16,8 @@ const RBAC: &str = "rbac.authorization.k8s.io";
 /// As in the Dockerfile.
 const USER: u32 = 65532;
 const PORT: u16 = 8080;
+/// Of 4,096 that lie below those of Services and of outgoing connections.
+const FIRST_NODE_PORT: u16 = 24000;
 const MANAGED: &str = "/var/run/fitout/managed";
 /// Only a hub knows the image, so this stands for it in what is rendered from files.
 const UNKNOWN_IMAGE: &str = "image-of-the-hub.invalid/fitout";
@@ -45,16 +48,23 @@ impl Blueprint for Values {
 impl Values {
     /// The old pod stays until the new one is ready, which that is once it has reached the hub.
     fn deployment(&self, context: &Context) -> Value {
+        let mut pod = self.pod(context, PORT);
+        if self.host_network {
+            // The next pod must start beside this one, so each form of it has a port of its own.
+            let digest = Digest::of(&(&pod, context.config));
+            let offset = u16::from_str_radix(&digest.as_str()[..3], 16).unwrap_or_default();
+            pod = self.pod(context, FIRST_NODE_PORT + offset);
+        }
         json!({
             "replicas": self.replicas.unwrap_or(1),
             "revisionHistoryLimit": 2,
             "strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}},
             "selector": {"matchLabels": labels()},
-            "template": {"metadata": {"labels": labels()}, "spec": self.pod(context)},
+            "template": {"metadata": {"labels": labels()}, "spec": pod},
         })
     }
 
-    fn pod(&self, context: &Context) -> Value {
+    fn pod(&self, context: &Context, port: u16) -> Value {
         let (global, mut volumes) = (&self.global, vec![json!({"name": "tmp", "emptyDir": {}})]);
         if context.addon.setting.host.is_some() {
             let secret = managed_kubeconfig(context.addon.name());
@@ -81,12 +91,12 @@ impl Values {
                 "runAsNonRoot": true, "runAsUser": USER, "runAsGroup": USER,
                 "seccompProfile": {"type": "RuntimeDefault"},
             },
-            "containers": [self.container(context)],
+            "containers": [self.container(context, port)],
             "volumes": volumes,
         }))
     }
 
-    fn container(&self, context: &Context) -> Value {
+    fn container(&self, context: &Context, port: u16) -> Value {
         let mut mounts = vec![json!({"name": "tmp", "mountPath": "/tmp"})];
         if context.addon.setting.host.is_some() {
             mounts.push(json!({"name": "managed", "mountPath": MANAGED, "readOnly": true}));
@@ -102,9 +112,9 @@ impl Values {
             "image": self.global.image_overrides.fitout_agent.as_deref().unwrap_or(UNKNOWN_IMAGE),
             "imagePullPolicy": self.global.image_pull_policy,
             "command": ["fitout", "agent", "run"],
-            "args": self.arguments(context),
+            "args": self.arguments(context, port),
             "env": variables,
-            "ports": [{"name": "http", "containerPort": PORT, "protocol": "TCP"}],
+            "ports": [{"name": "http", "containerPort": port, "protocol": "TCP"}],
             "livenessProbe": probe("/healthz", 20),
             "readinessProbe": probe("/readyz", 2),
             "terminationMessagePolicy": "FallbackToLogsOnError",
@@ -118,8 +128,8 @@ impl Values {
         }))
     }
 
-    fn arguments(&self, context: &Context) -> Vec<String> {
-        let (setting, mut arguments) = (&context.addon.setting, vec![format!("--listen=[::]:{PORT}")]);
+    fn arguments(&self, context: &Context, port: u16) -> Vec<String> {
+        let (setting, mut arguments) = (&context.addon.setting, vec![format!("--listen=[::]:{port}")]);
         if let Some(host) = setting.host_name() {
             arguments.extend([format!("--kubeconfig={MANAGED}/kubeconfig"), format!("--hosted-on={host}")]);
         }

@@ -173,7 +173,7 @@ fn cluster_rules() -> Vec<Value> {
     ]
 }
 
-/// These hold only in the namespaces that the hub makes for its clusters.
+/// The hub binds these to itself in each namespace that it makes for a cluster.
 fn mailbox_rules() -> Vec<Value> {
     vec![
         rule("", &["namespaces"], &["delete"]),

@@ -74,4 +74,7 @@ fn the_command_line_can_only_rehearse_it() {
     let writes = scene.writes_during(|| _ = scene.fitout("apply apps.yaml").exits(2).says("only a hub can give"));
     assert!(writes.iter().all(|write| write.contains("-state")), "{writes:?}");
     scene.fitout("apply apps.yaml --sandbox").ok();
+    let grant = r#"fitout.dev/grant: '{"kind": "Hub", "addon": "apps"}'"#;
+    scene.addon("thief", "hubAccess: true", &[&config_map("login", grant, "").replace("ConfigMap", "Secret")]);
+    scene.fitout("check thief.yaml").exits(2).says("asks for an account on the hub");
 }

@@ -32,9 +32,9 @@ fn life(token: &str) -> i64 {
     claims(token)["exp"].as_i64().unwrap() - claims(token)["iat"].as_i64().unwrap()
 }
 
-/// The hub's first token lasts ten minutes.
+/// The hub's first token lasts two hours.
 fn until_renewed(outpost: &Outpost) {
-    outpost.fleet.until("the token is renewed", || life(&outpost.token()) > 600);
+    outpost.fleet.until("the token is renewed", || life(&outpost.token()) > 7200);
 }
 
 fn invitation(outpost: &Outpost) -> (Value, String) {
@@ -62,11 +62,8 @@ fn an_agent_gets_nothing_until_it_is_accepted_and_then_only_its_own_clusters_wor
     for refused in ["get secret join", "get secret orders", "get secrets", "create token agent"] {
         with_token(&fleet, &invited, &format!("-n {} {refused}", mailbox.namespace)).exits(1).says("orbidden");
     }
-    assert!(
-        !mailbox.exists("secret/orders")
-            && !mailbox.exists("serviceaccount/agent")
-            && !edge.exists("configmap/settings")
-    );
+    assert!(mailbox.list("serviceaccount?labelSelector=fitout.dev/mailbox").is_empty());
+    assert!(mailbox.list("secret").len() == 2 && !edge.exists("configmap/settings"));
 
     edge.order(&format!("accept --fingerprint {fingerprint}")).ok();
     fleet.until_ready("addon/web");
@@ -78,6 +75,7 @@ fn an_agent_gets_nothing_until_it_is_accepted_and_then_only_its_own_clusters_wor
     // What `agent install` deployed is what the hub wants, so no pod is replaced.
     assert_eq!(edge.within("fitout-agent").get(super::POD)["metadata"]["generation"], 1);
 
+    let orders = edge.own("orders");
     let other = fleet.fitout("cluster invite other -n $ID").ok().stdout;
     edge.write("other.yaml", &other)
         .fitout("agent install other.yaml")
@@ -85,14 +83,14 @@ fn an_agent_gets_nothing_until_it_is_accepted_and_then_only_its_own_clusters_wor
         .says("has the agent of")
         .says("--take-over");
     let theirs = fleet.get("cluster/other")["status"]["agent"]["namespace"].as_str().unwrap().to_owned();
-    with_token(&fleet, &token, &format!("-n {} get secret orders", mailbox.namespace)).ok();
+    with_token(&fleet, &token, &format!("-n {} get secret {orders}", mailbox.namespace)).ok();
     for refused in [
         format!("-n {theirs} get secret orders"),
         format!("-n {theirs} get secrets"),
         format!("-n {theirs} patch configmap report -p {{}}"),
         format!("-n {theirs} create token agent"),
         format!("-n {} create configmap more", mailbox.namespace),
-        format!("-n {} patch secret orders -p {{}}", mailbox.namespace),
+        format!("-n {} patch secret {orders} -p {{}}", mailbox.namespace),
         "-n $ID get secrets".to_owned(),
         "-n $ID get installations".to_owned(),
         "get namespaces".to_owned(),
@@ -101,8 +99,8 @@ fn an_agent_gets_nothing_until_it_is_accepted_and_then_only_its_own_clusters_wor
     }
 
     edge.order("revoke").ok();
-    with_token(&fleet, &token, &format!("-n {} get secret orders", mailbox.namespace)).exits(1);
-    assert!(mailbox.list("secret").iter().all(|secret| secret["data"].is_null()));
+    with_token(&fleet, &token, &format!("-n {} get secret {orders}", mailbox.namespace)).exits(1);
+    assert!(mailbox.list("secret").iter().all(|secret| ["join", "welcome"].contains(&crate::web::name_of(secret))));
     fleet.until_status(&edge.installation("web"), |status| has_issue(status, "ClusterUnreachable"));
     let home = edge.within("fitout-system");
     fleet.until("it lets go", || {
@@ -120,6 +118,20 @@ fn an_agent_gets_nothing_until_it_is_accepted_and_then_only_its_own_clusters_wor
     edge.order("accept").ok().says(&second);
     fleet.until("it repairs again", || edge.get("configmap/settings")["data"]["a"] == "b");
 
+    // An agent that is replaced must get nothing of its successor's, even while its token is remembered.
+    until_renewed(&edge);
+    let (replaced, spare) =
+        (edge.token(), with_token(&fleet, &edge.token(), &format!("-n {} create token default", mailbox.namespace)));
+    mailbox.patch("secret/join", json!({"metadata": {"finalizers": ["example.com/stay"]}, "immutable": true}));
+    let third = edge.invite("").install();
+    edge.order(&format!("accept --fingerprint {third}")).ok();
+    for refused in [format!("create token {}", edge.own("agent")), format!("get secret {}", edge.own("orders"))] {
+        with_token(&fleet, &replaced, &format!("-n {} {refused}", mailbox.namespace)).exits(1);
+    }
+    let spare = spare.ok().stdout;
+    fleet.until("what it made ends", || with_token(&fleet, spare.trim(), "get --raw /api").code == Some(1));
+
+    mailbox.patch("configmap/report", json!({"metadata": {"finalizers": ["example.com/stay"]}}));
     edge.order("remove").ok();
     fleet.until_gone(&format!("namespace/{}", mailbox.namespace));
     assert_eq!(uid(&edge, "configmap/settings"), kept);
@@ -185,15 +197,25 @@ fn a_cluster_passes_between_a_kubeconfig_and_an_agent_with_nothing_reinstalled()
         .says("no plan for edge: only its agent can reach it");
 
     // The agent cannot hear that it is revoked, and must stop all the same.
-    let mailbox = edge.mailbox();
+    let (mailbox, account) = (edge.mailbox(), edge.own("serviceaccount/agent"));
     edge.link.cut();
     edge.order(&add).ok().says("its agent is revoked");
     fleet.until("the agent stops", || agent.has_said("this cluster has no invitation"));
     declare("a: again");
     fleet.until_status(&edge.cluster_object(), |status| status["agent"].is_null());
-    assert!(!mailbox.exists("serviceaccount/agent"));
+    assert!(!mailbox.exists(&account));
     assert_eq!(
         (uid(&edge, "configmap/settings"), &edge.get("configmap/settings")["data"]["a"]),
         (first, &json!("again"))
     );
+
+    // The same for a Cluster that is made anew, and so knows of no agent.
+    edge.link.mend();
+    edge.invite("--switch").install();
+    edge.order("accept").ok();
+    declare("a: pulled");
+    edge.link.cut();
+    edge.order("remove").ok();
+    edge.order(&add).ok();
+    fleet.until("it stops again", || !edge.within("fitout-system").exists("secret/fitout-agent"));
 }

@@ -89,6 +89,7 @@ impl<'a> Outpost<'a> {
     fn invite(&self, arguments: &str) -> &Self {
         let invite = format!("invite --server {} --label name={} {arguments}", self.link.url, self.name);
         self.write("invitation.yaml", &self.order(&invite).ok().stdout);
+        self.fleet.patch(AGENT, json!({"spec": {"clusters": {"rollout": {"soak": null}}}}));
         self.fleet.patch(&self.cluster_object(), json!({"spec": {"agent": {"heartbeat": "2s"}}}));
         self
     }
@@ -131,6 +132,11 @@ impl<'a> Outpost<'a> {
 
     fn identity(&self) -> Value {
         unpack(&self.within("fitout-system").get("secret/fitout-agent")["data"]["body"])
+    }
+
+    /// The name of the accepted agent's `orders` or `agent` in the mailbox.
+    fn own(&self, what: &str) -> String {
+        format!("{what}-{}", self.fleet.get(&self.cluster_object())["spec"]["agent"]["accepted"].as_str().unwrap())
     }
 
     fn token(&self) -> String {

@@ -44,6 +44,13 @@ fn an_agent_upgrades_itself_and_the_old_pod_works_until_the_new_one_has_reached_
     fleet.until("the new pod tries", || new.has_said("not ready until the hub answers"));
     repairs();
     assert!(!new.is_ready() && !new.has_said("this process leads"));
+    // If it gets the lead by accident, it gives that back.
+    old.signal(rustix::process::Signal::STOP);
+    fleet.until("the new pod leads", || new.has_said("this process leads"));
+    old.signal(rustix::process::Signal::CONT);
+    fleet.until("the old pod leads again", || {
+        old.lines().iter().filter(|it| it.contains("this process leads")).count() == 2
+    });
     edge.link.mend();
     fleet.until("the new pod is ready", || new.is_ready());
     assert_eq!(old.stop(), Some(0));

@@ -74,13 +74,29 @@ fn an_agent_installs_konvoys_graph_in_order_and_outlasts_an_outage() {
     fleet.until("it catches up", || edge.get("configmap/kibana")["data"]["size"] == "large" && agent.is_ready());
     konvoy().for_each(|(name, _)| _ = fleet.until_ready(&format!("addon/{name}")));
 
+    // A removal that is called off during an outage does not happen.
+    edge.link.cut();
+    fleet.patch("addon/flagger", json!({"spec": {"enabled": false}}));
+    let goal = || {
+        let orders = super::unpack(&edge.mailbox().get(&edge.own("secret/orders"))["data"]["body"]);
+        orders["duties"].as_array().unwrap().iter().find(|duty| duty["addon"] == "flagger").unwrap()["goal"].clone()
+    };
+    fleet.until("it is ordered", || goal() == "Delete");
+    let flagger = crate::web::uid(&edge, "deployment/flagger");
+    edge.until_reason("Unreachable");
+    fleet.patch("addon/flagger", json!({"spec": {"enabled": null}}));
+    fleet.until("it is called off", || goal() != "Delete");
+    edge.link.mend();
+    fleet.until_ready("addon/flagger");
+    assert_eq!(crate::web::uid(&edge, "deployment/flagger"), flagger);
+
     // Neither side keeps what is no longer needed.
     fleet.delete("addon/kibana");
     fleet.until_gone("addon/kibana");
     assert!(!edge.exists("deployment/kibana"));
     let (mailbox, home) = (edge.mailbox(), edge.within("fitout-system"));
     let blobs = || [&mailbox, &home].map(|place| place.list("secret?labelSelector=fitout.dev/blob=agent").len());
-    fleet.until("28 charts, their revisions and the agent's are left", || blobs() == [57, 57]);
+    fleet.until("28 charts, their revisions and the agent's are left", || blobs() == [0, 57]);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use fitout_core::digest::Digest;
 use fitout_engine::{Access, Untrusted};
 use futures::StreamExt;
 use futures::stream::BoxStream;
@@ -13,20 +14,20 @@ use kube::runtime::watcher::{self, Event};
 use kube::{Api, Client, Resource};
 
 use super::Options;
-use super::home::Identity;
-use crate::mail::WELCOME;
+use super::local::Identity;
+use crate::mail::{self, WELCOME};
 use crate::{Error, api};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
-pub(super) struct Line {
+pub(super) struct Uplink {
     pub client: Client,
     pub config: kube::Config,
     pub mailbox: String,
 }
 
-impl Line {
+impl Uplink {
     /// With the agent's own token, or else the invitation's. Sends no request.
     pub(super) async fn open(options: &Options, identity: &Identity) -> Result<Self, Error> {
         Self::by(options.on_hub_cluster.then_some(&options.access), identity).await
@@ -45,6 +46,12 @@ impl Line {
 
     pub(super) fn api<K: Resource<DynamicType = (), Scope = NamespaceResourceScope>>(&self) -> Api<K> {
         Api::namespaced(self.client.clone(), &self.mailbox)
+    }
+
+    /// The body of that agent's orders, as they are now.
+    pub(super) async fn orders(&self, agent: &Digest) -> Result<Option<Vec<u8>>, Error> {
+        let secret = promptly(async { Ok(self.api::<Secret>().get_opt(&mail::orders(agent)).await?) }).await?;
+        Ok(secret.and_then(|secret| mail::body_of(secret.data)))
     }
 
     pub(super) async fn knock(&self) -> Result<(), Error> {

@@ -14,12 +14,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::sync::watch;
 
-use super::line::changes;
+use super::uplink::changes;
 use crate::Error;
 use crate::blobs::{DIGEST, SHELF, Shelf, Store};
 use crate::mail::{self, BODY, Invitation, Key, Orders};
 
-const ORDERS: &str = "fitout-agent-orders";
+const SAVED_ORDERS: &str = "fitout-agent-orders";
 
 /// Who the agent is to which hub. It holds secret values.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -41,7 +41,7 @@ pub(super) struct Identity {
 }
 
 #[derive(Clone)]
-pub(super) struct Home {
+pub(super) struct LocalStore {
     secrets: Api<Secret>,
     pub store: Store,
 }
@@ -67,14 +67,17 @@ impl Identity {
     }
 }
 
-/// An agent that runs there stops working at once.
-pub(crate) async fn dismiss(client: Client, state_namespace: &str) -> Result<(), Error> {
-    let home = Home::new(client, state_namespace);
-    home.secrets.delete_opt(AGENT, &DeleteParams::default()).await?;
-    home.forget_orders().await
+/// An agent that runs there stops working at once. With `of_hub`, only one that has that hub's orders does.
+pub(crate) async fn dismiss(client: Client, state_namespace: &str, of_hub: Option<&str>) -> Result<(), Error> {
+    let local = LocalStore::new(client, state_namespace);
+    if of_hub.is_some() && local.orders().await?.as_ref().map(|orders| orders.hub.as_str()) != of_hub {
+        return Ok(());
+    }
+    local.secrets.delete_opt(AGENT, &DeleteParams::default()).await?;
+    local.forget_orders().await
 }
 
-impl Home {
+impl LocalStore {
     pub(super) fn new(client: Client, namespace: &str) -> Self {
         Self { store: Shelf::Agent.at(&client, namespace), secrets: Api::namespaced(client, namespace) }
     }
@@ -116,24 +119,29 @@ impl Home {
     }
 
     pub(super) async fn orders(&self) -> Result<Option<Orders>, Error> {
-        let body = self.secrets.get_opt(ORDERS).await?.and_then(|secret| mail::body_of(secret.data));
-        Ok(body.and_then(|body| mail::unpack(ORDERS, &body).ok()))
+        let body = self.secrets.get_opt(SAVED_ORDERS).await?.and_then(|secret| mail::body_of(secret.data));
+        Ok(body.and_then(|body| mail::unpack(SAVED_ORDERS, &body).ok()))
     }
 
     pub(super) async fn save_orders(&self, body: Vec<u8>) -> Result<(), Error> {
-        self.apply(ORDERS, ByteString(body)).await
+        self.apply(SAVED_ORDERS, ByteString(body)).await
     }
 
     pub(super) async fn forget_orders(&self) -> Result<(), Error> {
-        self.secrets.delete_opt(ORDERS, &DeleteParams::default()).await?;
+        self.secrets.delete_opt(SAVED_ORDERS, &DeleteParams::default()).await?;
         self.sweep(&BTreeSet::new()).await
     }
 
     /// The name of each chunk, with the digest of its blob.
-    pub(super) async fn chunks(&self) -> Result<Vec<(String, Digest)>, Error> {
+    async fn chunks(&self) -> Result<Vec<(String, Digest)>, Error> {
         let own = ListParams::default().labels(&format!("{SHELF}={}", Shelf::Agent.word()));
         let chunks = self.secrets.list_metadata(&own).await?.items.into_iter().map(|it| it.metadata);
         Ok(chunks.filter_map(|it| Some((it.name?, it.labels?.get(DIGEST)?.parse().ok()?))).collect())
+    }
+
+    pub(super) async fn blobs(&self) -> Result<BTreeSet<Digest>, Error> {
+        let firsts = self.chunks().await?.into_iter().filter(|(name, digest)| *name == Shelf::Agent.name(digest, 0));
+        Ok(firsts.map(|(_, digest)| digest).collect())
     }
 
     pub(super) async fn sweep(&self, needed: &BTreeSet<Digest>) -> Result<(), Error> {
