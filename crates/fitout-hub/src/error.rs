@@ -4,7 +4,7 @@ use fitout_core::diagnostic::Diagnostic;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("the hub's API server: {0}")]
+    #[error("the hub's API server: {}", gist(.0))]
     Api(Box<kube::Error>),
     #[error("a watch on the hub is behind")]
     Behind,
@@ -12,6 +12,18 @@ pub enum Error {
     Engine(#[from] fitout_engine::Error),
     #[error(transparent)]
     Disk(#[from] std::io::Error),
+}
+
+/// kube's own text has the whole answer to a refusal in it, and nothing of why a connection failed.
+fn gist(error: &kube::Error) -> String {
+    match error {
+        kube::Error::Api(status) if !status.message.is_empty() => status.message.clone(),
+        kube::Error::Service(_) | kube::Error::HyperError(_) => {
+            let causes = std::iter::successors(Some(error as &dyn std::error::Error), |cause| cause.source());
+            format!("it cannot be reached: {}", causes.last().unwrap_or(error))
+        }
+        other => other.to_string(),
+    }
 }
 
 impl Error {

@@ -8,7 +8,9 @@ use fitout_core::apis::Apis;
 use fitout_core::bundle::Bundle;
 use fitout_core::diagnostic::{Cause, Diagnostic};
 use fitout_core::hosting::Host;
+use fitout_core::record::State;
 
+use crate::load::Input;
 use crate::session::Session;
 
 /// What each hosting cluster serves, by its name.
@@ -31,6 +33,16 @@ pub(crate) async fn reach_hosts(
         Some(problem.about(name).because(Cause::Dependency))
     };
     needs.iter().filter_map(problem).collect()
+}
+
+/// Only its Cluster says that an add-on is hosted, so a run with none would move its pods by accident.
+pub(super) fn forgotten(input: &Input, state: &State) -> Option<Diagnostic> {
+    let (addon, host) = (&input.declared.addon, state.host.as_ref()?);
+    (input.cluster.is_none() && addon.setting.host.is_none() && addon.spec.hosted != Some(false)).then(|| {
+        Diagnostic::new(format!("{} is hosted on {}, and no Cluster is picked", addon.name(), host.name))
+            .at(input.declared.place("metadata.name"))
+            .hint("pass --cluster; or, to move its pods to this cluster, set `hosted: false`")
+    })
 }
 
 pub(crate) fn host_apis(session: &Session) -> HostApis {

@@ -206,6 +206,12 @@ impl Site<'_> {
     /// Both the one that an add-on is to be on and those that it leaves, or two copies might run.
     async fn reach_hosts(&self, inputs: &[Input], choice: &Choice) -> Result<(), Error> {
         let Some(session) = self.session else { return Ok(()) };
+        let forgotten =
+            inputs.iter().filter_map(|input| hosts::forgotten(input, self.states.get(input.declared.addon.name())?));
+        let forgotten: Vec<_> = forgotten.collect();
+        if !forgotten.is_empty() {
+            return Err(Error::Invalid(forgotten));
+        }
         let wanted = inputs.iter().map(|input| &input.declared.addon).map(|addon| {
             let recorded = self.states.get(addon.name()).into_iter().flat_map(State::hosts);
             (addon.name(), addon.setting.host.iter().chain(recorded).collect())

@@ -4,6 +4,8 @@ use fitout_core::diagnostic::Diagnostic;
 use fitout_core::digest::Digest;
 use fitout_engine::{Access, Link};
 use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Namespace;
+use kube::Api;
 
 use super::local::{Identity, LocalStore};
 use super::uplink::{Uplink, is_refusal};
@@ -30,6 +32,7 @@ impl Enrolment {
         let id = Link::new(access).await?.identity().await?;
         match local.identity().await?.filter(|known| known.id == id) {
             Some(identity) if identity.kubeconfig == invitation.kubeconfig => {
+                check(&identity, invitation.expires_at).await?;
                 return Ok(Self { local, identity, is_new: false });
             }
             // It may well be the wrong context.
@@ -52,6 +55,12 @@ impl Enrolment {
             }
             _ => {}
         }
+        let mailbox = Api::<Namespace>::all(local.store.client.clone()).get_metadata_opt(&invitation.mailbox).await?;
+        if mailbox.is_some() && !invitation.agent.addon.setting.on_hub_cluster {
+            let hint =
+                "name the other one with --context; if you mean the hub, invite it with --label local-cluster=true";
+            return Err(Diagnostic::new("this cluster is the hub that the invitation is from").hint(hint).into());
+        }
         let identity = Identity::new(invitation, id);
         check(&identity, invitation.expires_at).await?;
         Ok(Self { local, identity, is_new: true })
@@ -71,7 +80,9 @@ impl Enrolment {
 async fn check(identity: &Identity, expires_at: Timestamp) -> Result<(), Error> {
     let message = match Uplink::by(None, identity).await?.knock().await {
         Ok(()) => return Ok(()),
-        Err(_) if expires_at <= Timestamp::now() => format!("the invitation expired at {expires_at:.0}"),
+        Err(_) if identity.token.is_none() && expires_at <= Timestamp::now() => {
+            format!("the invitation expired at {expires_at:.0}")
+        }
         Err(error) if is_refusal(&error) => "the hub refuses the invitation, which was revoked or replaced".to_owned(),
         Err(_) => return Ok(()),
     };

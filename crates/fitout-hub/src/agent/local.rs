@@ -68,7 +68,7 @@ impl Identity {
 }
 
 /// An agent that runs there stops working at once. With `of_hub`, only one that has that hub's orders does.
-pub(crate) async fn dismiss(client: Client, state_namespace: &str, of_hub: Option<&str>) -> Result<(), Error> {
+pub async fn dismiss(client: Client, state_namespace: &str, of_hub: Option<&str>) -> Result<(), Error> {
     let local = LocalStore::new(client, state_namespace);
     if of_hub.is_some() && local.orders().await?.as_ref().map(|orders| orders.hub.as_str()) != of_hub {
         return Ok(());

@@ -23,7 +23,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 pub use self::enrolment::Enrolment;
-pub(crate) use self::local::dismiss;
+pub use self::local::dismiss;
 use self::local::{Identity, LocalStore};
 use self::seniority::Seniority;
 use crate::leader::{self, Elector};

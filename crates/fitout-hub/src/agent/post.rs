@@ -49,15 +49,19 @@ impl Post for Engagement {
         });
     }
 
+    fn is_itself(&self, addon: &AddonName) -> bool {
+        addon.as_str() == AGENT
+    }
+
     /// An agent that removed itself could not finish, nor say so.
     fn keeps(&self, addon: &AddonName) -> bool {
-        addon.as_str() == AGENT || self.options.keep.contains(addon)
+        self.is_itself(addon) || self.options.keep.contains(addon)
     }
 
     /// The old copy of an add-on goes before the new one comes, and nobody would be left to bring that.
     fn admit(&self, work: &Work) -> Result<(), Diagnostic> {
         let here = self.options.hosted_on.as_ref().map(|(name, _)| name.as_str());
-        if work.addon.name().as_str() != AGENT || work.addon.setting.host_name() == here {
+        if !self.is_itself(work.addon.name()) || work.addon.setting.host_name() == here {
             return Ok(());
         }
         let hint = format!("run `fitout cluster invite {}` and `fitout agent install` again", self.station.name);

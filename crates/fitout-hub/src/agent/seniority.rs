@@ -61,9 +61,11 @@ impl Seniority {
             sleep(RENEWAL).await;
             if !is_leading.load(Ordering::Relaxed) {
                 let spec = json!({"renewTime": MicroTime(Timestamp::now())});
-                let lease = json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "spec": spec});
+                let lease = json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": STANDBY}, "spec": spec});
                 let (params, patch) = (PatchParams::apply(AGENT).force(), Patch::Apply(lease));
-                let _ = promptly(async { Ok(self.leases.patch(STANDBY, &params, &patch).await?) }).await;
+                if let Err(error) = promptly(async { Ok(self.leases.patch(STANDBY, &params, &patch).await?) }).await {
+                    tracing::debug!(%error, "this pod cannot say that it stands by");
+                }
             }
         }
     }

@@ -46,7 +46,8 @@ impl Invitation {
             Diagnostic::new(message).at(Place::file(file)).hint("`fitout cluster invite NAME > FILE` writes one")
         };
         let documents = yaml::read(file, bytes).map(|document| Ok(document?.value));
-        let mut documents = documents.collect::<Result<Vec<_>, Diagnostic>>()?;
+        let documents = documents.collect::<Result<Vec<_>, Diagnostic>>();
+        let mut documents = documents.map_err(|problem| Diagnostic { hint: refusal("").hint, ..problem })?;
         documents.retain(|document| !document.is_null());
         let body = match &documents[..] {
             [only] if only["kind"] == KIND => only["body"].as_str().unwrap_or_default(),

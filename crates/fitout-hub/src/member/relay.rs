@@ -176,7 +176,7 @@ impl Member {
             },
             None => Trouble {
                 reason: "NoAgent",
-                message: format!("it has no agent; `fitout cluster invite {name}` invites one"),
+                message: format!("it has no agent, or that was revoked; `fitout cluster invite {name}` invites one"),
             },
         }
     }

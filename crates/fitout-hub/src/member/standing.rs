@@ -65,9 +65,11 @@ impl Member {
         let Some(own) = self.cluster() else { return Ok(()) };
         let known = own.body.status.id.as_deref();
         if known.is_some_and(|known| known != id) {
-            let what = if own.is_pulled() { "its agent is on" } else { "its kubeconfig now leads to" };
-            let message =
-                format!("{what} another cluster; to go on with that one, delete the Cluster and add it again");
+            let what = match own.is_pulled() {
+                true => "its agent is on another cluster than before; install and accept one on the right cluster, or,",
+                false => "its kubeconfig now leads to another cluster;",
+            };
+            let message = format!("{what} to go on with that one, delete the Cluster and add it again");
             return Err(Trouble { reason: "AnotherCluster", message });
         }
         let age = |it: &ClusterObject| (it.created_at, it.uid.clone());

@@ -8,7 +8,7 @@ use fitout_core::addon::AddonName;
 use fitout_core::diagnostic::Diagnostic;
 use fitout_core::digest::Digest;
 use fitout_core::document::{Controls, Placement, Template};
-use fitout_core::fleet::OWN_CLUSTER;
+use fitout_core::fleet::{AGENT, OWN_CLUSTER};
 use fitout_core::issue::Issue;
 use fitout_core::source::Files;
 use fitout_engine::load::Documents;
@@ -133,7 +133,12 @@ impl Reading {
             files: self.folders.slot(&self.namespace, &files),
             object: object.clone(),
         };
-        if is_unplaced && !is_home {
+        if is_unplaced && object.name == AGENT {
+            known.cluster = None;
+            let problem =
+                Diagnostic::new("it names no cluster").hint("`clusters: {}` gives it to all that have an agent");
+            known.issues.push(issues::of_problem(&problem));
+        } else if is_unplaced && !is_home {
             let problem = Diagnostic::new(format!(
                 "it names no cluster, and only an Addon in {} installs on the hub's own",
                 hub.options.namespace

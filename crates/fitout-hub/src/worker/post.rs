@@ -68,6 +68,11 @@ pub(crate) trait Post: HubAccounts {
 
     fn tell_of_repair(&self, duty: &Duty, note: String);
 
+    /// Whether the worker runs in a pod of this add-on.
+    fn is_itself(&self, _: &AddonName) -> bool {
+        false
+    }
+
     /// Whether the add-on is left running even when it is to be deleted.
     fn keeps(&self, _: &AddonName) -> bool {
         false

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use fitout_core::addon::AddonName;
 use fitout_core::fleet::{Goal, Progress};
-use fitout_core::issue::Issue;
+use fitout_core::issue::{Issue, IssueCode};
 use fitout_core::record::{Owner, Status};
 use fitout_engine::Link;
 use tokio::sync::{mpsc, watch};
@@ -198,6 +198,12 @@ impl<'a> Tending<'a> {
         let Some(running) = task.running.as_mut().filter(|running| running.run == run) else { return };
         let verdict = match news {
             News::Trouble(issues) => return running.trouble = issues,
+            // It has just taken away its own rights, and the pod that replaces it finishes the job.
+            News::Ended(Verdict::Failed { issues, .. })
+                if self.post.is_itself(addon) && issues.iter().all(|it| it.code == IssueCode::AccessDenied) =>
+            {
+                Verdict::Interrupted(issues)
+            }
             News::Ended(verdict) => verdict,
         };
         let kind = match (&task.goal, running.errand) {

@@ -151,8 +151,9 @@ impl Invite {
         let invitee = Invitee { name, labels: label.into_iter().collect(), server, lifetime: ttl, may_switch: switch };
         let invitation = hub.invite(invitee, (&app.workshop, &app.access()), timeout.0).await?;
         print(&invitation.to_yaml()?)?;
+        // As a comment, it does no harm where both streams go to the file.
         say(&format!(
-            "Invited {} until {:.0}. Keep the invitation secret, and pass it to `fitout agent install` on that cluster.",
+            "# Invited {} until {:.0}. Keep the invitation secret, and pass it to `fitout agent install` on that cluster.",
             invitation.cluster, invitation.expires_at
         ));
         Ok(())

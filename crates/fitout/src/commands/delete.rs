@@ -3,11 +3,14 @@ use std::io::IsTerminal;
 use clap::Args;
 use fitout_core::addon::{AddonName, Timeout};
 use fitout_core::diagnostic::Diagnostic;
+use fitout_core::fleet::AGENT;
 use fitout_core::object::ObjectId;
 use fitout_core::plan::{ObjectAction, Plan};
 use fitout_core::record::Owner;
 use fitout_core::removal::Reach;
+use fitout_core::report::Ending;
 use fitout_engine::{DeleteOptions, Error, Manner, Selection};
+use fitout_hub::{agent, api};
 
 use crate::Exit;
 use crate::app::App;
@@ -86,6 +89,10 @@ impl Delete {
             options.reach.cascade = false;
         }
         let report = fitout_engine::delete(&session, &selection, &options).await?;
+        // Its token and its orders are no objects of its add-on, and would outlast it.
+        if report.addons.iter().any(|addon| addon.name.as_str() == AGENT && addon.result == Ending::Deleted) {
+            agent::dismiss(api::connect(&app.access()).await?, app.state_namespace(), None).await?;
+        }
         summary::conclude(app, &session, &report, self.output.output)
     }
 

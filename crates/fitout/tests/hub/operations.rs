@@ -1,5 +1,7 @@
 //! Installing the hub and running it: its permissions, replicas, probes, metrics and logs.
 
+use std::collections::BTreeSet;
+
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
@@ -81,7 +83,7 @@ fn the_installed_permissions_are_enough_and_little_more() {
     }
     let deleting =
         granted.lines().filter(|line| line.contains("delete")).filter_map(|line| line.split(['.', ' ']).next());
-    assert_eq!(Vec::from_iter(deleting), ["clusters", "installations", "secrets"], "{granted}");
+    assert_eq!(BTreeSet::from_iter(deleting), ["clusters", "installations", "secrets"].into(), "{granted}");
 
     let token = home.kubectl("create token fitout-hub");
     let hub = fleet.start(fleet.hub_command(token.trim(), "--log-level debug"));

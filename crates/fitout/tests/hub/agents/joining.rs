@@ -107,6 +107,7 @@ fn an_agent_gets_nothing_until_it_is_accepted_and_then_only_its_own_clusters_wor
         agent.has_said("the hub refuses this agent") && !home.exists("secret/fitout-agent-orders")
     });
     with_token(&fleet, &token, "get --raw /api").exits(1).says("logged in");
+    edge.fitout("agent install invitation.yaml").exits(2).says("revoked or replaced");
     let kept = uid(&edge, "configmap/settings");
     edge.patch("configmap/settings", json!({"data": {"a": "edited"}}));
 

@@ -97,11 +97,15 @@ fn an_agent_upgrades_itself_and_the_old_pod_works_until_the_new_one_has_reached_
     fleet.apply(&config("far", json!({"registries": mirror, "installNamespace": "moved"})));
     let moved = edge.within("moved");
     fleet.until("it has moved", || image_in(&moved) == "mirror.example.com/older:1" && !pods.exists(POD));
-    new.kill();
+    fleet.until("the old pod has lost its rights", || new.has_said("lost the Lease"));
+    assert_ne!(fleet.get(&installation)["status"]["progress"], "Failed");
     let _last = edge.start_pod_in(&moved);
     fleet.until_ready(AGENT);
     assert_eq!(fleet.get(&edge.installation("web"))["status"]["namespace"], fleet.id);
     assert!(!edge.exists("clusterrolebinding/fitout-agent:fitout-agent"));
+
+    fleet.patch(AGENT, json!({"spec": {"clusters": null}}));
+    fleet.until_status(AGENT, |status| status["issues"].to_string().contains("it names no cluster"));
 
     // It could not say that it had removed itself.
     fleet.delete(AGENT);
@@ -109,6 +113,8 @@ fn an_agent_upgrades_itself_and_the_old_pod_works_until_the_new_one_has_reached_
     repairs();
     edge.fitout("delete fitout-agent --yes").ok();
     assert!(!moved.exists(POD) && edge.exists("configmap/settings"));
+    let left = edge.within("fitout-system").list("secret");
+    assert!(left.iter().all(|it| it["data"]["body"].is_null() && it["type"] != "fitout.dev/blob"));
 }
 
 #[test]
@@ -120,6 +126,7 @@ fn an_agent_on_the_hubs_cluster_needs_no_address_and_leaves_the_hub_beside_it() 
     let metadata = json!({"name": "own", "annotations": annotations});
     fleet.apply(&json!({"apiVersion": "fitout.dev/v1alpha1", "kind": "Cluster", "metadata": metadata}).to_string());
     own.link.cut();
+    own.invite("").fitout("agent install invitation.yaml").exits(2).says("this cluster is the hub");
     own.invite("--label local-cluster=true").install();
     let _agent = own.start_pod();
     own.order("accept").ok();

@@ -74,6 +74,7 @@ fn plan_apply_drift_and_deletion_cover_both_clusters() {
     assert_eq!(sites.writes_during(plan), [""; 0]);
 
     let token = (sites.apply(), text_of(&b.get(LOGIN), "token")).1;
+    sites.fitout("apply . --context at-a").exits(2).says("web is hosted on b, and no Cluster is picked");
     assert_eq!((sites.pods(), b.exists("job/farewell"), b.exists("role/web")), ([0, 1, 0], false, false));
     as_pod(b, "get configmaps").ok().says("read-by-api");
     as_pod(b, "get secrets").exits(1).says(&b.expand("system:serviceaccount:$ID:web"));
