@@ -15,10 +15,18 @@ pub(crate) struct Burst(Option<(Instant, Instant)>);
 
 impl Burst {
     const QUIET: Duration = Duration::from_millis(150);
+    const ALONE: Duration = Duration::from_millis(40);
     const LONGEST: Duration = Duration::from_secs(3);
 
     pub(crate) fn note(&mut self, now: Instant) {
         self.0 = Some((self.0.map_or(now, |(first, _)| first), now));
+    }
+
+    /// As `ends_at`, where a writer nearby sends them: one that is not followed at once is alone.
+    pub(crate) fn ends_sooner_at(&mut self, now: Instant) -> Option<Instant> {
+        self.0.take_if(|(first, last)| first == last && *first + Self::ALONE <= now);
+        let lone_end = self.0.filter(|(first, last)| first == last).map(|(first, _)| first + Self::ALONE);
+        lone_end.or_else(|| self.ends_at(now))
     }
 
     /// When it will be over, unless it is already.

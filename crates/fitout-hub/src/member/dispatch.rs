@@ -49,7 +49,7 @@ impl<'a> Dispatch<'a> {
         let stocked = self.goals.clone();
         // Now with the accounts that were just made.
         let mut duties = self.look();
-        match self.burst.ends_at(Instant::now()) {
+        match self.burst.ends_sooner_at(Instant::now()) {
             None if self.goals == stocked => {}
             end => return Ok(Some(end.unwrap_or_else(Instant::now))),
         }
