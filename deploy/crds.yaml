@@ -65,8 +65,11 @@ spec:
           spec:
             properties:
               adopt:
-                description: Take over the Helm release of this name.
+                description: Take over the Helm release, or the EKS add-on, of this name.
                 type: boolean
+              clientRequestToken:
+                description: "For `source.eks`: the token of the request that first creates it."
+                type: string
               clusterName:
                 description: The one Cluster that gets it.
                 type: string
@@ -474,6 +477,40 @@ spec:
                     - digest
                     type: object
                 type: object
+              podIdentityAssociations:
+                description: "For `source.eks`: the IAM role of each service account, through EKS Pod Identity."
+                items:
+                  description: The IAM role of one of an EKS add-on's service accounts.
+                  properties:
+                    roleARN:
+                      description: The ARN of an IAM role, like `arn:aws:iam::111122223333:role/external-dns`.
+                      type: string
+                    roleRef:
+                      description: A `Role` of ACK's IAM controller, on the target cluster.
+                      properties:
+                        from:
+                          properties:
+                            name:
+                              type: string
+                            namespace:
+                              description: Defaults to the add-on's install namespace.
+                              type: string
+                          required:
+                          - name
+                          type: object
+                      required:
+                      - from
+                      type: object
+                    serviceAccount:
+                      type: string
+                  required:
+                  - serviceAccount
+                  type: object
+                  x-kubernetes-validations:
+                  - message: give exactly one of `roleARN`, `roleRef`
+                    rule: "[has(self.roleARN), has(self.roleRef)].exists_one(it, it)"
+                maxItems: 100000
+                type: array
               provides:
                 description: Capabilities that others can require.
                 items:
@@ -601,6 +638,18 @@ spec:
                     description: A component that is built into Fitout.
                     pattern: "^(agent|kube-controller-manager)$|\\$\\{(cluster|vars)\\."
                     type: string
+                  eks:
+                    description: An add-on that Amazon EKS installs and manages.
+                    properties:
+                      name:
+                        description: Its name in EKS, like `vpc-cni`.
+                        type: string
+                      version:
+                        description: Exact, a range or `latest`. Without it, EKS's default is installed, and then kept.
+                        type: string
+                    required:
+                    - name
+                    type: object
                   git:
                     description: With this, the content's `path` is inside the repository.
                     properties:
@@ -647,8 +696,8 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-validations:
-                - message: give exactly one of `chart`, `kustomize`, `manifests`, `catalog`, `component`
-                  rule: "[has(self.chart), has(self.kustomize), has(self.manifests), has(self.catalog), has(self.component)].exists_one(it, it)"
+                - message: give exactly one of `chart`, `kustomize`, `manifests`, `catalog`, `component`, `eks`
+                  rule: "[has(self.chart), has(self.kustomize), has(self.manifests), has(self.catalog), has(self.component), has(self.eks)].exists_one(it, it)"
               suspend:
                 description: "On a hub: nothing is applied, repaired or removed."
                 type: boolean
@@ -798,9 +847,11 @@ spec:
                       description: Absent for an issue of the Addon itself.
                       type: string
                     code:
-                      description: The first seven are those of Amazon EKS.
+                      description: The first nine are those of Amazon EKS.
                       enum:
                       - AccessDenied
+                      - AddonPermissionFailure
+                      - AddonSubscriptionNeeded
                       - AdmissionRequestDenied
                       - ClusterUnreachable
                       - ConfigurationConflict
@@ -1152,6 +1203,18 @@ spec:
                     - agent
                     - kube-controller-manager
                     type: string
+                  eks:
+                    description: An add-on that Amazon EKS installs and manages.
+                    properties:
+                      name:
+                        description: Its name in EKS, like `vpc-cni`.
+                        type: string
+                      version:
+                        description: Exact, a range or `latest`. Without it, EKS's default is installed, and then kept.
+                        type: string
+                    required:
+                    - name
+                    type: object
                   git:
                     description: With this, the content's `path` is inside the repository.
                     properties:
@@ -1202,6 +1265,8 @@ spec:
                   rule: "[has(self.chart), has(self.kustomize), has(self.manifests), has(self.component)].exists_one(it, it)"
                 - message: an entry's source cannot be another catalog entry
                   rule: "!has(self.catalog)"
+                - message: an entry's source cannot be an EKS add-on
+                  rule: "!has(self.eks)"
               values:
                 description: Merged beneath the Addon's values.
                 type: object
@@ -1290,6 +1355,44 @@ spec:
               context:
                 description: The kubeconfig context that reaches it. With `--cluster`, no other is used.
                 type: string
+              eks:
+                description: Where it is in Amazon EKS. That reaches it too, unless a context or a kubeconfig is named.
+                properties:
+                  credentialsSecretRef:
+                    description: "On a hub: the Secret beside the Cluster that holds an access key."
+                    properties:
+                      name:
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  name:
+                    description: Its name in EKS.
+                    type: string
+                  ref:
+                    description: "On a hub: a Cluster of ACK's EKS controller, beside this one."
+                    properties:
+                      from:
+                        properties:
+                          name:
+                            description: A Cluster beside the Addon.
+                            type: string
+                        required:
+                        - name
+                        type: object
+                    required:
+                    - from
+                    type: object
+                  region:
+                    description: On the command line it defaults to that of the AWS configuration.
+                    type: string
+                  roleARN:
+                    description: A role to assume. On a hub, its operator must have listed it for the namespace.
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: give exactly one of `name`, `ref`
+                  rule: "[has(self.name), has(self.ref)].exists_one(it, it)"
               kubeconfigSecretRef:
                 description: "On a hub: the Secret beside it that holds its kubeconfig. Defaults to `NAME-kubeconfig`."
                 properties:
@@ -1318,6 +1421,8 @@ spec:
             x-kubernetes-validations:
             - message: keep one of `agent` and `kubeconfigSecretRef`
               rule: "!(has(self.agent) && has(self.kubeconfigSecretRef))"
+            - message: keep one of `agent` and `eks`
+              rule: "!(has(self.agent) && has(self.eks))"
           status:
             default:
               observedGeneration: -1
@@ -1707,6 +1812,36 @@ spec:
                 type: array
               createdAt:
                 type: string
+              eks:
+                description: An add-on in Amazon EKS.
+                properties:
+                  account:
+                    type: string
+                  arn:
+                    type: string
+                  cluster:
+                    type: string
+                  name:
+                    type: string
+                  region:
+                    type: string
+                  status:
+                    description: As EKS has it. Absent if EKS could not be asked.
+                    enum:
+                    - Waiting
+                    - Creating
+                    - Active
+                    - Updating
+                    - Degraded
+                    - CreateFailed
+                    - UpdateFailed
+                    - Deleting
+                    - DeleteFailed
+                    type: string
+                required:
+                - name
+                - cluster
+                type: object
               givenUp:
                 description: The add-on's own `onFailure` has undone the goal, which is therefore not tried again.
                 type: boolean
@@ -1720,9 +1855,11 @@ spec:
                 items:
                   properties:
                     code:
-                      description: The first seven are those of Amazon EKS.
+                      description: The first nine are those of Amazon EKS.
                       enum:
                       - AccessDenied
+                      - AddonPermissionFailure
+                      - AddonSubscriptionNeeded
                       - AdmissionRequestDenied
                       - ClusterUnreachable
                       - ConfigurationConflict

@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
-use fitout_core::eks::{self, EksError, Fault};
+use fitout_core::eks::{self, ClusterIdentity, EksError, Fault};
 use fitout_engine::load::SecretData;
 use fitout_engine::{ClusterError, Eks, Identity, Key};
+use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind};
 use serde_json::Value;
 
 use crate::Error;
 use crate::hub::{ClusterObject, Hub};
+
+const ACK_GROUP: &str = "eks.services.k8s.aws";
 
 /// Whether EKS reaches the API server too, so that there is no kubeconfig.
 pub(crate) fn is_the_way_in(spec: &Value) -> bool {
@@ -26,13 +29,31 @@ impl Hub {
         if written.is_null() {
             return Ok(None);
         }
-        let spec = eks::for_tenant(written, namespace, &self.options.aws_roles).map_err(ClusterError::Eks)?;
+        let read =
+            |written: &Value| eks::for_tenant(written, namespace, &self.options.aws_roles).map_err(ClusterError::Eks);
+        let mut spec = read(written)?;
+        if let ClusterIdentity::Ref(reference) = &spec.identity {
+            spec = read(&eks::followed(written, &self.cluster_of_ack(namespace, &reference.from.name).await?))?;
+        }
         let key = match &spec.credentials_secret_ref {
             Some(it) => Some(key(&it.name, self.secret(namespace, &it.name).await?).map_err(ClusterError::Eks)?),
             None => None,
         };
         let identity = Identity { key, session: format!("fitout-{namespace}") };
         Ok(Some(self.options.aws.eks(spec.location().map_err(ClusterError::Eks)?, identity)))
+    }
+
+    /// It is not watched: a worker asks again until its cluster answers.
+    async fn cluster_of_ack(&self, namespace: &str, name: &str) -> Result<Value, Error> {
+        let kind = ApiResource::from_gvk(&GroupVersionKind::gvk(ACK_GROUP, "v1alpha1", "Cluster"));
+        let found = Api::<DynamicObject>::namespaced_with(self.client.clone(), namespace, &kind).get(name).await;
+        match found.map_err(Error::from) {
+            Err(error) if error.code() == Some(404) => {
+                let message = format!("ACK has no Cluster named {name} in this namespace");
+                Err(ClusterError::Eks(EksError::new(Fault::NotFound, message)).into())
+            }
+            found => Ok(found?.data),
+        }
     }
 }
 

@@ -13,7 +13,7 @@ pub use self::error::{EksError, Fault};
 pub use self::fields::{ClusterIdentity, EksCluster, EksSource, PodIdentity, PodRole};
 pub use self::live::Live;
 pub use self::record::{Location, Managed, Summary};
-pub use self::tenancy::{Allowance, InvalidAllowance, for_tenant};
+pub use self::tenancy::{Allowance, InvalidAllowance, followed, for_tenant};
 pub use self::versions::{Keeping, Listing, Offered, choose, kept};
 use crate::object::{GroupKind, ObjectId};
 

@@ -63,7 +63,7 @@ pub struct Summary {
 impl EksCluster {
     pub fn location(&self) -> Result<Location, EksError> {
         let ClusterIdentity::Name(cluster) = &self.identity else {
-            let message = "`spec.eks.ref` is not followed: write the cluster's name in EKS as `spec.eks.name`";
+            let message = "only a hub follows `spec.eks.ref`: write the cluster's name in EKS as `spec.eks.name`";
             return Err(EksError::new(Fault::Misplaced, message));
         };
         Ok(Location { cluster: cluster.clone(), region: self.region.clone(), role: self.role_arn.clone() })

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde_json::{Value, json};
 
-use super::{EksCluster, EksError, Fault};
+use super::{ClusterIdentity, EksCluster, EksError, Fault};
 use crate::addon::{API_VERSION, is_dns_label};
 use crate::document;
 use crate::identity::RoleArn;
@@ -55,7 +55,19 @@ pub fn for_tenant(eks: &Value, namespace: &str, allowed: &[Allowance]) -> Result
             Fault::Unlisted,
             "`spec.eks` needs `roleARN` or `credentialsSecretRef`, since a hub does not lend its own identity",
         )),
-        _ if cluster.region.is_none() => Err(EksError::new(Fault::Misplaced, "on a hub, `spec.eks` needs a `region`")),
+        _ if cluster.region.is_none() && matches!(cluster.identity, ClusterIdentity::Name(_)) => {
+            Err(EksError::new(Fault::Misplaced, "on a hub, `spec.eks` needs a `region`"))
+        }
         _ => Ok(cluster),
     }
+}
+
+/// `eks` with what a Cluster of `ack` says in place of its `ref`. A tenant writes that too, so it is yet to be read.
+pub fn followed(eks: &Value, ack: &Value) -> Value {
+    let mut eks = eks.clone();
+    (eks["ref"], eks["name"]) = (Value::Null, ack["spec"]["name"].clone());
+    if eks["region"].is_null() {
+        eks["region"] = ack["status"]["ackResourceMetadata"]["region"].clone();
+    }
+    eks
 }

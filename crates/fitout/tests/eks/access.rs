@@ -1,4 +1,6 @@
-use crate::fake::{Mishap, OWN_KEY};
+use serde_json::json;
+
+use crate::fake::{Mishap, OWN_KEY, SECRET};
 use crate::site::{APPLY, NOTHING, Site, role};
 use crate::support::Ran;
 use crate::support::yaml::config_map;
@@ -30,11 +32,27 @@ fn the_cluster_is_reached_with_no_kubeconfig_in_the_role_that_is_named() {
 }
 
 #[test]
+fn a_profile_gives_the_key_and_the_region_and_a_refused_token_is_renewed() {
+    let site = Site::new();
+    let key = json!({"Version": 1, "AccessKeyId": "PROFILE", "SecretAccessKey": SECRET});
+    site.write(".home/key", &key.to_string());
+    site.write(".home/.aws/config", "[profile work]\nregion = eu-west-1\ncredential_process = cat .home/key\n");
+    let mut command = site.command("status --eks-cluster prod");
+    command.env_remove("AWS_ACCESS_KEY_ID").env_remove("AWS_SECRET_ACCESS_KEY").env("AWS_PROFILE", "work");
+    site.eks.front.refuse_next();
+    Ran::of(&mut command).ok().says("No add-ons are installed on arn:aws:eks:eu-west-1:111122223333:cluster/prod");
+    assert_eq!(site.eks.front.admitted(), ["PROFILE"]);
+}
+
+#[test]
 fn eks_is_not_changed_for_a_context_that_leads_elsewhere() {
     let site = Site::new();
     let context = site.kubectl("config current-context");
     site.cni("", "").fitout("apply .").exits(2).says("nothing says where this cluster is").says("--eks-cluster");
-    site.cluster_spec("eks: {ref: {from: {name: prod}}}").fitout(APPLY).exits(2).says("`spec.eks.ref` is not followed");
+    site.cluster_spec("eks: {ref: {from: {name: prod}}}")
+        .fitout(APPLY)
+        .exits(2)
+        .says("only a hub follows `spec.eks.ref`");
     site.cluster_spec(&format!("context: {}, eks: {{name: prod, region: eu-west-1}}", context.trim()));
     assert_eq!(site.apply(), ["CreateAddon"]);
     assert_eq!(site.eks.front.admitted(), NOTHING);

@@ -33,6 +33,8 @@ pub(crate) enum Mishap {
     Refuse(u16, &'static str),
     /// The call takes effect, and a gateway times out.
     LoseAnswer,
+    /// The call takes effect, and no answer ever comes.
+    FallSilent,
     /// Somebody else creates the add-on first.
     Race(Value),
 }
@@ -164,14 +166,17 @@ async fn eks(
     };
     let mut request: Value = serde_json::from_str(&body).unwrap_or_default();
     query.iter().for_each(|(key, value)| request[key] = value.as_str().into());
-    let mut service = service.lock().unwrap();
-    let mishap = service.receive(operation, &headers, &request);
+    let mishap = service.lock().unwrap().receive(operation, &headers, &request);
     match &mishap {
         Some(Mishap::Refuse(status, code)) => return refusal((*status, *code, format!("not now: {operation}"))),
-        Some(Mishap::Race(other)) => service.world.install(request["addonName"].as_str().unwrap(), other.clone()),
+        Some(Mishap::Race(other)) => {
+            service.lock().unwrap().world.install(request["addonName"].as_str().unwrap(), other.clone())
+        }
         _ => {}
     }
-    match service.answer(operation, &path, &request, &query) {
+    let answer = service.lock().unwrap().answer(operation, &path, &request, &query);
+    match answer {
+        _ if matches!(mishap, Some(Mishap::FallSilent)) => std::future::pending().await,
         _ if matches!(mishap, Some(Mishap::LoseAnswer)) => StatusCode::GATEWAY_TIMEOUT.into_response(),
         Ok(answer) => axum::Json(answer).into_response(),
         Err(error) => refusal(error),

@@ -36,6 +36,16 @@ fn a_lost_answer_makes_no_second_add_on_whether_or_not_eks_honours_tokens() {
 }
 
 #[test]
+fn a_call_that_times_out_after_it_took_effect_is_repeated_as_it_was() {
+    let site = Site::new();
+    site.eks.order("CreateAddon", [Mishap::FallSilent]);
+    assert_eq!(site.cni("", "").apply(), ["CreateAddon"; 2]);
+    let requests = site.eks.requests("CreateAddon");
+    assert_eq!(requests[0], requests[1]);
+    assert_eq!(site.status()["eks"]["arn"], format!("{ARN}:addon/prod/vpc-cni/a-0001"));
+}
+
+#[test]
 fn a_run_that_is_stopped_after_its_call_is_finished_by_the_next() {
     let site = Site::new();
     site.eks.service().world.is_held = true;

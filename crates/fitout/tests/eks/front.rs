@@ -1,6 +1,7 @@
 //! A real API server that takes EKS's tokens: this checks each, and puts the administrator's in its place.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, Mutex};
 
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
@@ -33,23 +34,28 @@ struct Relay {
     upstream: String,
     token: String,
     admitted: Mutex<BTreeSet<String>>,
+    refuses_next: AtomicBool,
 }
 
 impl Front {
     pub(crate) fn before(sandbox: &Sandbox) -> Self {
         let own = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
         let key = PrivatePkcs8KeyDer::from(own.signing_key.serialize_der());
-        // Starting the sandbox has installed the crypto provider.
-        let server =
-            ServerConfig::builder().with_no_client_auth().with_single_cert(vec![own.cert.der().clone()], key.into());
+        #[allow(deprecated, reason = "ring is the one provider that we build")]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let client =
+            ClientConfig::builder_with_provider(provider.clone()).with_safe_default_protocol_versions().unwrap();
+        let server = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions().unwrap();
+        let server = server.with_no_client_auth().with_single_cert(vec![own.cert.der().clone()], key.into());
         let mut roots = RootCertStore::empty();
         roots.add(pem::parse(sandbox.ca_pem()).unwrap().into_contents().into()).unwrap();
         let relay = Arc::new(Relay {
             acceptor: Arc::new(server.unwrap()).into(),
-            connector: Arc::new(ClientConfig::builder().with_root_certificates(roots).with_no_client_auth()).into(),
+            connector: Arc::new(client.with_root_certificates(roots).with_no_client_auth()).into(),
             upstream: sandbox.server_url().trim_start_matches("https://").to_owned(),
             token: sandbox.admin_token().to_owned(),
             admitted: Mutex::default(),
+            refuses_next: AtomicBool::new(false),
         });
         let listener = RUNTIME.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
         let (url, serving) = (format!("https://{}", listener.local_addr().unwrap()), relay.clone());
@@ -60,6 +66,11 @@ impl Front {
         });
         let authority = BASE64_STANDARD.encode(own.cert.pem() + sandbox.ca_pem());
         Self { url, authority, relay, _server: AbortOnDropHandle::new(server) }
+    }
+
+    /// As if the next request's token had expired.
+    pub(crate) fn refuse_next(&self) {
+        self.relay.refuses_next.store(true, Ordering::Relaxed);
     }
 
     /// The IDs of the keys whose tokens it has taken.
@@ -76,13 +87,14 @@ impl Relay {
         let (mut from_client, mut to_client) = io::split(self.acceptor.accept(client).await?);
         let (mut from_server, mut to_server) =
             io::split(self.connector.connect("127.0.0.1".try_into().unwrap(), server).await?);
-        let exchange = |found: &Captures| match signer(&found[1]) {
-            Some(key) => {
-                self.admitted.lock().unwrap().insert(key);
-                self.token.clone()
-            }
-            None => "refused".to_owned(),
-        };
+        let exchange =
+            |found: &Captures| match signer(&found[1]).filter(|_| !self.refuses_next.swap(false, Ordering::Relaxed)) {
+                Some(key) => {
+                    self.admitted.lock().unwrap().insert(key);
+                    self.token.clone()
+                }
+                None => "refused".to_owned(),
+            };
         // A request's head starts a TLS record, and fits in it.
         let requests = async {
             let mut buffer = vec![0; 1 << 16];

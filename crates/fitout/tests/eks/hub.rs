@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 use crate::fake::{OWN_KEY, SECRET};
 use crate::place::{Place, Plane};
 use crate::process::Process;
-use crate::site::{NOTHING, Site, document, role};
+use crate::site::{NOTHING, Site, crd_of_ack, document, role};
 use crate::support::eventually;
 use crate::world::{DEFAULT, NEWEST};
 
@@ -22,7 +22,7 @@ fn start(site: &Site) -> (Place, Process) {
 }
 
 fn until_cluster(team: &Place, fields: &str, message: &str) {
-    team.apply(&document("Cluster", "prod", &format!("eks: {{name: prod, region: eu-west-1, {fields}}}")));
+    team.apply(&document("Cluster", "prod", &format!("eks: {{{fields}}}")));
     eventually(message, || team.get("cluster/prod")["status"]["conditions"].to_string().contains(message));
 }
 
@@ -35,13 +35,29 @@ fn a_hub_acts_only_as_a_listed_role_or_a_tenants_key_and_polls_for_health_and_dr
     let site = Site::new();
     let (team, _hub) = start(&site);
     let until_status = |status: &str| eventually(status, || installation(&team)["status"] == status);
-    team.apply(&document("Addon", "cni", "source: {eks: {name: vpc-cni}}, clusterName: prod, tags: {team: a}"));
-    until_cluster(&team, "", "does not lend its own identity");
-    until_cluster(&team, &format!("roleARN: '{}'", role("b")), "is not listed for the namespace team");
-    until_cluster(&team, "credentialsSecretRef: {name: keys}", "the Secret keys does not exist");
+    let (prod, of_ack) =
+        ("name: prod, region: eu-west-1", format!("ref: {{from: {{name: ack}}}}, roleARN: '{}'", role("a")));
+    let with_keys = format!("{prod}, credentialsSecretRef: {{name: keys}}");
+    until_cluster(&team, prod, "does not lend its own identity");
+    until_cluster(&team, &format!("{prod}, roleARN: '{}'", role("b")), "is not listed for the namespace team");
+    until_cluster(&team, &with_keys, "the Secret keys does not exist");
+    until_cluster(&team, &of_ack, "ACK has no Cluster named ack");
     assert!(site.eks.service().calls.is_empty());
 
-    until_cluster(&team, &format!("roleARN: '{}'", role("a")), "it answers");
+    let status = json!({"ackResourceMetadata": {"region": "eu-west-1"}});
+    let ack = json!({
+        "apiVersion": "eks.services.k8s.aws/v1alpha1", "kind": "Cluster", "metadata": {"name": "ack"}, "spec": {"name": "prod"}, "status": status,
+    });
+    team.write(".ack/crd.json", &crd_of_ack("eks", "Cluster")).write(".ack/cluster.json", &ack.to_string());
+    team.kubectl("apply -f .ack/crd.json");
+    team.kubectl("wait --for condition=Established crd/clusters.eks.services.k8s.aws");
+    team.kubectl("apply -f .ack/cluster.json");
+    until_cluster(&team, &of_ack, "it answers");
+    team.write(
+        "cni.yaml",
+        &document("Addon", "cni", "source: {eks: {name: vpc-cni}}, clusterName: prod, tags: {team: a}"),
+    );
+    team.fitout("push cni.yaml -n team").ok();
     until_status("Active");
     assert_eq!(site.eks.requests("AssumeRole")[0]["RoleSessionName"], "fitout-team");
     eventually("its ARN is told", || installation(&team)["eks"]["arn"] == site.eks.addon("vpc-cni")["addonArn"]);
@@ -63,7 +79,7 @@ fn a_hub_acts_only_as_a_listed_role_or_a_tenants_key_and_polls_for_health_and_dr
     team.apply(
         &json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "keys"}, "stringData": keys}).to_string(),
     );
-    until_cluster(&team, "credentialsSecretRef: {name: keys}", "it answers");
+    until_cluster(&team, &with_keys, "it answers");
     eventually("the tenant's key reaches the cluster", || site.eks.front.admitted() == ["ROLE-a", "TENANT"]);
     team.patch("addon/cni", json!({"spec": {"source": {"eks": {"version": "latest"}}}}));
     eventually("it is upgraded", || site.eks.addon("vpc-cni")["addonVersion"] == NEWEST);

@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use crate::site::{APPLY, NOTHING, PLAN, Site, document, role};
+use crate::site::{APPLY, NOTHING, PLAN, Site, crd_of_ack, document, role};
 use crate::support::Running;
 use crate::support::yaml::config_map;
 use crate::world::{ARN, DEFAULT, NEWEST, OLD};
@@ -161,10 +161,7 @@ fn secret_values_reach_eks_and_no_output() {
 #[test]
 fn the_roles_of_ack_are_awaited() {
     let site = Site::new();
-    let crd = "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: roles.iam.services.k8s.aws}, \
-        spec: {group: iam.services.k8s.aws, scope: Namespaced, names: {kind: Role, plural: roles}, versions: [{name: v1alpha1, \
-        served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}";
-    site.write(".ack/crd.yaml", crd).kubectl("apply -f .ack/crd.yaml");
+    site.write(".ack/crd.yaml", &crd_of_ack("iam", "Role")).kubectl("apply -f .ack/crd.yaml");
     site.kubectl("wait --for condition=Established crd/roles.iam.services.k8s.aws");
     site.kubectl("create namespace $ID");
     let reference = "{from: {name: cni, namespace: $ID}}";

@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::process::Command;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::fake::Fake;
 use crate::support::{Ran, Scene};
@@ -31,6 +31,19 @@ pub(crate) fn role(name: &str) -> String {
 
 pub(crate) fn document(kind: &str, name: &str, spec: &str) -> String {
     format!("{{apiVersion: fitout.dev/v1alpha1, kind: {kind}, metadata: {{name: {name}}}, spec: {{{spec}}}}}")
+}
+
+pub(crate) fn crd_of_ack(service: &str, kind: &str) -> String {
+    let (group, plural) = (format!("{service}.services.k8s.aws"), format!("{}s", kind.to_lowercase()));
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    let version = json!({"name": "v1alpha1", "served": true, "storage": true, "schema": schema});
+    let crd = json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{plural}.{group}")},
+        "spec": {"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural}, "versions": [version]},
+    });
+    crd.to_string()
 }
 
 impl Site {

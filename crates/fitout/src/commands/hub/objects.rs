@@ -172,6 +172,7 @@ fn cluster_rules() -> Vec<Value> {
         mailbox_role,
         rule("events.k8s.io", &["events"], &["create", "patch"]),
         rule("cluster.x-k8s.io", &["clusters"], READ),
+        rule("eks.services.k8s.aws", &["clusters"], &["get"]),
         definitions,
     ]
 }
