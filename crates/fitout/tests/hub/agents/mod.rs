@@ -2,6 +2,7 @@
 //! agent with the account and the arguments of its Deployment.
 
 mod access;
+mod component;
 mod hosted;
 mod joining;
 mod upgrades;
