@@ -22,6 +22,7 @@ pub mod graph;
 pub mod health;
 pub mod hosting;
 pub mod identity;
+pub mod import;
 pub mod issue;
 pub mod json;
 pub mod limits;

@@ -8,7 +8,7 @@ use crate::diagnostic::Diagnostic;
 use crate::yaml::{Entry, Node, Position, Shape, Stream};
 
 /// The one document in a scalar's text, placed where the scalar is. Anything else is itself.
-pub(super) fn unpack(node: &Node) -> Result<Node, Diagnostic> {
+pub(crate) fn unpack(node: &Node) -> Result<Node, Diagnostic> {
     let Some(text) = node.text() else { return Ok(node.clone()) };
     let documents: Vec<_> = Stream::new(&Arc::from(""), text.as_bytes()).take(2).collect::<Result<_, _>>()?;
     // Only a block scalar keeps its lines and columns.

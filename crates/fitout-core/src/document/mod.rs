@@ -23,13 +23,14 @@ mod written;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-pub(crate) use self::embedded::unpacked;
+pub(crate) use self::embedded::{unpack, unpacked};
 use self::field::Field;
 pub use self::json_schema::{json_schema, schema_of};
 pub use self::lock::read_lock;
 pub use self::named::NamedPath;
 pub(crate) use self::names::{KEY_RULE, VALUE_RULE, is_key, is_label_word};
 pub use self::template::{Absence, Binding, Bound, Controls, Declared, Placement, Template, Values};
+pub(crate) use self::variables::escaped;
 pub use self::variables::outline;
 pub use self::written::Written;
 use crate::addon::API_VERSION;

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
+use serde_json::Value;
 
 use super::embedded;
 use crate::diagnostic::Diagnostic;
@@ -39,6 +40,26 @@ pub(super) fn is_mentioned_in(text: &str) -> bool {
 /// `text` with `stand_in` for each variable, and the rest as `literal` gives it.
 pub fn outline(text: &str, stand_in: &str, literal: impl Fn(&str) -> String) -> String {
     REFERENCE.split(text).map(literal).collect::<Vec<_>>().join(stand_in)
+}
+
+/// The part of an Addon at `path`, written so that what looks like a variable stays text.
+pub(crate) fn escaped<'a>(value: &'a Value, path: &mut Vec<&'a str>) -> Value {
+    if is_verbatim(path) {
+        return value.clone();
+    }
+    let escape = |text: &str| REFERENCE.replace_all(text, "$$$0").into_owned();
+    let mut below = |step, child| {
+        path.push(step);
+        let child = escaped(child, path);
+        path.pop();
+        child
+    };
+    match value {
+        Value::String(text) => escape(text).into(),
+        Value::Array(items) => items.iter().map(|item| below("", item)).collect(),
+        Value::Object(map) => map.iter().map(|(key, value)| (escape(key), below(key, value))).collect(),
+        other => other.clone(),
+    }
 }
 
 /// A copy of an Addon in which `edit` has replaced each string that mentions a variable.

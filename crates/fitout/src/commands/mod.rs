@@ -10,6 +10,7 @@ mod graph;
 mod history;
 mod hub;
 mod images;
+mod import;
 mod init;
 mod lock;
 mod plan;
@@ -56,6 +57,8 @@ pub(crate) enum Command {
     Init(init::Init),
     /// Write Addons for catalog entries, and for what they require
     Add(add::Add),
+    /// Turn another tool's definitions into Fitout's documents
+    Import(import::Import),
     /// List the versions in the catalog that fit a cluster
     Versions(versions::Versions),
     /// Print the JSON Schema of an add-on's values, or of Fitout's documents
@@ -101,6 +104,7 @@ impl Command {
             Self::Delete(command) => command.run(app).await,
             Self::Init(command) => app.stoppable(command.run(app)).await,
             Self::Add(command) => app.stoppable(command.run(app)).await,
+            Self::Import(command) => app.stoppable(command.run(app)).await,
             Self::Versions(command) => app.stoppable(command.run(app)).await,
             Self::Schema(command) => app.stoppable(command.run(app)).await,
             Self::Lock(command) => app.stoppable(command.run(app)).await,

@@ -1,6 +1,6 @@
 //! Errors that end a command, and the exit code of each.
 
-use console::style;
+use console::{StyledObject, style};
 use fitout_core::diagnostic::{BULLET, Diagnostic};
 use fitout_engine::Error;
 
@@ -65,9 +65,18 @@ fn list(problems: &[Diagnostic]) {
     }
 }
 
+/// What does not end the command.
+pub(crate) fn note(note: &Diagnostic) {
+    labelled(style("note:").yellow(), note);
+}
+
 fn show(problem: &Diagnostic) {
+    labelled(style("error:").red(), problem);
+}
+
+fn labelled(label: StyledObject<&str>, problem: &Diagnostic) {
     let place = problem.place.as_ref().map(|place| format!("{}: ", printable(&place.to_string()))).unwrap_or_default();
-    let (label, place) = (style("error:").for_stderr().red().bold(), style(place).for_stderr().bold());
+    let (label, place) = (label.for_stderr().bold(), style(place).for_stderr().bold());
     let hint = problem.hint.as_ref().map(|text| hint(text, "  ")).unwrap_or_default();
     let message: Vec<_> = problem.message.split(BULLET).map(printable).collect();
     say(format!("{label} {place}{}\n{hint}", message.join(BULLET)).trim_end());

@@ -1,0 +1,74 @@
+//! `import`: one file a tool, and here what becomes of the result.
+
+mod files;
+
+use std::path::{Path, PathBuf};
+
+use clap::{Args, Subcommand, ValueEnum};
+use fitout_core::import::{Document, Imported};
+use serde_json::json;
+
+use crate::Exit;
+use crate::app::App;
+use crate::folder::Folder;
+use crate::output::{counted, errors, print, print_json, say};
+
+#[derive(Args)]
+pub(crate) struct Import {
+    #[command(subcommand)]
+    tool: Tool,
+    /// Write one file a document into this folder, over none that is there
+    #[arg(long, global = true, value_name = "FOLDER", conflicts_with = "output")]
+    out: Option<PathBuf>,
+    /// How to print the documents
+    #[arg(short, long, global = true, value_name = "FORMAT", default_value = "yaml")]
+    output: Format,
+}
+
+#[derive(Subcommand)]
+enum Tool {
+    /// Konvoy's Addon and ClusterAddon records, and its cluster.yaml
+    Konvoy(files::Paths),
+}
+
+impl Tool {
+    /// `out` is the folder that the documents' paths will be relative to, if it is not the current one.
+    async fn import(self, _app: &App, _out: Option<&Path>) -> anyhow::Result<Imported> {
+        match self {
+            Self::Konvoy(paths) => {
+                let mut import = fitout_core::import::Import::new(fitout_core::import::Tool::Konvoy);
+                Ok(import.read(&paths.read()?).and_then(|_| import.finish()).map_err(fitout_engine::Error::Invalid)?)
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Yaml,
+    /// A `v1` `List`
+    Json,
+}
+
+impl Import {
+    pub(super) async fn run(self, app: &App) -> anyhow::Result<Exit> {
+        let Imported { documents, notes } = self.tool.import(app, self.out.as_deref()).await?;
+        match (&self.out, self.output) {
+            (Some(path), _) => write(path, &documents)?,
+            (None, Format::Yaml) => print(&documents.iter().map(Document::to_yaml).collect::<Vec<_>>().join("---\n"))?,
+            (None, Format::Json) => {
+                let items: Vec<_> = documents.iter().map(Document::to_value).collect();
+                print_json(&json!({"apiVersion": "v1", "kind": "List", "items": items}))?;
+            }
+        }
+        notes.iter().for_each(errors::note);
+        say(&format!("Imported {}, with {}.", counted(documents.len(), "document"), counted(notes.len(), "note")));
+        Ok(Exit::Done)
+    }
+}
+
+fn write(path: &Path, documents: &[Document]) -> anyhow::Result<()> {
+    let mut folder = Folder::new(path);
+    documents.iter().try_for_each(|document| folder.plan(&document.file_name(), document.to_yaml()))?;
+    Ok(folder.write()?)
+}
