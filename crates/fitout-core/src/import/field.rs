@@ -162,6 +162,16 @@ impl Field {
         self.entries().into_iter().filter_map(|(key, value)| Some((key, value.text()?))).collect()
     }
 
+    /// One of `words` in any letter case, as it is spelt there.
+    pub fn word(&self, words: &[&'static str]) -> Option<&'static str> {
+        let text = self.text()?;
+        let word = words.iter().find(|word| word.eq_ignore_ascii_case(&text)).copied();
+        if word.is_none() {
+            self.error("is not valid", format!("write one of `{}`", words.join("`, `")));
+        }
+        word
+    }
+
     /// Anything, read as Helm reads values.
     pub fn value(&self) -> Value {
         self.take();
@@ -184,6 +194,11 @@ impl Field {
     /// Takes it with a note, in which `what` follows its path: "is not carried over: ...".
     pub fn note(&self, what: impl Display, hint: impl Into<String>) {
         self.take();
+        self.remark(what, hint);
+    }
+
+    /// As [`note`](Self::note), but its parts are still accounted for one by one.
+    pub fn remark(&self, what: impl Display, hint: impl Into<String>) {
         self.sheet.log.notes.borrow_mut().push(self.diagnostic(what).hint(hint));
     }
 

@@ -3,9 +3,14 @@
 //! An importer is a function from [`File`]s to an [`Outcome`]. It reads them with an [`Import`], takes the
 //! [`Field`]s that it understands, and adds [`Document`]s. Whatever it did not take becomes a note.
 
+pub mod ack;
 mod document;
 mod field;
+pub mod konvoy;
+pub mod ocm;
 mod record;
+mod selector;
+mod text;
 mod tool;
 
 use std::collections::HashMap;
@@ -72,6 +77,25 @@ impl Import {
                     .hint(self.tool.expected()),
             ],
         })
+    }
+
+    /// As [`read`](Self::read), for a tool whose own files are never encrypted.
+    fn read_plain(&mut self, files: &[File]) -> Result<Vec<Record>, Vec<Diagnostic>> {
+        let records = self.read(files)?;
+        let is_encrypted = |record: &&Record| record.tool() == Some(self.tool) && record.peek("sops.mac").is_some();
+        let refuse = |record: &Record| {
+            let hint = "its values would be written in the clear; move them to a values file, and encrypt that";
+            Diagnostic::new("the document is encrypted with SOPS").at(record.place()).hint(hint)
+        };
+        let problems: Vec<_> = records.iter().filter(is_encrypted).map(refuse).collect();
+        if problems.is_empty() { Ok(records) } else { Err(problems) }
+    }
+
+    /// Fails the import for want of `what`, unless a broken document may be the cause.
+    fn lacks(&self, what: &str, hint: &str) {
+        if self.log.errors.borrow().is_empty() {
+            self.error(Diagnostic::new(format!("the files hold no {what}")).hint(hint));
+        }
     }
 
     /// The documents of one file, whoever's they are. Its syntax errors fail the import.

@@ -4,6 +4,7 @@ use std::ops::Deref;
 
 use super::{Field, Tool};
 use crate::diagnostic::Diagnostic;
+use crate::selector::Labels;
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
@@ -59,6 +60,31 @@ impl Record {
     /// Takes `metadata.name`, which it must have.
     pub fn name(&self) -> Option<String> {
         self.required("metadata.name", "traefik")?.text()
+    }
+
+    /// Whether it is of this API group and kind.
+    pub fn is(&self, group: &str, kind: &str) -> bool {
+        self.kind() == kind && self.group() == group
+    }
+
+    /// Its `metadata.namespace` and `metadata.name`, without taking them. What is absent is empty.
+    pub fn id(&self) -> (&str, &str) {
+        (self.peek("metadata.namespace").unwrap_or_default(), self.peek("metadata.name").unwrap_or_default())
+    }
+
+    /// Takes its name and namespace, for an object that others only refer to.
+    pub fn take_id(&self) {
+        ["metadata.name", "metadata.namespace"].iter().filter_map(|path| self.get(path)).for_each(|it| it.take());
+    }
+
+    /// Takes `metadata.labels`.
+    pub fn own_labels(&self) -> Labels {
+        self.get("metadata.labels").map(|labels| labels.labels()).unwrap_or_default()
+    }
+
+    /// One annotation, not taken.
+    pub fn annotation(&self, key: &str) -> Option<Field> {
+        self.get("metadata.annotations")?.key(key)
     }
 
     /// Its annotations, none of them taken.

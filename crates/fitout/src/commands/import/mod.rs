@@ -1,11 +1,14 @@
 //! `import`: one file a tool, and here what becomes of the result.
 
 mod files;
+mod konvoy;
 
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand, ValueEnum};
-use fitout_core::import::{Document, Imported};
+use fitout_core::document::Kind;
+use fitout_core::import::{Document, Imported, ack, ocm};
+use fitout_engine::Error;
 use serde_json::json;
 
 use crate::Exit;
@@ -28,17 +31,20 @@ pub(crate) struct Import {
 #[derive(Subcommand)]
 enum Tool {
     /// Konvoy's Addon and ClusterAddon records, and its cluster.yaml
-    Konvoy(files::Paths),
+    Konvoy(konvoy::Konvoy),
+    /// The EKS Addon objects of AWS Controllers for Kubernetes
+    Ack(files::Paths),
+    /// Open Cluster Management's clusters, add-ons, templates, configs and placements
+    Ocm(files::Paths),
 }
 
 impl Tool {
     /// `out` is the folder that the documents' paths will be relative to, if it is not the current one.
     async fn import(self, _app: &App, _out: Option<&Path>) -> anyhow::Result<Imported> {
         match self {
-            Self::Konvoy(paths) => {
-                let mut import = fitout_core::import::Import::new(fitout_core::import::Tool::Konvoy);
-                Ok(import.read(&paths.read()?).and_then(|_| import.finish()).map_err(fitout_engine::Error::Invalid)?)
-            }
+            Self::Konvoy(command) => Ok(command.import()?),
+            Self::Ack(paths) => Ok(ack::import(&paths.read()?).map_err(Error::Invalid)?),
+            Self::Ocm(paths) => Ok(ocm::import(&paths.read()?).map_err(Error::Invalid)?),
         }
     }
 }
@@ -63,6 +69,12 @@ impl Import {
         }
         notes.iter().for_each(errors::note);
         say(&format!("Imported {}, with {}.", counted(documents.len(), "document"), counted(notes.len(), "note")));
+        if let Some(cluster) = documents.iter().find(|document| document.kind == Kind::Cluster) {
+            say(&format!(
+                "They are for named clusters, so `fitout check` needs one, like `--cluster {}`.",
+                cluster.name
+            ));
+        }
         Ok(Exit::Done)
     }
 }
