@@ -4,6 +4,7 @@ mod catalog;
 mod figure;
 mod graph;
 mod hub;
+mod import;
 mod trial;
 mod workload;
 
@@ -52,6 +53,7 @@ enum Part {
     Graph,
     Corpus,
     Catalog,
+    Import,
     Hub,
     Agent,
 }
@@ -76,6 +78,9 @@ impl Bench {
         }
         if wants(Part::Catalog) {
             figures.extend(catalog::figures(&self.repeat("Catalog", || catalog::Trial::run(&binary))?));
+        }
+        if wants(Part::Import) {
+            figures.extend(import::figures(&self.repeat("Import", || import::Trial::run(&binary))?));
         }
         if wants(Part::Hub) {
             figures.extend(hub::figures(&self.repeat("Hub", || hub::Trial::run(&binary, self.hub))?, self.hub));
