@@ -149,11 +149,27 @@ impl Import {
             return Err(errors);
         }
         let mut notes = self.log.notes.take();
-        notes.extend(self.records.iter().flat_map(|record| record.leftovers(self.tool)));
+        notes.extend(self.leftovers());
         notes.sort();
         notes.dedup();
         self.documents.sort_by(|a, b| (a.kind as u8, &a.name).cmp(&(b.kind as u8, &b.name)));
         Ok(Imported { documents: self.documents, notes })
+    }
+
+    fn leftovers(&self) -> Vec<Diagnostic> {
+        // A file of something else is one note, however many documents it has.
+        let is_stray = |record: &Record| record.kind().is_empty() && record.is_untouched();
+        let runs = self.records.chunk_by(|a, b| is_stray(a) && is_stray(b) && a.place().file == b.place().file);
+        let notes = |run: &[Record]| match run {
+            [first, _, ..] => {
+                vec![
+                    Diagnostic::new(format!("{} documents with no `kind` are not imported", run.len()))
+                        .at(first.place()),
+                ]
+            }
+            _ => run.iter().flat_map(|record| record.leftovers(self.tool)).collect(),
+        };
+        runs.flat_map(notes).collect()
     }
 
     fn problems(&self) -> Vec<Diagnostic> {

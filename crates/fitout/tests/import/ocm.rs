@@ -86,6 +86,40 @@ fn clusters_and_the_rollout_are_carried_over() {
 }
 
 #[test]
+fn group_by_group_each_decision_group_is_a_stage() {
+    let text = edited(OCM, "type: Progressive", "type: ProgressivePerGroup");
+    let text = edited(&edited(&text, "progressive:", "progressivePerGroup:"), "Deadline: None", "Deadline: 15m");
+    let text = edited(&text, "decisionGroups:", "decisionGroups:\n        - {groupName: rest}");
+    let rollout = given(&text).fitout("import ocm in.yaml -o json").ok().spec("probe")["clusters"]["rollout"].take();
+    assert_eq!(
+        [&rollout["stages"][0]["name"], &rollout["stages"][1]["name"], &rollout["deadline"]],
+        ["canary", "rest", "15m"]
+    );
+}
+
+#[test]
+fn on_a_hosted_cluster_only_an_add_on_that_asks_is_hosted() {
+    let annotations = json!({
+        "addon.open-cluster-management.io/enable-hosted-mode-addons": "true",
+        "import.open-cluster-management.io/klusterlet-deploy-mode": "Hosted",
+        "import.open-cluster-management.io/hosting-cluster-name": "lab",
+    });
+    let text = edited(OCM, "  name: prod\n", &format!("  name: prod\n  annotations: {annotations}\n"));
+    let namespace =
+        |text: &str| render(&imported(text).0, "prod").item("DaemonSet", "probe")["metadata"]["namespace"].take();
+    assert_eq!(namespace(&text), "agents");
+    assert_eq!(given(&text).fitout("import ocm in.yaml -o json").ok().spec("probe")["hosted"], false);
+    let metadata = format!("name: probe, namespace: prod, annotations: {{{ADDON}/hosting-cluster-name: lab}}");
+    let ran = given(&(text + &object("addon", "ManagedClusterAddOn", &metadata, "")))
+        .fitout("import ocm in.yaml -o json")
+        .ok();
+    assert_eq!(
+        (&ran.spec("probe")["hosted"], &ran.item("Cluster", "prod")["metadata"]["annotations"]),
+        (&Value::Null, &annotations)
+    );
+}
+
+#[test]
 fn placements_select_the_same_clusters() {
     assert_eq!(reached(OCM), ["dev", "prod"]);
     let by_env = |env| {
@@ -186,15 +220,11 @@ fn bad_objects_are_refused_at_their_place() {
         ("operator: Exists}]}", "operator: Has}]}", "is not valid"),
         ("{hubAcceptsClient: false}", "{hubAcceptsClient: 'no'}", "must be a boolean"),
         ("agentInstallNamespace: agents", "agentInstallNamespace: Agents", "`spec.installNamespace` is not valid"),
-        ("{name: probe, namespace: probes}", "{namespace: probes}", ""),
     ] {
         let text = edited(OCM, old, new);
-        let ran = given(&text).fitout("import ocm in.yaml").exits(2);
-        if message.is_empty() {
-            ran.says("has no `metadata.name`")
-        } else {
-            ran.says_at(&line_of(&text, new), message)
-        };
+        given(&text).fitout("import ocm in.yaml").exits(2).says_at(&line_of(&text, new), message);
     }
+    let nameless = edited(OCM, "{name: probe, namespace: probes}", "{namespace: probes}");
+    given(&nameless).fitout("import ocm in.yaml").exits(2).says("has no `metadata.name`");
     given(&format!("{OCM}---\n{OCM}")).fitout("import ocm in.yaml").exits(2).says("repeats ManagedCluster `dev`");
 }

@@ -31,11 +31,15 @@ fn whatever_is_not_taken_is_listed_with_its_place_and_without_its_value() {
     let text = edited(ACK, "  name: adot\n", "  name: adot\n  password: hunter2\n  unset: null\n");
     let text = edited(&text, "{name: logs}", "{name: logs, kind: Role}");
     let scene = given(&(text.clone() + "---\n{apiVersion: v1, kind: Service, metadata: {name: web}}\n---\n[a]\n"));
-    let ran = scene.write("ocm.yaml", OCM).fitout("import ack in.yaml ocm.yaml ./in.yaml").ok();
+    let ran = scene
+        .write("ocm.yaml", &format!("{OCM}---\na: 1\n---\nb: 2\n"))
+        .fitout("import ack in.yaml ocm.yaml ./in.yaml")
+        .ok();
     ran.says_at(&line_of(&text, "password"), "`spec.password` is not carried over")
         .says_at(&line_of(&text, "kind: Role"), "`spec.podIdentityAssociations.1.roleRef.from.kind`")
         .says("Service `web` is not imported")
         .says("this document is not imported")
+        .says_at("ocm.yaml", "2 documents with no `kind`")
         .says("use `fitout import ocm`")
         .omits("hunter2")
         .omits("unset")

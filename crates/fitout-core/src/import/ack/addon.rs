@@ -27,7 +27,7 @@ pub(super) fn read<'a>(record: &'a Record, context: &mut Context<'a>) -> Option<
     document.labels = record.own_labels();
     let foreign = record.annotations().into_iter().filter(|(key, _)| !key.starts_with(PREFIX));
     document.annotations = foreign.filter_map(|(key, field)| Some((key, field.text()?))).collect();
-    document.set("source.eks.name", name);
+    document.set_from("source.eks.name", name, record.get("spec.name").as_ref().unwrap_or(record));
     document.copy("source.eks.version", record.get("spec.addonVersion"));
     document.set("clusterName", cluster);
     // ACK has created it, or adopted it itself.

@@ -51,7 +51,7 @@ pub(super) fn of(addon: &Record, adopted: Option<String>, context: &mut Context)
         field.note("is not carried over: ACK's ConfigMap has its role", "set that role in the Cluster's `eks.roleARN`");
     }
     if let Some(field) = setting("endpoint-url") {
-        field.note("is not carried over", "set AWS_ENDPOINT_URL_EKS where Fitout runs");
+        field.note("is not carried over", "set AWS_ENDPOINT_URL where Fitout runs");
     }
     let account = observed("ownerAccountID").or_else(|| roles.iter().flatten().find_map(Field::text));
     Some(context.clusters.name(identity, Whereabouts { region, account }, addon))
@@ -87,7 +87,8 @@ impl Clusters {
             Identity::Reference(_, name) => (name, json!({"ref": {"from": {"name": name}}})),
         };
         let name = self.names.claim(name, place.region.as_deref().unwrap_or(addon.id().0));
-        let mut document = Document::new(Kind::Cluster, &name, addon.place());
+        let origin = addon.get("spec.clusterName").map_or_else(|| addon.place(), |field| field.place());
+        let mut document = Document::new(Kind::Cluster, &name, origin);
         document.set("eks", eks);
         document.set("eks.region", place.region.clone());
         alike.push((place, self.documents.len()));

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::variables::{CLUSTER_NAME, HUB_KUBECONFIG, HUB_MOUNT, INSTALL_NAMESPACE, Variables};
+use super::variables::{CLUSTER_NAME, HUB_KUBECONFIG, HUB_MOUNT, INSTALL_NAMESPACE, Meaning, Variables};
 use crate::import::{Document, Field, Record};
 use crate::json::Lenient;
 use crate::yaml;
@@ -30,6 +30,14 @@ impl<'a> Template<'a> {
 
     /// `moves` says whether a config names the install namespace.
     pub(super) fn write(self, document: &mut Document, moves: bool, mut variables: Variables) {
+        let mut namespaces = self.manifests.iter().map(|(it, field)| (it["metadata"]["namespace"].text(), field));
+        let is_other = |(namespace, _): &(&str, _)| !namespace.is_empty() && Some(*namespace) != self.namespace();
+        if let Some((_, field)) =
+            namespaces.find(is_other).filter(|_| matches!(variables.namespace, Meaning::Variable(_)))
+        {
+            let hint = "on a cluster with no `agentInstallNamespace`, put it back with a patch in an override";
+            field.remark("goes to the add-on's namespace on every cluster, as do the other manifests", hint);
+        }
         let registrations = self.record.items_at("spec.registration");
         let has_access = registrations.iter().filter(|it| is_for_hub_api(it, &document.name)).count() > 0;
         document.set("hubAccess", has_access.then_some(true));
