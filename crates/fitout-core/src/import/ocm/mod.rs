@@ -54,7 +54,9 @@ struct Definition<'a> {
 }
 
 /// The objects of OCM's hub, by group and kind, and then by namespace and name.
-struct Hub<'a>(BTreeMap<(&'a str, &'a str), BTreeMap<(&'a str, &'a str), &'a Record>>);
+struct Hub<'a>(BTreeMap<Pair<'a>, BTreeMap<Pair<'a>, &'a Record>>);
+
+type Pair<'a> = (&'a str, &'a str);
 
 impl<'a> Hub<'a> {
     fn of(records: &'a [Record]) -> Self {
