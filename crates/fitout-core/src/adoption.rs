@@ -122,6 +122,22 @@ pub fn drop_stranded(kind: &GroupKind, applied: &mut Value) {
     }
 }
 
+/// Removes from `live` the marks by which Helm and Flux know their objects, where `wanted` lacks them. They
+/// give way to Fitout's own, and say nothing of the object.
+pub(crate) fn drop_ownership_marks(live: &mut Value, wanted: &Value) {
+    for section in ["labels", "annotations"] {
+        let Some(Value::Object(marks)) = live.pointer_mut(&format!("/metadata/{section}")) else { continue };
+        marks.retain(|key, value| {
+            let is_mark = match key.split_once('/') {
+                Some(("helm.toolkit.fluxcd.io" | "kustomize.toolkit.fluxcd.io", "name" | "namespace")) => true,
+                Some(("app.kubernetes.io", "managed-by")) => value == "Helm",
+                _ => [RELEASE_NAME, RELEASE_NAMESPACE].contains(&key.as_str()),
+            };
+            !is_mark || wanted["metadata"][section].get(key).is_some()
+        });
+    }
+}
+
 /// A tool that may still be managing a live object.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Steward {

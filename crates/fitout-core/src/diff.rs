@@ -4,9 +4,9 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use crate::fields::write_field;
-use crate::marks;
 use crate::object::GroupKind;
 use crate::redact::{MASK, Redactor, is_secret};
+use crate::{adoption, marks};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Change {
@@ -21,6 +21,7 @@ pub struct Change {
 
 /// What changes from `before`, which is null for a new object, to `after`.
 pub fn changes(kind: &GroupKind, mut before: Value, mut after: Value, redactor: &Redactor) -> Vec<Change> {
+    adoption::drop_ownership_marks(&mut before, &after);
     for object in [&mut before, &mut after] {
         strip_bookkeeping(object);
     }
