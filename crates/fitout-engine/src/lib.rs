@@ -23,6 +23,7 @@ mod status;
 mod work;
 mod worker;
 
+pub use adopt::{create_secrets, helm_releases};
 pub use apply::{ApplyOptions, apply, plan, rollback};
 pub use cluster::{Access, ClusterError, Untrusted, kubeconfig, server_of};
 pub use delete::{DeleteOptions, Manner, Selection, delete, disown, plan_deletion};

@@ -33,6 +33,7 @@ pub(crate) struct App {
     pub toolbox: Arc<Toolbox>,
     pub display: Display,
     pub workshop: Arc<Workshop>,
+    tools: Tools,
     events: Events,
     cluster: ClusterOptions,
     stop: CancellationToken,
@@ -44,7 +45,8 @@ pub(crate) struct Connection {
     _sandboxes: Vec<Sandbox>,
 }
 
-struct Renderers {
+#[derive(Clone)]
+struct Tools {
     toolbox: Arc<Toolbox>,
     display: Display,
     offline: bool,
@@ -58,23 +60,24 @@ pub(crate) fn tool_for(program: Program) -> Tool {
     }
 }
 
-impl Programs for Renderers {
-    fn locate(&self, program: Program) -> BoxFuture<'_, Result<PathBuf, Diagnostic>> {
-        let tool = tool_for(program);
-        async move {
-            if self.offline {
-                let missing =
-                    || Diagnostic::new(format!("{tool} is not installed, and --offline forbids downloading it"));
-                return self
-                    .toolbox
-                    .installed(tool)
-                    .ok_or_else(|| missing().hint("put it on the PATH, or run `fitout pull`"));
-            }
-            self.toolbox.locate(tool, &self.display.downloads()).await.map_err(|error| {
-                Diagnostic::new(format!("{:#}", anyhow::Error::from(error))).hint(format!("put {tool} on the PATH"))
-            })
+impl Tools {
+    async fn find(&self, tool: Tool) -> Result<PathBuf, Diagnostic> {
+        if self.offline {
+            let missing = || Diagnostic::new(format!("{tool} is not installed, and --offline forbids downloading it"));
+            return self
+                .toolbox
+                .installed(tool)
+                .ok_or_else(|| missing().hint("put it on the PATH, or run `fitout pull`"));
         }
-        .boxed()
+        self.toolbox.locate(tool, &self.display.downloads()).await.map_err(|error| {
+            Diagnostic::new(format!("{:#}", anyhow::Error::from(error))).hint(format!("put {tool} on the PATH"))
+        })
+    }
+}
+
+impl Programs for Tools {
+    fn locate(&self, program: Program) -> BoxFuture<'_, Result<PathBuf, Diagnostic>> {
+        self.find(tool_for(program)).boxed()
     }
 }
 
@@ -85,12 +88,13 @@ impl App {
         let events = Events::new(move |event| sink.show(event));
         let fetcher = Fetcher::new(toolbox.cache_dir().join("sources"), Logins::from_env());
         let fetcher = if offline { fetcher.offline() } else { fetcher };
-        let workshop = Workshop::new(
-            fetcher,
-            Renderers { toolbox: toolbox.clone(), display: display.clone(), offline },
-            events.clone(),
-        );
-        Ok(Self { toolbox, display, workshop, events, cluster, stop })
+        let tools = Tools { toolbox: toolbox.clone(), display: display.clone(), offline };
+        let workshop = Workshop::new(fetcher, tools.clone(), events.clone());
+        Ok(Self { toolbox, display, workshop, tools, events, cluster, stop })
+    }
+
+    pub(crate) async fn tool(&self, tool: Tool) -> Result<PathBuf, Error> {
+        self.tools.find(tool).await.map_err(|problem| Error::Unavailable(vec![problem]))
     }
 
     /// For work that holds no lock, and so can simply be dropped on Ctrl-C.

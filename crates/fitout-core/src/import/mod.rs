@@ -6,9 +6,13 @@
 pub mod ack;
 mod document;
 mod field;
+pub mod flux;
+pub mod helm;
+pub mod helmfile;
 pub mod konvoy;
 pub mod ocm;
 mod record;
+pub mod release;
 mod selector;
 mod text;
 mod tool;

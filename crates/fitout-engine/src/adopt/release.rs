@@ -11,10 +11,10 @@ use fitout_core::bundle::Bundle;
 use fitout_core::claims::inventory_of;
 use fitout_core::diagnostic::Diagnostic;
 use fitout_core::graph::Profile;
+use fitout_core::import::helm::Revision;
 use fitout_core::json::Lenient;
 use fitout_core::record::{Rendering, Snapshot, State};
 use fitout_core::{limits, manifest};
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::cluster::{Call, ClusterError, Query, View, call, found, permitted};
@@ -29,25 +29,7 @@ pub(crate) struct Release {
     pub state: State,
 }
 
-#[derive(Deserialize)]
-struct Stored {
-    #[serde(default)]
-    manifest: String,
-    hooks: Option<Vec<StoredHook>>,
-    chart: StoredChart,
-}
-
-#[derive(Deserialize)]
-struct StoredHook {
-    manifest: String,
-}
-
-#[derive(Deserialize)]
-struct StoredChart {
-    metadata: Value,
-}
-
-fn secrets(namespace: &str) -> String {
+pub(super) fn secrets(namespace: &str) -> String {
     format!("{}/secrets", call::member("/api/v1/namespaces", namespace))
 }
 
@@ -57,8 +39,23 @@ pub(super) async fn records(session: &Session, release: &str, namespace: &str) -
         Query::new(secrets(namespace), View::Metadata).labels("owner=helm").list(&session.home.cluster).await?;
     let own = listing.iter().filter(|record| record.identity().labels.get("name").is_some_and(|name| name == release));
     let mut records: Vec<_> = own.map(|record| record.value()["metadata"].take()).collect();
-    records.sort_by_key(|record| record["labels"]["version"].text().parse::<u64>().ok());
+    sort(&mut records);
     Ok(records)
+}
+
+pub(super) fn sort(records: &mut [Value]) {
+    records.sort_by_key(|record| record["labels"]["version"].text().parse::<u64>().ok());
+}
+
+pub(super) fn deployed(records: &[Value]) -> Option<&Value> {
+    records.iter().rfind(|record| record["labels"]["status"] == "deployed")
+}
+
+/// What the record with this metadata holds, if it can be read.
+pub(super) async fn revision(session: &Session, record: &Value) -> Result<Option<Revision>, ClusterError> {
+    let path = call::member(&secrets(record["namespace"].text()), record["name"].text());
+    let secret: Value = session.home.cluster.json(Call::get(path)).await?;
+    Ok(decode(secret["data"]["release"].text()))
 }
 
 impl Release {
@@ -79,15 +76,10 @@ impl Release {
             _ => {}
         }
         let mut read = Vec::new();
-        let deployed = records.iter().rfind(|record| record["labels"]["status"] == "deployed").unwrap_or(latest);
+        let deployed = deployed(&records).unwrap_or(latest);
         // A failed upgrade may have left objects that the deployed revision does not know.
         for record in [deployed].into_iter().chain((deployed != latest).then_some(latest)) {
-            let secret = session
-                .home
-                .cluster
-                .json::<Value>(Call::get(call::member(&secrets(namespace), record["name"].text())))
-                .await?;
-            let stored = decode(secret["data"]["release"].text()).ok_or_else(|| refuse("its record cannot be read"))?;
+            let stored = revision(session, record).await?.ok_or_else(|| refuse("its record cannot be read"))?;
             read.push(Self::of(addon, stored, apis).map_err(Error::Invalid)?);
         }
         Ok(read.into_iter().reduce(|mut deployed, failed| {
@@ -108,10 +100,8 @@ impl Release {
             .and_then(|it| it.namespace.clone()))
     }
 
-    fn of(addon: &Addon, stored: Stored, apis: &Apis) -> Result<Self, Vec<Diagnostic>> {
-        let hooks = stored.hooks.into_iter().flatten().map(|hook| hook.manifest);
-        let text = std::iter::once(stored.manifest).chain(hooks).collect::<Vec<_>>().join("\n---\n");
-        let placed = manifest::read(&format!("Helm release {}", addon.release_name()), text.as_bytes())?;
+    fn of(addon: &Addon, stored: Revision, apis: &Apis) -> Result<Self, Vec<Diagnostic>> {
+        let placed = manifest::read(&format!("Helm release {}", addon.release_name()), stored.text().as_bytes())?;
         let profile =
             Profile { version: stored.chart.metadata["version"].text().parse().ok(), ..Profile::new(addon, None) };
         let mut inventory = inventory_of(&Bundle::lenient(addon, &placed, apis));
@@ -131,7 +121,7 @@ impl Release {
 }
 
 /// Helm encodes a gzipped release in base64, and the Secret encodes that again.
-fn decode(data: &str) -> Option<Stored> {
+fn decode(data: &str) -> Option<Revision> {
     let packed = STANDARD.decode(STANDARD.decode(data).ok()?).ok()?;
     let mut json = Vec::new();
     flate2::read::GzDecoder::new(&packed[..]).take(4 * limits::FILE_BYTES as u64).read_to_end(&mut json).ok()?;

@@ -1,7 +1,11 @@
 //! `import`: one file a tool, and here what becomes of the result.
 
 mod files;
+mod flux;
+mod helm;
+mod helmfile;
 mod konvoy;
+mod releases;
 
 use std::path::{Path, PathBuf};
 
@@ -36,15 +40,24 @@ enum Tool {
     Ack(files::Paths),
     /// Open Cluster Management's clusters, add-ons, templates, configs and placements
     Ocm(files::Paths),
+    /// A helmfile's releases, as the real Helmfile evaluates them
+    Helmfile(helmfile::Helmfile),
+    /// Flux's HelmReleases and Kustomizations, with their sources
+    Flux(flux::Flux),
+    /// The Helm releases on a cluster, with their values
+    Helm(helm::Helm),
 }
 
 impl Tool {
     /// `out` is the folder that the documents' paths will be relative to, if it is not the current one.
-    async fn import(self, _app: &App, _out: Option<&Path>) -> anyhow::Result<Imported> {
+    async fn import(self, app: &App, out: Option<&Path>) -> anyhow::Result<Imported> {
         match self {
             Self::Konvoy(command) => Ok(command.import()?),
             Self::Ack(paths) => Ok(ack::import(&paths.read()?).map_err(Error::Invalid)?),
             Self::Ocm(paths) => Ok(ocm::import(&paths.read()?).map_err(Error::Invalid)?),
+            Self::Helmfile(command) => command.import(app, out).await,
+            Self::Flux(command) => command.import(app, out).await,
+            Self::Helm(command) => command.import(app, out).await,
         }
     }
 }
