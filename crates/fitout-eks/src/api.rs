@@ -134,7 +134,7 @@ impl Eks for Api {
         })
     }
 
-    fn create<'a>(&'a self, wanted: &'a Wanted, mode: Mode, token: &'a str) -> Answer<'a, ()> {
+    fn create<'a>(&'a self, wanted: &'a Wanted, mode: Mode, token: &'a str) -> Answer<'a, Option<String>> {
         Box::pin(async move {
             let namespace = |name: &String| AddonNamespaceConfigRequest::builder().namespace(name).build();
             let call = self.client().await?.create_addon().cluster_name(&self.location.cluster);
@@ -148,17 +148,19 @@ impl Eks for Api {
                 .set_tags(convert::tags(&wanted.tags))
                 .resolve_conflicts(convert::mode(mode))
                 .client_request_token(token);
-            call.send().await.map(drop).map_err(of_call("CreateAddon"))
+            call.send().await.map(|answer| answer.addon?.addon_arn).map_err(of_call("CreateAddon"))
         })
     }
 
-    fn update<'a>(&'a self, wanted: &'a Wanted, mode: Mode, token: &'a str) -> Answer<'a, String> {
+    fn update<'a>(&'a self, wanted: &'a Wanted, live: &'a Live, mode: Mode, token: &'a str) -> Answer<'a, String> {
         Box::pin(async move {
+            // Some versions take no configuration at all.
+            let has_values = !wanted.values.is_empty() || !live.has_values(&wanted.values);
             let call = self.client().await?.update_addon().cluster_name(&self.location.cluster);
             let call = call
                 .addon_name(&wanted.name)
                 .addon_version(wanted.version.to_string())
-                .configuration_values(wanted.values_text())
+                .set_configuration_values(has_values.then(|| wanted.values_text()))
                 .set_service_account_role_arn(wanted.role.clone())
                 .set_pod_identity_associations(convert::associations(wanted)?)
                 .resolve_conflicts(convert::mode(mode))

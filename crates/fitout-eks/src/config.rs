@@ -14,7 +14,7 @@ use aws_smithy_http_client::proxy::ProxyConfig;
 use aws_smithy_http_client::tls::Provider;
 use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
 use aws_smithy_http_client::{Builder, Connector};
-use fitout_core::addon::is_dns_label;
+use fitout_core::eks::is_region;
 use fitout_core::eks::{EksError, Fault, Location};
 use fitout_engine::{Aws, Eks, Identity, Key};
 use tokio::sync::OnceCell;
@@ -45,8 +45,7 @@ impl Sdk {
             Some(region) => Some(Region::new(region.clone())),
             None => configured_region(&http).await,
         };
-        // It becomes part of a host name.
-        let region = region.filter(|region| is_dns_label(region.as_ref())).ok_or_else(|| {
+        let region = region.filter(|region| is_region(region.as_ref())).ok_or_else(|| {
             let message = format!("the region of {} is not known: name it, or set AWS_REGION", location.cluster);
             EksError::new(Fault::Misplaced, message)
         })?;

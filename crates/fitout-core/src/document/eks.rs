@@ -61,10 +61,10 @@ fn pod_identity(field: &Field) -> Option<PodIdentity> {
 }
 
 pub(super) fn cluster(field: &Field) -> Option<EksCluster> {
-    let is_region = |text: &str| text.contains('-') && crate::addon::is_dns_label(text);
     record(field, "{name: prod, region: eu-west-1}", |fields| {
         Some(EksCluster {
-            region: fields.optional("region", |field| checked(field, is_region, "write it like `eu-west-1`")),
+            region: fields
+                .optional("region", |field| checked(field, crate::eks::is_region, "write it like `eu-west-1`")),
             role_arn: fields.optional("roleARN", parsed),
             credentials_secret_ref: fields.optional("credentialsSecretRef", |field| {
                 record(field, "{name: aws-keys}", |fields| {

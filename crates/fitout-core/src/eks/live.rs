@@ -34,7 +34,7 @@ impl Live {
     }
 
     /// Whatever the format, spacing and key order. Read as YAML, a few JSON texts mean something else.
-    pub(super) fn has_values(&self, values: &Map<String, Value>) -> bool {
+    pub fn has_values(&self, values: &Map<String, Value>) -> bool {
         self.data().as_object() == Some(values)
             || serde_json::from_str::<Map<_, _>>(&self.values).is_ok_and(|json| json == *values)
     }
@@ -58,7 +58,8 @@ impl Live {
         match self.status {
             Status::Active => Vec::new(),
             status if self.issues.is_empty() || status.is_transient() => {
-                vec![explain(&Issue::new(IssueCode::ResourceNotReady, format!("it is {status} in EKS")))]
+                let cause = self.issues.first().map(|issue| format!(": {}", issue.message)).unwrap_or_default();
+                vec![explain(&Issue::new(IssueCode::ResourceNotReady, format!("it is {status} in EKS{cause}")))]
             }
             _ => self.issues.iter().map(explain).collect(),
         }

@@ -26,3 +26,17 @@ pub const USUAL_TIMEOUT: std::time::Duration = std::time::Duration::from_mins(10
 pub fn id(name: &str) -> ObjectId {
     ObjectId::new(GroupKind::new("eks.amazonaws.com", "EKSAddon"), None, name)
 }
+
+/// It becomes part of the host name that credentials are sent to, where `s3-eu-west-1` would lead to a bucket.
+pub fn is_region(text: &str) -> bool {
+    let is_word = |word: &&str| !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_lowercase());
+    match &text.split('-').collect::<Vec<_>>()[..] {
+        [area, names @ .., number] if (2..=4).contains(&area.len()) && (1..=3).contains(&names.len()) => {
+            is_word(area)
+                && names.iter().all(is_word)
+                && number.bytes().all(|it| it.is_ascii_digit())
+                && !number.is_empty()
+        }
+        _ => false,
+    }
+}

@@ -139,8 +139,14 @@ impl Assessment {
 
     /// Whether neither EKS nor the record needs a write.
     pub(crate) fn is_in_place(&self) -> bool {
-        let is_recorded = |live: &Live| self.recorded == Some(self.intended().found_as(live));
-        self.difference.is_none() && self.live.iter().any(|live| !live.has_failed() && is_recorded(live))
+        // Who asks is no change of the add-on.
+        let is_recorded = |live: &Live| {
+            let mut now = self.intended().found_as(live);
+            now.location.role = self.recorded.as_ref().and_then(|it| it.location.role.clone());
+            self.recorded == Some(now)
+        };
+        let is_leaving = |live: &Live| matches!(live.status, Status::Deleting | Status::DeleteFailed);
+        self.difference.is_none() && self.live.iter().any(|it| !it.has_failed() && !is_leaving(it) && is_recorded(it))
     }
 
     pub(crate) fn is_healthy(&self) -> bool {
@@ -155,6 +161,9 @@ impl Assessment {
             }
             Some(_) if self.is_foreign() => (ObjectAction::Adopt, None),
             Some(live) if live.has_failed() => (ObjectAction::Update, Some("it has failed, and is tried again")),
+            Some(live) if live.status == Status::DeleteFailed => {
+                (ObjectAction::Update, Some("its deletion has failed"))
+            }
             Some(_) if self.difference.is_none() => return None,
             Some(_) => (ObjectAction::Update, None),
         };

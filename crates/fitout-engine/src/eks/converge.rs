@@ -1,7 +1,9 @@
 //! Bringing an add-on in EKS to what is wanted. Each step follows from what EKS says now, so a run can
 //! begin wherever the last one stopped.
 
-use fitout_core::eks::{Difference, Fault, Live, PodRoles, Step};
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use fitout_core::eks::{Difference, Fault, Live, Managed, PodRoles, Step};
 use fitout_core::issue::{Issue, IssueCode};
 use fitout_core::record::Status;
 
@@ -18,6 +20,8 @@ struct Convergence<'a> {
     /// Whether EKS has taken this run's settings.
     has_sent: bool,
     creations: u32,
+    /// What EKS said was in the way of the last creation.
+    obstacle: Option<Issue>,
 }
 
 impl Assessment {
@@ -26,7 +30,9 @@ impl Assessment {
             return Err(Issue::about(role, IssueCode::DependencyNotReady, "it has no ARN yet").into());
         }
         let caller = Caller { worker, id: self.id() };
-        Convergence { goal: self, api: &*self.eks.api, caller, ledger, has_sent: false, creations: 0 }.run().await
+        Convergence { goal: self, api: &*self.eks.api, caller, ledger, has_sent: false, creations: 0, obstacle: None }
+            .run()
+            .await
     }
 }
 
@@ -61,18 +67,31 @@ impl Convergence<'_> {
         self.creations += 1;
         if self.creations > ATTEMPTS {
             let issue = Issue::about(&self.caller.id, IssueCode::InternalFailure, "it is gone each time it is created");
-            return Err(issue.hint("look in CloudTrail for who deletes it".to_owned()).into());
+            let issue = issue.hint("look in CloudTrail for who deletes it".to_owned());
+            return Err(self.obstacle.take().unwrap_or(issue).into());
         }
         // For a token that it has seen, EKS repeats its answer and creates nothing.
-        let token = goal.token.clone().filter(|_| self.ledger.state.eks.is_none()).unwrap_or_else(fresh_token);
+        let given = goal.token.clone().filter(|_| self.ledger.state.eks.is_none());
+        let (token, attempts) = (given.clone().unwrap_or_else(fresh_token), AtomicU32::new(0));
         self.ledger.state.eks = Some(goal.intended());
         self.ledger.save().await?;
-        match self.caller.send(|| api.create(&goal.wanted, goal.modes.on_create, &token)).await? {
-            Ok(()) => self.has_sent = true,
+        let create = || {
+            attempts.fetch_add(1, Ordering::Relaxed);
+            api.create(&goal.wanted, goal.modes.on_create, &token)
+        };
+        match self.caller.send(create).await? {
+            Ok(arn) => {
+                (self.has_sent, self.obstacle) = (true, None);
+                self.ledger.state.eks = Some(Managed { arn, ..goal.intended() });
+                self.ledger.save().await?;
+            }
             // By an attempt whose answer was lost, or by somebody else. The next look tells which.
-            Err(error) if error.fault == Fault::InUse => {}
+            Err(error) if error.fault == Fault::InUse => self.obstacle = Some(error.issue()),
+            // The user's token may have served another request.
+            Err(error) if error.fault == Fault::Rejected && given.is_some() => return Ok(()),
             Err(error) => {
-                self.ledger.state.eks.take_if(|_| error.fault != Fault::Garbled);
+                let may_have_landed = error.fault == Fault::Garbled || attempts.into_inner() > 1;
+                self.ledger.state.eks.take_if(|_| !may_have_landed);
                 return Err(error.into());
             }
         }
@@ -133,8 +152,13 @@ impl Convergence<'_> {
         let (goal, api, token) = (self.goal, self.api, fresh_token());
         let never_ran = live.status == Status::CreateFailed;
         let mode = if never_ran { goal.modes.on_create } else { goal.modes.on_update };
-        let id = match self.caller.send(|| api.update(&goal.wanted, mode, &token)).await? {
+        let id = match self.caller.send(|| api.update(&goal.wanted, live, mode, &token)).await? {
             Ok(id) => id,
+            // They would outlast it, and EKS lets no add-on take over an association.
+            Err(error) if never_ran && error.fault == Fault::Untimely && !live.associations.is_empty() => {
+                let hint = "delete the add-on, which ends its pod identity associations too, and apply again";
+                return Err(error.issue().hint(hint.to_owned()).into());
+            }
             // What it was to take over must go on running, so only EKS's own entry is removed.
             Err(error) if never_ran && error.fault == Fault::Untimely && self.creations == 0 => {
                 self.caller.worker.note(format!("{} is created anew, as EKS does not update it", self.caller.id));
@@ -148,7 +172,8 @@ impl Convergence<'_> {
         };
         self.has_sent = true;
         self.caller.worker.tally().updated = 1;
-        let (updating, mut pauses) = (Live { status: Status::Updating, ..live.clone() }, Pauses::default());
+        let (updating, mut pauses) =
+            (Live { status: Status::Updating, issues: Vec::new(), ..live.clone() }, Pauses::default());
         loop {
             self.wait_for(updating.trouble());
             pauses.pause().await;

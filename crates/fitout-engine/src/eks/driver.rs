@@ -44,9 +44,10 @@ pub trait Eks: Debug + Send + Sync {
     fn schema<'a>(&'a self, name: &'a str, version: &'a Version) -> Answer<'a, Option<Map<String, Value>>>;
     fn addon<'a>(&'a self, name: &'a str) -> Answer<'a, Option<Live>>;
     fn pod_roles<'a>(&'a self, live: &'a Live) -> Answer<'a, PodRoles>;
-    fn create<'a>(&'a self, wanted: &'a Wanted, mode: Mode, token: &'a str) -> Answer<'a, ()>;
+    /// Returns its ARN.
+    fn create<'a>(&'a self, wanted: &'a Wanted, mode: Mode, token: &'a str) -> Answer<'a, Option<String>>;
     /// Returns the update's ID.
-    fn update<'a>(&'a self, wanted: &'a Wanted, mode: Mode, token: &'a str) -> Answer<'a, String>;
+    fn update<'a>(&'a self, wanted: &'a Wanted, live: &'a Live, mode: Mode, token: &'a str) -> Answer<'a, String>;
     fn update_state<'a>(&'a self, name: &'a str, id: &'a str) -> Answer<'a, UpdateState>;
     /// With `preserve`, what it installed goes on running. One that is gone already is no error.
     fn delete<'a>(&'a self, name: &'a str, preserve: bool) -> Answer<'a, ()>;

@@ -19,6 +19,13 @@ pub(crate) async fn remove(worker: &Worker, managed: &Managed, preserve: bool) -
         worker.obstruct(&caller.id, live.trouble().into_iter().next());
         match live.status {
             Status::DeleteFailed if has_sent => return Err(Failure(live.trouble())),
+            Status::Deleting if preserve && !has_sent => {
+                worker.note(format!(
+                    "{} was being deleted already, and its objects stay only if that preserves them",
+                    caller.id
+                ));
+                has_sent = true;
+            }
             Status::Deleting => {}
             _ if has_sent => {}
             _ => match caller.send(|| api.delete(&managed.name, preserve)).await? {

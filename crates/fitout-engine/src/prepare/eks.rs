@@ -116,12 +116,18 @@ impl Site<'_> {
         let aimed_at = aimed_at
             .filter(|_| if is_unfinished { live.is_some() && source.version.is_some() } else { live.is_none() });
         let version = match eks::kept(source, aimed_at.or(live.as_ref().map(|it| &it.version)), keeping) {
-            Some(version) => version.clone(),
-            None => {
+            Some(version) if live.is_some() => version.clone(),
+            kept => {
                 let kubernetes = &self.target.kubernetes.version;
                 let kubernetes = format!("{}.{}", kubernetes.major(), kubernetes.minor());
                 let listings = api.listings(Some(&source.name), &kubernetes).await.map_err(Obstacle::Call)?;
-                eks::choose(source, &listings, &kubernetes).map_err(Obstacle::Input)?
+                // The cluster may have outgrown it since.
+                let is_offered =
+                    |kept: &&Version| listings.iter().flat_map(|it| &it.versions).any(|it| it.version == **kept);
+                match kept.filter(is_offered) {
+                    Some(version) => version.clone(),
+                    None => eks::choose(source, &listings, &kubernetes).map_err(Obstacle::Input)?,
+                }
             }
         };
         let schema = api.schema(&source.name, &version).await.map_err(Obstacle::Call)?;

@@ -63,3 +63,35 @@ fn what_was_changed_or_deleted_in_eks_is_shown_and_put_back() {
     let status = site.status();
     assert!(status["version"] == OLD && status["revision"] == 1 && status["issues"][0].is_null(), "{status}");
 }
+
+#[test]
+fn an_add_on_is_known_by_its_arn_however_eks_echoes_it_and_whoever_asks() {
+    let site = Site::new();
+    site.eks.service().world.reformats_values = true;
+    assert_eq!(site.cni("", "values: {replicas: 2}").apply(), ["CreateAddon"]);
+    assert_eq!(site.apply(), NOTHING);
+    site.fitout(&format!("{PLAN} --eks-cluster prod --eks-role {}", crate::site::role("reader"))).ok();
+    site.eks.edit("vpc-cni", "status", "DELETE_FAILED");
+    site.fitout(PLAN).exits(3).says("its deletion has failed");
+}
+
+#[test]
+fn what_eks_might_not_take_is_not_sent() {
+    let site = Site::new();
+    site.cni(OLD, "").apply();
+    site.cni(NEWEST, "").apply();
+    assert!(site.eks.requests("UpdateAddon")[0].get("configurationValues").is_none());
+    site.fitout("delete cni --yes").ok();
+
+    site.eks.service().world.refuses_to_update_failures = true;
+    site.eks.service().world.next_ending = Some(("CREATE_FAILED", "ConfigurationConflict"));
+    let identity =
+        format!("podIdentityAssociations: [{{serviceAccount: aws-node, roleARN: '{}'}}]", crate::site::role("cni"));
+    site.cni("", &identity).fitout(APPLY).exits(1);
+    let again = || site.fitout(APPLY).exits(1).says("delete the add-on");
+    assert_eq!(site.eks.mutations_during(again), ["UpdateAddon"]);
+    site.cluster_spec("eks: {name: prod, region: s3-eu-west-1}")
+        .fitout(APPLY)
+        .exits(2)
+        .says("write it like `eu-west-1`");
+}

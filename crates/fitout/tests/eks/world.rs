@@ -27,6 +27,7 @@ pub(crate) struct World {
     pub refuses_to_update_failures: bool,
     /// Nor is whether a token is honoured for add-ons.
     pub forgets_tokens: bool,
+    pub reformats_values: bool,
     associations: BTreeMap<String, Value>,
     updates: BTreeMap<String, Value>,
     /// For each add-on that is changing: whether it has been looked at, and the update's ID and request.
@@ -110,6 +111,9 @@ impl World {
         addon["serviceAccountRoleArn"] = request["serviceAccountRoleArn"].clone();
         for field in ["addonVersion", "configurationValues"].into_iter().filter(|field| request.get(field).is_some()) {
             addon[field] = request[field].clone();
+        }
+        if let Some(values) = addon["configurationValues"].as_str().filter(|_| self.reformats_values) {
+            addon["configurationValues"] = format!("{:#}", serde_json::from_str::<Value>(values).unwrap()).into();
         }
         if let Some(wanted) = request["podIdentityAssociations"].as_array() {
             let mut arns = Vec::new();

@@ -60,6 +60,8 @@ pub(super) struct Task {
     /// Whether the goal has been reached once, so that a failure now is of a repair.
     was_reached: bool,
     is_burdensome: bool,
+    /// Each attempt then changes something in AWS.
+    is_in_eks: bool,
     attempts: u32,
     retry_at: Option<Instant>,
     /// The damage that the last run set out to repair.
@@ -185,6 +187,7 @@ impl Task {
             CancellationToken::new(),
             seen.flatten().filter(|it| it.state.is_complete()).and_then(|it| it.damage.clone()),
         );
+        self.is_in_eks = seen.flatten().is_some_and(|it| it.state.eks.is_some());
         let is_recheck = self.recheck_at.take().is_some() && damage == self.handled;
         // Only damage that is new gets a second look.
         self.recheck_at = (!is_recheck && damage.is_some()).then_some(now);
@@ -216,7 +219,8 @@ impl Task {
                 let is_edit = self.was_reached
                     && self.handled.is_some()
                     && issues.iter().all(|it| it.code == IssueCode::ConfigurationConflict);
-                self.retry_at = if *is_final || is_edit { None } else { retry(5, 120) };
+                self.retry_at =
+                    if *is_final || is_edit { None } else { retry(5, if self.is_in_eks { 3600 } else { 120 }) };
             }
             Verdict::Waiting(..) => self.retry_at = retry(1, 30),
             Verdict::Interrupted(_) => self.retry_at = retry(1, 30),

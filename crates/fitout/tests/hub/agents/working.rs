@@ -122,7 +122,7 @@ fn a_rollout_treats_pulled_and_pushed_clusters_alike() {
         fleet.declare_web(&spec(&canary.name, "timeout: 2s"), number, BROKEN);
         let message = fleet.until_phase(WEB, "RolledBack")["rollout"]["message"].to_string();
         assert!(
-            message.contains(&format!("it failed on {}", canary.name)) && message.contains("ImagePullBackOff"),
+            message.contains(&format!("it failed on {}", canary.name)) && message.contains(": Deployment"),
             "{message}"
         );
         fleet.until("the canary is back", || revisions() == "11");
