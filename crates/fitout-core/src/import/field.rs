@@ -202,6 +202,12 @@ impl Field {
         self.sheet.log.notes.borrow_mut().push(self.diagnostic(what).hint(hint));
     }
 
+    /// As [`note`](Self::note), with a message that names it in its own way.
+    pub(super) fn note_as(&self, message: String, hint: &str) {
+        self.take();
+        self.sheet.log.notes.borrow_mut().push(Diagnostic::new(message).at(self.place()).hint(hint));
+    }
+
     /// Fails the import, with `what` after its path.
     pub fn error(&self, what: impl Display, hint: impl Into<String>) {
         self.sheet.log.errors.borrow_mut().push(self.diagnostic(what).hint(hint));

@@ -22,7 +22,7 @@ impl Names {
     }
 }
 
-fn label(text: &str, longest: usize) -> String {
+pub(super) fn label(text: &str, longest: usize) -> String {
     let fit = |c: char| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '-' };
     text.chars().map(fit).take(longest).collect::<String>().trim_matches('-').to_owned()
 }

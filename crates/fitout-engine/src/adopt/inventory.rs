@@ -59,7 +59,7 @@ pub async fn create_secrets(session: &Session, all: &[Withheld]) -> Result<(), E
             refuse(message, "its secret values are copied from there: check --context, or leave out --create-secrets");
             continue;
         };
-        let data = json!({"values.yaml": STANDARD.encode(withheld.values_file(&running.config.unwrap_or_default()))});
+        let data = json!({"values.yaml": STANDARD.encode(withheld.values_file(&running.values()))});
         match session.home.cluster.get(call::member(&secrets(namespace), secret)).await? {
             Some(live) if live["data"] == data => {}
             Some(_) => refuse(

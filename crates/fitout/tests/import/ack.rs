@@ -13,7 +13,7 @@ fn addon(metadata: &str, spec: &str) -> String {
 #[test]
 fn every_field_is_carried_over_and_passes_check() {
     let scene = given(ACK);
-    let ran = scene.fitout("import ack in.yaml -o json").ok().says("--cluster prod-eu").says("with 1 note.");
+    let ran = scene.fitout("import ack in.yaml -o json").ok().says("--cluster prod-eu").says("with 2 notes.");
     assert_eq!(ran.item("Addon", "network")["metadata"], json!({"name": "network", "labels": {"tier": "base"}}));
     assert_eq!(
         ran.spec("network"),
@@ -124,4 +124,15 @@ fn bad_fields_are_refused_at_their_place() {
             .says("must have one of `spec.clusterName`");
     }
     given(&addon("name: a", "clusterName: b")).fitout("import ack in.yaml").exits(2).says("has no `spec.name`");
+}
+
+#[test]
+fn an_add_on_that_gets_its_region_from_another_is_named() {
+    let vague = addon("name: cni", "name: vpc-cni, clusterName: main");
+    let placed =
+        addon("name: dns, annotations: {services.k8s.aws/region: eu-west-1}", "name: coredns, clusterName: main");
+    for text in [format!("{vague}{placed}"), format!("{placed}{vague}")] {
+        let ran = given(&text).fitout("import ack in.yaml").ok().omits("`dns` names no");
+        ran.says("Addon `cni` names no region, and is taken to be on the Cluster `main` in eu-west-1");
+    }
 }

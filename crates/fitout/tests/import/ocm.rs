@@ -228,3 +228,9 @@ fn bad_objects_are_refused_at_their_place() {
     given(&nameless).fitout("import ocm in.yaml").exits(2).says("has no `metadata.name`");
     given(&format!("{OCM}---\n{OCM}")).fitout("import ocm in.yaml").exits(2).says("repeats ManagedCluster `dev`");
 }
+
+#[test]
+fn an_installation_that_no_placement_selects_is_named() {
+    let text = OCM.to_owned() + &object("addon", "ManagedClusterAddOn", "name: probe, namespace: lab", "");
+    imported(&text).1.says("ManagedClusterAddOn `probe` is left out, since no placement of that add-on selects lab");
+}

@@ -206,3 +206,82 @@ fn bad_input_is_refused_with_its_place() {
     scene.write("in/kustomization.yaml", "resources: [absent.yaml]");
     scene.fresh("import flux in").exits(2).says("in: kustomize failed").says("absent.yaml");
 }
+
+#[test]
+fn an_objects_own_marks_are_carried_over_or_named() {
+    let mark = |name, mark| config_map(name, &format!("kustomize.toolkit.fluxcd.io/{mark}"), "");
+    let objects = [
+        mark("annotated", "prune: disabled"),
+        mark("labelled", "prune: Disabled").replace("annotations", "labels"),
+        mark("once", "ssa: IfNotPresent"),
+        mark("never", "ssa: Ignore"),
+        mark("paused", "reconcile: disabled"),
+    ];
+    let checks =
+        "path: raw\nhealthChecks: [{kind: ConfigMap, name: once}, {kind: Deployment, name: far, namespace: b}]";
+    let scene = Scene::offline();
+    scene.write("raw/all.yaml", &objects.join("---\n")).write("cluster/all.yaml", &kustomization("raw", checks));
+    let ran = scene.fresh("import flux cluster --out out").ok().omits("healthChecks.0");
+    ran.says("raw/all.yaml: `kustomize.toolkit.fluxcd.io/ssa: IfNotPresent` on the ConfigMap `once`")
+        .says("ssa: Ignore` on the ConfigMap `never`")
+        .says("reconcile: disabled` on the ConfigMap `paused`")
+        .says("`spec.healthChecks.1` is not carried over: the Deployment `far`");
+    assert_eq!(scene.fresh("render out").ok().stdout.matches("helm.sh/resource-policy: keep").count(), 2);
+}
+
+#[test]
+fn a_kustomization_of_releases_alone_loses_nothing_silently() {
+    let apps = "
+path: apps
+serviceAccountName: tenant
+deletionPolicy: Orphan
+commonMetadata: {labels: {team: a}}
+postBuild: {substitute: {zone: b}, substituteFrom: [{kind: Secret, name: private}]}";
+    let far = kustomization("far", "path: far\nkubeConfig: {secretRef: {name: other}}").replace("true", "false");
+    let values = "upgrade: {force: true}\nvalues: {notes: {'${domain}/x': a}, zones: {'${zone}': a}, '${top}': a}";
+    let scene = Scene::offline();
+    scene.write("cluster/all.yaml", &(kustomization("apps", apps) + &far + &shop("https://127.0.0.1:1/shop")));
+    scene.write("apps/web.yaml", &release("a/web", values)).write("far/db.yaml", &release("a/db", ""));
+    let ran = scene.fresh("import flux cluster -o json").ok();
+    assert_eq!([&ran.spec("db")["enabled"], &ran.spec("web")["enabled"]], [&json!(false), &json!(null)]);
+    assert_eq!(ran.spec("web")["values"], json!({"zones": {"b": "a"}}));
+    let lost = ["serviceAccountName", "deletionPolicy", "commonMetadata", "prune", "upgrade.force"];
+    lost.iter()
+        .fold(ran, |ran, key| ran.says(&format!("`spec.{key}` is not carried over")))
+        .says("Kustomization flux-system/far names another cluster, so the add-on `db` is disabled")
+        .says("are not written: `notes`")
+        .says("the key `${top}` of its values")
+        .omits("outside its values");
+}
+
+#[test]
+fn a_live_objects_credentials_are_not_written() {
+    let spec = r#"
+values:
+  DB_PASS: LIVE1
+  smtp: {pwd: LIVE2}
+  authKey: LIVE3
+  secrets: {DB: LIVE4}
+  secret: {name: own, stringData: {k: LIVE5}}
+  args: [--password=LIVE6]
+  command: [run, --token, LIVE7]
+  config: "user: a\npassword: LIVE8\n"
+  passwordSecret: name-only
+  bypass: all
+  flags: ['--password=$(WORD)', --token-file=/token]
+postRenderers:
+  - kustomize:
+      patches:
+        - {target: {kind: Pod}, patch: '- {op: add, path: /env/-, value: {name: DB_PASSWORD, value: LIVE9}}'}
+        - {target: {kind: Secret}, patch: '- {op: add, path: /data/a, value: LIVE10}'}
+        - {target: {kind: Pod}, patch: '- {op: add, path: /spec/priority, value: 3}'}"#;
+    let live = release("a/web", spec).replace("{name: web,", "{uid: a1, name: web,");
+    let scene = Scene::offline();
+    scene.write("live.yaml", &(shop("https://127.0.0.1:1/shop") + &live));
+    let ran = scene.fresh("import flux live.yaml -o json").ok().omits("LIVE");
+    let flags = ["--password=$(WORD)", "--token-file=/token"];
+    let kept = json!({"secret": {"name": "own"}, "passwordSecret": "name-only", "bypass": "all", "flags": flags});
+    assert_eq!(ran.spec("web")["values"], kept);
+    assert_eq!(ran.spec("web")["patches"].as_array().unwrap().len(), 1);
+    ran.says("`spec.postRenderers.0.kustomize.patches.0` holds a secret");
+}

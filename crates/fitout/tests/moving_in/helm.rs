@@ -96,3 +96,15 @@ fn the_catalog_supplies_a_repository_and_a_missing_one_is_named() {
     scene.fresh("import helm --repo a=s3://bucket").exits(2).says("write it like");
     scene.fresh("import helm --repo a=nowhere").exits(2).says("nowhere: there is no such file or folder");
 }
+
+#[test]
+fn a_large_number_in_a_secret_keeps_its_digits() {
+    let scene = Scene::new();
+    let secret =
+        "apiVersion: v1\nkind: Secret\nmetadata: {name: web}\ndata:\n  pin: {{ toString .Values.pin | b64enc }}";
+    scene.local_chart("web", secret).helm_3("install web ./web --create-namespace --set pin=12345678");
+    scene.fresh("import helm -n $ID --repo web=web --create-secrets --out out").ok().says("holds `pin`");
+    assert!(!scene.read("out/web.yaml").contains("12345678"));
+    let plan = scene.fresh("plan out -o json").ok().json();
+    assert_eq!(plan["addons"][0]["steps"][0]["changes"], json!([]), "{plan:#}");
+}

@@ -184,3 +184,19 @@ fn bad_input_is_refused_with_its_place() {
     refused(&with_values("broken.yaml.gotmpl")).says("broken.yaml.gotmpl: helmfile failed").says("nothing");
     scene.fresh("import helmfile . -e staging").exits(2).says("check --environment");
 }
+
+#[test]
+fn a_map_that_a_later_layer_replaces_does_not_come_back() {
+    let scene = Scene::offline();
+    scene.local_chart("c", &config_map("c", "", "")).write("v.yaml", "{a: {x: 5}, b: 1}").write(
+        "helmfile.yaml",
+        "
+releases:
+  - {name: dropped, namespace: n, chart: ./c, values: [v.yaml, {a: null}, {a: {z: 1}}]}
+  - {name: merged, namespace: n, chart: ./c, values: [v.yaml, {a: {z: 1}}]}",
+    );
+    let ran = scene.fresh("import helmfile . -o json").ok();
+    let dropped = ran.spec("dropped");
+    assert_eq!([&dropped["valuesFiles"], &dropped["values"]], [&json!(null), &json!({"a": {"z": 1}, "b": 1})]);
+    assert_eq!(ran.spec("merged")["valuesFiles"], json!(["v.yaml"]));
+}

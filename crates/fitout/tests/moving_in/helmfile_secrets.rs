@@ -81,3 +81,27 @@ releases:
     .says("release `web`: patch 1 holds a secret")
     .says("release `maybe`: more than its values depends on a secret");
 }
+
+#[test]
+fn what_is_made_from_a_variable_is_left_out_and_a_command_is_named() {
+    let scene = Scene::offline();
+    scene.local_chart("c", &config_map("c", "", "")).write("word.txt", "rod").write(
+        "helmfile.yaml.gotmpl",
+        r#"releases:
+  - name: web
+    namespace: prod
+    chart: ./c
+    values:
+      - encoded: {{ env "DB_PASSWORD" | b64enc }}
+        short: {{ env "PW2" }}
+        password: {{ env "WORD" }}
+        token: {{ readFile "word.txt" }}
+        zone: {{ env "ZONE" }}
+        printed: {{ exec "cat" (list "word.txt") }}
+"#,
+    );
+    let variables = [("DB_PASSWORD", "correct-horse"), ("PW2", "prod"), ("WORD", "prod"), ("ZONE", "b")];
+    let ran = Ran::of(scene.command("import helmfile . -o json").envs(variables)).ok();
+    assert_eq!(ran.spec("web")["values"], json!({"zone": "b", "printed": "rod"}));
+    ran.says("`encoded`, `password`, `short`, `token`").says("helmfile.yaml.gotmpl:11: what `exec` printed");
+}

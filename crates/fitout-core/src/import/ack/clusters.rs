@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use serde_json::json;
 
 use super::{Context, EKS, PREFIX, Reference, annotation};
+use crate::diagnostic::Diagnostic;
 use crate::document::Kind;
 use crate::import::text::Names;
 use crate::import::{Document, Field, Record};
@@ -15,6 +16,8 @@ pub(super) struct Clusters {
     /// What is known of the place of each of the documents, and its index.
     known: HashMap<Identity, Vec<(Whereabouts, usize)>>,
     names: Names,
+    /// Each Addon, with its cluster and what it says of the place itself.
+    claims: Vec<(Record, Identity, usize, Whereabouts)>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -25,6 +28,7 @@ enum Identity {
     Reference(String, String),
 }
 
+#[derive(Clone)]
 struct Whereabouts {
     region: Option<String>,
     account: Option<String>,
@@ -70,12 +74,32 @@ fn referred(field: &Field, addon: &Record, context: &Context) -> Option<Identity
 }
 
 impl Clusters {
+    /// Names the Addons that got a region or an account from another, which may be on a cluster of the same name.
+    pub(super) fn notes(&self) -> Vec<Diagnostic> {
+        let note = |(addon, identity, index, own): &(Record, Identity, usize, Whereabouts)| {
+            let (known, _) = self.known.get(identity)?.iter().find(|(_, it)| it == index)?;
+            let (what, key, taken) = match (&known.region, &known.account) {
+                (Some(region), _) if own.region.is_none() => ("region", "region", region.as_str()),
+                (_, Some(_)) if own.account.is_none() => ("account", "owner-account-id", "another Addon's account"),
+                _ => return None,
+            };
+            let cluster = &self.documents.get(*index)?.name;
+            let message =
+                format!("{} names no {what}, and is taken to be on the Cluster `{cluster}` in {taken}", addon.title());
+            let hint = format!("if it is on another of that name, annotate it with `{PREFIX}{key}`, and import again");
+            Some(Diagnostic::new(message).at(addon.place()).hint(hint))
+        };
+        self.claims.iter().filter_map(note).collect()
+    }
+
     /// An add-on that says less of its cluster's place than another is taken to be in the same place.
     fn name(&mut self, identity: Identity, place: Whereabouts, addon: &Record) -> String {
         let fits = |a: &Option<String>, b: &Option<String>| a.is_none() || b.is_none() || a == b;
         let alike = self.known.entry(identity.clone()).or_default();
         let same =
             alike.iter_mut().find(|(it, _)| fits(&it.region, &place.region) && fits(&it.account, &place.account));
+        let claimed = same.as_ref().map_or(self.documents.len(), |(_, index)| *index);
+        self.claims.push((addon.clone(), identity.clone(), claimed, place.clone()));
         if let Some((known, index)) = same {
             self.documents[*index].set("eks.region", place.region.clone());
             known.region = known.region.take().or(place.region);

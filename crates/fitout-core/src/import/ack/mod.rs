@@ -30,6 +30,7 @@ pub fn import(files: &[File]) -> Outcome {
     for document in addons.into_iter().filter_map(|record| addon::read(record, &mut context)) {
         import.add(document);
     }
+    context.clusters.notes().into_iter().for_each(|note| import.note(note));
     context.clusters.documents.into_iter().for_each(|document| import.add(document));
     import.finish()
 }

@@ -2,12 +2,13 @@
 
 use serde_json::{Map, Value, json};
 
+use super::marks;
 use super::tree::{Object, Tree};
 use crate::addon::HealthRule;
 use crate::diagnostic::Diagnostic;
 use crate::document::Kind;
 use crate::fields::write_field;
-use crate::import::release::Names;
+use crate::import::release::{Names, holds_secret, looks_secret};
 use crate::import::{Document, Field};
 use crate::json::Lenient;
 
@@ -24,14 +25,23 @@ pub(super) fn extend(addon: &mut Document, key: &str, more: impl IntoIterator<It
 }
 
 /// The patches of a Kustomization or a post-renderer, in their present form and in the two older ones.
-pub(super) fn add_patches(addon: &mut Document, holder: &Field, is_kept: impl Fn(&Field) -> bool) {
+pub(super) fn add_patches(addon: &mut Document, object: &Object, holder: &Field, is_kept: impl Fn(&Field) -> bool) {
+    let mut add = |entry: &Field, patch: Value| {
+        if object.is_live() && holds_secret(&patch, &looks_secret) {
+            let hint = "put it in a SOPS file, and name that in `patches` by its `path`";
+            entry.note("holds a secret, and is not carried over", hint);
+        } else {
+            extend(addon, "patches", [patch]);
+        }
+    };
     for entry in holder.items_at("patches") {
-        let patch = is_kept(&entry).then(|| entry.value());
+        if is_kept(&entry) {
+            add(&entry, entry.value());
+        }
         entry.take();
-        extend(addon, "patches", patch);
     }
-    extend(addon, "patches", holder.items_at("patchesStrategicMerge").iter().map(|it| json!({"patch": it.value()})));
-    extend(addon, "patches", holder.items_at("patchesJson6902").iter().map(Field::value));
+    holder.items_at("patchesStrategicMerge").iter().for_each(|it| add(it, json!({"patch": it.value()})));
+    holder.items_at("patchesJson6902").iter().for_each(|it| add(it, it.value()));
 }
 
 /// Returns the DeploymentConfig that its `images` need.
@@ -45,6 +55,9 @@ pub(super) fn convert(tree: &Tree, object: &Object, addon: &mut Document) -> Opt
     }
     if let Some(metadata) = record.get("spec.commonMetadata") {
         extend(addon, "patches", [json!({"target": {"name": ".*"}, "patch": {"metadata": metadata.value()}})]);
+        if object.id.kind == super::KUSTOMIZATION {
+            extend(addon, "patches", marks::keeping(&metadata.value()));
+        }
     }
     addon.set("health", record.items_at("spec.healthCheckExprs").iter().filter_map(health).collect::<Vec<_>>());
     let ignored = ["spec.driftDetection.ignore", "spec.ignore"].iter().flat_map(|path| record.items_at(path));
@@ -53,8 +66,16 @@ pub(super) fn convert(tree: &Tree, object: &Object, addon: &mut Document) -> Opt
         suspend
             .note("is not carried over, since the move needs it", "if the add-on is to be left alone, remove its file");
     }
-    if let Some(cluster) = record.get("spec.kubeConfig") {
-        cluster.note("is not carried over", "the add-on is for another cluster: apply it with that one's --context");
+    record.get("spec.kubeConfig").iter().for_each(Field::take);
+    if let Some(sender) = tree.sent_away_by(object) {
+        addon.set("enabled", false);
+        let message = format!(
+            "the `kubeConfig` of the {} names another cluster, so the add-on `{}` is disabled",
+            sender.id, addon.name
+        );
+        let hint =
+            "move it to a folder for that cluster, remove `enabled: false`, and apply it with that one's --context";
+        tree.import.note(Diagnostic::new(message).at(record.place()).hint(hint));
     }
     let written = json!(addon.spec).to_string();
     let unknown = object.unknown.iter().map(String::as_str).chain([CIPHERTEXT]).filter(|it| written.contains(it));

@@ -6,12 +6,9 @@ use super::common::{CIPHERTEXT, add_patches};
 use super::tree::{Object, Tree};
 use crate::diagnostic::Diagnostic;
 use crate::digest::Digest;
-use crate::import::release::{Withheld, adopting, looks_secret, set_source, take_out};
+use crate::import::release::{LONGEST_RELEASE_NAME, Withheld, adopting, looks_secret, set_source, take_out};
 use crate::import::{Document, Field};
 use crate::json::Lenient;
-
-/// Helm's limit, to which Flux shortens a name.
-const LONGEST_NAME: usize = 53;
 
 pub(super) fn convert(tree: &Tree, object: &Object, name: &str) -> (Document, Option<Withheld>) {
     let (record, id) = (&object.record, &object.id);
@@ -36,28 +33,45 @@ pub(super) fn convert(tree: &Tree, object: &Object, name: &str) -> (Document, Op
     set_source(&tree.import, &mut addon, tree.chart(object));
     set_behaviour(record, &mut addon);
     for renderer in record.items_at("spec.postRenderers").iter().filter_map(|renderer| renderer.get("kustomize")) {
-        add_patches(&mut addon, &renderer, |_| true);
+        add_patches(&mut addon, object, &renderer, |_| true);
     }
     let mut values = record.get("spec.values").and_then(|values| values.values()).unwrap_or_default();
     let references = record.items_at("spec.valuesFrom");
     let references: Vec<_> =
         references.iter().map(|it| values_from(it, &id.namespace, namespace, &mut values)).collect();
     addon.set("valuesFrom", references);
-    // An object from a cluster has been decrypted, and its variables are filled in.
-    let is_live = !object.body["metadata"]["uid"].is_null();
+    let is_unknown = |text: &str| object.unknown.iter().any(|it| text.contains(it));
     let is_secret = |key: &str, text: &str| {
-        text.contains(CIPHERTEXT)
-            || object.unknown.iter().any(|it| text.contains(it))
-            || (is_live && looks_secret(key, text))
+        text.contains(CIPHERTEXT) || is_unknown(text) || (object.is_live() && looks_secret(key, text))
     };
-    let paths = take_out(&mut values, None, &is_secret).into_iter().map(|(path, _)| path).collect();
+    for key in values.keys().filter(|key| is_unknown(key)) {
+        let message =
+            format!("the key `{key}` of its values has a variable that only the cluster knows, and is left out");
+        note(message, "add it to `values` as `helm get values` shows it: --create-secrets cannot find it");
+    }
+    values.retain(|key, _| !is_unknown(key));
+    // A key with such a variable has another name in the running release, so the map around it goes whole.
+    let known = without_keys(&Value::Object(values.clone()), &is_unknown);
+    let paths = take_out(&mut values, known.as_object(), &is_secret).into_iter().map(|(path, _)| path).collect();
     addon.set("values", values);
     let withheld = Withheld::of(&mut addon, paths).map(|withheld| withheld.recorded_in(&storage));
     (addon, withheld)
 }
 
+fn without_keys(value: &Value, is_dropped: &dyn Fn(&str) -> bool) -> Value {
+    match value {
+        Value::Object(map) => {
+            let kept = map.iter().filter(|(key, _)| !is_dropped(key));
+            kept.map(|(key, value)| (key.clone(), without_keys(value, is_dropped))).collect()
+        }
+        Value::Array(items) => items.iter().map(|item| without_keys(item, is_dropped)).collect(),
+        other => other.clone(),
+    }
+}
+
+/// As Flux fits a name to Helm's limit.
 fn shortened(name: String) -> String {
-    match name.get(..40).filter(|_| name.len() > LONGEST_NAME) {
+    match name.get(..40).filter(|_| name.len() > LONGEST_RELEASE_NAME) {
         Some(start) => format!("{start}-{}", &Digest::of_bytes(name.as_bytes()).as_str()[..12]),
         None => name,
     }

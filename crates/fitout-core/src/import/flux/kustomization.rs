@@ -3,14 +3,27 @@
 use serde_json::{Value, json};
 
 use super::common::{add_patches, corrects_drift, extend};
-use super::tree::{Contents, Layout, Object, Tree};
+use super::tree::{Contents, Id, Layout, Object, Tree};
 use crate::diagnostic::Diagnostic;
 use crate::document::Kind;
 use crate::import::release::{Disk, Missing, is_enabled, set_source};
 use crate::import::{Document, Field};
+use crate::json::Lenient;
 
 /// Fitout always prunes, and waits for every object.
-const IMPLIED: [&str; 5] = ["spec.sourceRef", "spec.path", "spec.wait", "spec.healthChecks", "spec.prune"];
+const IMPLIED: [&str; 3] = ["spec.sourceRef", "spec.path", "spec.wait"];
+/// What has gone into the add-ons that were made of Flux's objects in its folder.
+const APPLIED: [&str; 9] = [
+    "sops",
+    "spec.components",
+    "spec.decryption",
+    "spec.dependsOn",
+    "spec.namePrefix",
+    "spec.nameSuffix",
+    "spec.patches",
+    "spec.postBuild",
+    "spec.targetNamespace",
+];
 
 pub(super) fn convert(tree: &Tree, object: &Object, name: &str, disk: &dyn Disk) -> Document {
     let (record, contents) = (&object.record, tree.contents.get(&object.id));
@@ -34,8 +47,9 @@ pub(super) fn convert(tree: &Tree, object: &Object, name: &str, disk: &dyn Disk)
     addon.set("onImmutableChange", replaces.then_some("Replace"));
     if let Some(spec) = record.get("spec") {
         // Those have gone into the add-ons that were made of its objects.
-        add_patches(&mut addon, &spec, |patch| contents.is_none() || !is_for_flux(patch));
+        add_patches(&mut addon, object, &spec, |patch| contents.is_none() || !is_for_flux(patch));
     }
+    extend(&mut addon, "patches", contents.iter().flat_map(|it| it.keeping.clone()));
     let without = |target| json!({"target": target, "patch": {"$patch": "delete"}});
     if contents.is_some_and(|it| it.has_flux_objects) {
         extend(&mut addon, "patches", [without(json!({"group": r".*\.fluxcd\.io"}))]);
@@ -43,6 +57,7 @@ pub(super) fn convert(tree: &Tree, object: &Object, name: &str, disk: &dyn Disk)
     if contents.is_some_and(|it| it.has_flux) {
         extend(&mut addon, "patches", [without(json!({"labelSelector": "app.kubernetes.io/part-of=flux"}))]);
     }
+    account_for_implied(object, contents);
     note_remains(record, contents);
     addon
 }
@@ -76,13 +91,32 @@ fn is_for_flux(patch: &Field) -> bool {
         || (patch.get("target").is_none() && patch.peek("patch").is_some_and(names_flux))
 }
 
-fn note_remains(record: &Field, contents: Option<&Contents>) {
+fn account_for_implied(object: &Object, contents: Option<&Contents>) {
+    let record = &object.record;
     IMPLIED.iter().filter_map(|path| record.get(path)).for_each(|field| field.take());
-    let note = |path, what, hint| record.get(path).iter().for_each(|field| field.note(what, hint));
-    if record.get("spec.prune").and_then(|flag| flag.boolean()) == Some(false) {
+    if let Some(prune) = record.get("spec.prune").filter(|flag| flag.boolean() == Some(false)) {
         let hint = "mark what must stay with `helm.sh/resource-policy: keep`";
-        note("spec.prune", "is not carried over: Fitout prunes what leaves an add-on", hint);
+        prune.note("is not carried over: Fitout prunes what leaves an add-on", hint);
     }
+    for check in record.items_at("spec.healthChecks") {
+        let reference = check.value();
+        let id = object.id.beside("", &reference);
+        let without_namespace = Id::new(&id.kind, "", &id.name);
+        let is_inside = contents.is_some_and(|it| it.all.contains(&id) || it.all.contains(&without_namespace));
+        // With `wait`, Flux passes over the list too.
+        if !is_inside && object.body["spec"]["wait"] != true {
+            let what = format!(
+                "is not carried over: the {} `{}` was not found in its folder",
+                id.kind,
+                reference["name"].text()
+            );
+            check.note(what, "Fitout waits for an add-on's own objects: name the add-on that has it in `requires`");
+        }
+    }
+}
+
+fn note_remains(record: &Field, contents: Option<&Contents>) {
+    let note = |path, what, hint| record.get(path).iter().for_each(|field| field.note(what, hint));
     note("spec.decryption", "is not carried over", "Fitout runs `sops`, with the keys that it finds on this machine");
     note("spec.components", "is not carried over", "name them in its kustomization.yaml");
     record.get("spec.postBuild").iter().for_each(Field::take);
@@ -95,10 +129,15 @@ fn note_remains(record: &Field, contents: Option<&Contents>) {
 
 /// Accounts for a Kustomization of Flux's objects alone, whose settings have been applied to those.
 pub(super) fn dissolve(tree: &Tree, object: &Object) {
-    if let Some(cluster) = object.record.get("spec.kubeConfig") {
+    let record = &object.record;
+    object.take_header();
+    account_for_implied(object, tree.contents.get(&object.id));
+    APPLIED.iter().filter_map(|path| record.get(path)).for_each(|field| field.take());
+    let flags = ["spec.force", "spec.suspend"].into_iter().filter(|path| record.peek(path) == Some("false"));
+    flags.filter_map(|path| record.get(path)).for_each(|flag| flag.take());
+    if let Some(cluster) = record.get("spec.kubeConfig") {
         cluster.note("is not carried over", "apply what is in it with that cluster's --context");
     }
-    object.record.take();
     let message = format!("{} holds only Flux's objects, and needs no add-on of its own", object.record.title());
     tree.import.note(Diagnostic::new(message).at(object.record.place()));
 }

@@ -6,6 +6,7 @@
 mod common;
 mod helm_release;
 mod kustomization;
+mod marks;
 mod order;
 mod sources;
 mod substitute;
@@ -32,7 +33,11 @@ impl Tree {
         for (object, name) in self.named() {
             let mut addon = if object.id.kind == HELM_RELEASE {
                 let (addon, secrets) = helm_release::convert(&self, object, &name);
-                withheld.extend(secrets);
+                match self.sent_away_by(object) {
+                    // Its running release is not on the cluster at hand.
+                    Some(_) => secrets.iter().for_each(|secrets| self.import.note(secrets.note())),
+                    None => withheld.extend(secrets),
+                }
                 addon
             } else {
                 kustomization::convert(&self, object, &name, disk)

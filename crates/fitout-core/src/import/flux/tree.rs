@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use serde_json::{Map, Value};
 
 use super::substitute::Variables;
-use super::{HELM_RELEASE, KUSTOMIZATION};
+use super::{HELM_RELEASE, KUSTOMIZATION, marks};
 use crate::diagnostic::{Diagnostic, Place};
 use crate::import::release::{Derived, Disk};
 use crate::import::{File, Import, Record, Tool};
@@ -67,6 +67,10 @@ pub(super) struct Contents {
     pub folder: PathBuf,
     pub layout: Layout,
     pub others: BTreeSet<Id>,
+    /// Those and Flux's.
+    pub all: BTreeSet<Id>,
+    /// The patches for what Flux is told not to prune.
+    pub keeping: Vec<Value>,
     pub has_flux_objects: bool,
     /// Whether it installs Flux's controllers.
     pub has_flux: bool,
@@ -201,6 +205,14 @@ impl Tree {
         self.contents.get(id).is_none_or(|contents| !contents.others.is_empty())
     }
 
+    /// The object itself, or the nearest Kustomization around it, that names another cluster.
+    pub(super) fn sent_away_by<'a>(&'a self, object: &'a Object) -> Option<&'a Object> {
+        let line =
+            std::iter::successors(Some(object), |it| self.objects.get(it.parent.as_ref()?).filter(|up| up.id != it.id));
+        // Kustomizations may apply each other.
+        line.take(self.objects.len()).find(|it| !it.body["spec"]["kubeConfig"].is_null())
+    }
+
     /// The next to build. One that has to be passed over needs no answer.
     pub fn next_build(&mut self) -> Option<Build> {
         loop {
@@ -240,14 +252,15 @@ impl Tree {
     pub fn add_built(&mut self, build: Build, built: Built, disk: &dyn Disk) {
         let Some(owner) = self.objects.get(&build.id) else { return };
         let variables = Variables::of(self, owner);
-        let (others, has_flux_objects, has_flux, has_variables) = Default::default();
+        let (others, all, keeping, has_flux_objects, has_flux, has_variables) = Default::default();
         let (folder, layout) = (built.folder.clone(), built.layout);
-        let mut contents = Contents { folder, layout, others, has_flux_objects, has_flux, has_variables };
+        let mut contents = Contents { folder, layout, others, all, keeping, has_flux_objects, has_flux, has_variables };
         for (written, body) in documents(&built.text) {
             let (text, unknown) = variables.substitute(written, &body);
             let file = origin(&body, &built, disk);
             let body = documents(&text).next().map_or(body, |(_, substituted)| substituted);
             let id = Id::of(&body);
+            contents.all.insert(id.clone());
             if is_fluxs(&body) {
                 contents.has_flux_objects = true;
                 for record in self.parse(text, &body, &file) {
@@ -263,6 +276,9 @@ impl Tree {
                 contents.has_flux = true;
             } else {
                 contents.has_variables |= text != written || !unknown.is_empty();
+                let keeping = marks::keeping(&body["metadata"]).filter(|patch| !contents.keeping.contains(patch));
+                contents.keeping.extend(keeping);
+                marks::notes(&id, &body["metadata"], &file).into_iter().for_each(|note| self.import.note(note));
                 contents.others.insert(id);
             }
         }
@@ -319,6 +335,11 @@ fn origin(body: &Value, built: &Built, disk: &dyn Disk) -> String {
 }
 
 impl Object {
+    /// One from a cluster has been decrypted, and its variables are filled in.
+    pub(super) fn is_live(&self) -> bool {
+        !self.body["metadata"]["uid"].is_null()
+    }
+
     /// Takes what names it, and the marks that tools have left on it.
     pub(super) fn take_header(&self) {
         drop((self.record.name(), self.record.text_at("metadata.namespace")));

@@ -50,6 +50,20 @@ impl Revision {
         let hooks = self.hooks.iter().flatten().map(|hook| hook.manifest.as_str());
         std::iter::once(self.manifest.as_str()).chain(hooks).collect::<Vec<_>>().join("\n---\n")
     }
+
+    /// The user's values, as a values file has to have them to render the same.
+    pub fn values(&self) -> Map<String, Value> {
+        self.values_for(&Rendered::of(self))
+    }
+
+    fn values_for(&self, rendered: &Rendered) -> Map<String, Value> {
+        let mut values = self.config.clone().unwrap_or_default();
+        // A schema may insist on a number.
+        if self.chart.schema.as_ref().is_none_or(String::is_empty) {
+            values.values_mut().for_each(|value| rendered.keep_digits(value));
+        }
+        values
+    }
 }
 
 pub struct Release {
@@ -160,7 +174,7 @@ fn set_values(
     rendered: &Rendered,
     creates_secrets: bool,
 ) -> Vec<Vec<String>> {
-    let mut values = revision.config.clone().unwrap_or_default();
+    let mut values = revision.values_for(rendered);
     let secrets = take_out(&mut values, None, &|key, text| rendered.is_secret(key, text));
     let (mut references, mut homeless) = (Vec::new(), Vec::new());
     for (path, value) in secrets {
@@ -175,10 +189,6 @@ fn set_values(
         let hint = "a new cluster has no such Secret: keep the value in a SOPS file, or use --create-secrets";
         import.note(Diagnostic::new(message).at(addon.origin.clone()).hint(hint));
         references.push(json!({"kind": "Secret", "name": secret, "key": key, "targetPath": target}));
-    }
-    // A schema may insist on a number.
-    if revision.chart.schema.as_ref().is_none_or(String::is_empty) {
-        values.values_mut().for_each(|value| rendered.keep_digits(value));
     }
     addon.set("valuesFrom", references);
     addon.set("values", values);

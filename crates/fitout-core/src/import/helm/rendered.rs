@@ -5,14 +5,12 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
 use super::Revision;
-use crate::import::release::looks_secret;
+use crate::import::release::{is_large_number, looks_secret};
 use crate::json::Lenient;
 use crate::yaml;
 
 /// Anything shorter turns up in a Secret by chance.
 const TELLING_LENGTH: usize = 8;
-/// From here on, Helm prints a number from a values file like `1e+06`.
-const FIRST_LARGE_NUMBER: u64 = 1_000_000;
 
 pub(super) struct Rendered {
     keys: Vec<SecretKey>,
@@ -100,14 +98,16 @@ impl Rendered {
         match value {
             Value::Object(map) => map.values_mut().for_each(|value| self.keep_digits(value)),
             Value::Array(items) => items.iter_mut().for_each(|item| self.keep_digits(item)),
-            Value::Number(number) if number.as_i64().is_some_and(|it| it.unsigned_abs() >= FIRST_LARGE_NUMBER) => {
+            number if is_large_number(number) => {
                 let digits = number.to_string();
+                let secrets: String = self.keys.iter().map(|it| Value::from(it.text.as_str()).to_string()).collect();
+                let shows = |text: &str| self.public.contains(text) || secrets.contains(text);
                 // As a field of its own, or through `toYaml` or `toJson`, it has to stay a number.
-                let is_number = [":", ": ", "- ", "[", ","].iter().any(|lead| {
-                    [",", "}", "]", "\\n"].iter().any(|end| self.public.contains(&format!("{lead}{digits}{end}")))
-                });
-                if !is_number && self.public.contains(&digits) {
-                    *value = digits.into();
+                let is_number = [":", ": ", "- ", "[", ","]
+                    .iter()
+                    .any(|lead| [",", "}", "]", "\\n"].iter().any(|end| shows(&format!("{lead}{digits}{end}"))));
+                if !is_number && (shows(&digits) || shows(&STANDARD.encode(&digits))) {
+                    *number = digits.into();
                 }
             }
             _ => {}

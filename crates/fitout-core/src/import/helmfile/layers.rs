@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::State;
 use crate::diagnostic::Diagnostic;
-use crate::import::release::Disk;
+use crate::import::release::{Disk, is_large_number};
 use crate::json::Lenient;
 use crate::sops::Encrypted;
 use crate::source::shown;
@@ -16,8 +16,6 @@ use crate::{values, yaml};
 
 /// Takes the place of a value that only Helmfile could decrypt. It reads as a reference, and so is withheld.
 const SEALED: &str = "ref+sealed://";
-/// From here on, Helm prints a number from a values file like `1e+06`.
-const FIRST_LARGE_NUMBER: u64 = 1_000_000;
 
 pub(super) struct Layers<'a> {
     state: &'a State,
@@ -25,6 +23,9 @@ pub(super) struct Layers<'a> {
     disk: &'a dyn Disk,
     /// Beneath `values`, as in an Addon.
     pub files: Vec<PathBuf>,
+    /// How many of those, from the first, are plain, and what they hold together.
+    leading: usize,
+    beneath: Map<String, Value>,
     pub values: Map<String, Value>,
     pub patches: Vec<Value>,
     /// The plain text of the files that were read.
@@ -43,8 +44,8 @@ pub(super) fn has_reference(text: &str) -> bool {
 
 impl<'a> Layers<'a> {
     pub(super) fn of(state: &'a State, index: usize, disk: &'a dyn Disk) -> Self {
-        let (files, values, patches, written, notes, errors) = Default::default();
-        let mut layers = Self { state, index, disk, files, values, patches, written, notes, errors };
+        let (files, leading, beneath, values, patches, written, notes, errors) = Default::default();
+        let mut layers = Self { state, index, disk, files, leading, beneath, values, patches, written, notes, errors };
         let release = &state.releases()[index];
         let sets = || [("set", true), ("setString", false)].map(|(key, is_typed)| (release[key].items(), is_typed));
         // To change one item of a list, the whole list has to be in `values`.
@@ -77,6 +78,7 @@ impl<'a> Layers<'a> {
         };
         let bytes = read.map_err(|problem| self.errors.push(problem)).ok()?;
         self.written.push_str(&String::from_utf8_lossy(&bytes));
+        self.written.push('\n');
         Some(self.state.rendered.get(&(self.index, name.to_owned())).cloned().unwrap_or(bytes))
     }
 
@@ -97,7 +99,7 @@ impl<'a> Layers<'a> {
 
     fn add_values(&mut self, entry: &Value, refers: bool) {
         let Some(name) = entry.as_str() else {
-            return values::merge(&mut self.values, entry.as_object().cloned().unwrap_or_default());
+            return self.merge(entry.as_object().cloned().unwrap_or_default());
         };
         let Some(bytes) = self.content(name).filter(|_| !self.is_unrendered(name)) else { return };
         let Some(mut more) = self.parse(name, &bytes) else { return };
@@ -108,8 +110,26 @@ impl<'a> Layers<'a> {
         }
         let is_plain = !name.ends_with(".gotmpl") && !is_rewritten;
         match refers && is_plain && self.values.is_empty() {
-            true => self.files.push(self.disk.written(&self.state.path(self.index, name))),
-            false => values::merge(&mut self.values, more),
+            true => {
+                self.files.push(self.disk.written(&self.state.path(self.index, name)));
+                self.leading += 1;
+                values::merge(&mut self.beneath, more);
+            }
+            false => self.merge(more),
+        }
+    }
+
+    fn merge(&mut self, layer: Map<String, Value>) {
+        self.make_way_for(&layer);
+        values::merge(&mut self.values, layer);
+    }
+
+    /// `values` is one layer, so it cannot both drop a file's map and start another in its place.
+    fn make_way_for(&mut self, layer: &Map<String, Value>) {
+        if replaces_a_map(&self.beneath, layer) {
+            self.files.drain(..std::mem::take(&mut self.leading));
+            let above = std::mem::replace(&mut self.values, std::mem::take(&mut self.beneath));
+            values::merge(&mut self.values, above);
         }
     }
 
@@ -129,11 +149,12 @@ impl<'a> Layers<'a> {
         match file {
             Some(file) => {
                 remove_overridden(&mut self.values, &shape);
+                remove_overridden(&mut self.beneath, &shape);
                 self.files.push(file);
             }
             None => {
                 shape.values_mut().for_each(seal);
-                values::merge(&mut self.values, shape);
+                self.merge(shape);
             }
         }
     }
@@ -153,9 +174,14 @@ impl<'a> Layers<'a> {
             (.., []) => return,
             (.., items) => items.iter().map(scalar).collect(),
         };
-        if value.as_i64().is_some_and(|number| number.unsigned_abs() >= FIRST_LARGE_NUMBER) {
+        if is_large_number(&value) {
             let message = format!("`{name}` is a large number, which from a values file Helm may print like 1e+06");
             self.notes.push(Diagnostic::new(message).hint("if the plan shows that, put it in quotes"));
+        }
+        if let Ok(path) = name.parse() {
+            let mut alone = Map::new();
+            Layer::Set(path, value.clone()).add_to(&mut alone);
+            self.make_way_for(&alone);
         }
         match name.parse() {
             Ok(path) => Layer::Set(path, value).add_to(&mut self.values),
@@ -190,6 +216,14 @@ fn as_rewritten(node: &Node) -> Value {
         Shape::List(items) => items.iter().map(as_rewritten).collect(),
         Shape::Map(entries) => entries.iter().map(|it| (&*it.key.text, as_rewritten(&it.value))).collect(),
     }
+}
+
+fn replaces_a_map(values: &Map<String, Value>, above: &Map<String, Value>) -> bool {
+    above.iter().any(|(key, new)| match (values.get(key), new) {
+        (Some(Value::Object(old)), Value::Object(new)) => replaces_a_map(old, new),
+        (Some(Value::Object(old)), _) => !old.is_empty(),
+        _ => false,
+    })
 }
 
 fn remove_overridden(values: &mut Map<String, Value>, above: &Map<String, Value>) {

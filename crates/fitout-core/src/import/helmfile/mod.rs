@@ -4,6 +4,7 @@
 //! and once more with other stand-ins. What differs between the two is made from a secret.
 
 mod chart;
+mod inputs;
 mod layers;
 mod release;
 mod state;
@@ -13,6 +14,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde_json::Value;
 
+pub use self::inputs::{names_variable, note_commands, stand_ins};
 use self::release::Release;
 pub use self::state::State;
 pub use self::template::{Template, Variant, defused, fetches_secrets};

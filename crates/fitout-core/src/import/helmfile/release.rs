@@ -4,14 +4,15 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::Duration;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
+use super::inputs::{has_whole, is_credential, names_variable};
 use super::layers::{Layers, has_reference};
 use super::state::SETTINGS;
 use super::{Options, State, chart};
 use crate::addon::Timeout;
 use crate::diagnostic::Diagnostic;
-use crate::import::release::{Withheld, adopting, copy_labels, looks_secret, set_source, take_out};
+use crate::import::release::{Withheld, adopting, copy_labels, holds_secret, looks_secret, set_source, take_out};
 use crate::import::{Document, Import, Record};
 use crate::json::Lenient;
 
@@ -164,11 +165,16 @@ impl<'a> Release<'a> {
         let report = if self.state.is_wanted(self.index) { Import::error } else { Import::note };
         layers.errors.drain(..).for_each(|problem| report(import, placed(problem)));
 
-        let is_credential = |(name, text): &&(String, String)| text.len() >= TELLING_LENGTH && looks_secret(name, text);
-        let credentials: Vec<_> = options.variables.iter().filter(is_credential).collect();
-        // What the files have in plain text is no secret from whoever reads the result.
+        let is_telling = |(name, text): &&(String, String)| text.len() >= TELLING_LENGTH && is_credential(name, text);
+        let credentials: Vec<_> = options.variables.iter().filter(is_telling).collect();
+        let files = [&*self.written, layers.written.as_str()];
+        let is_variable = |text: &str| {
+            let is_named = |name: &str| files.iter().any(|file| names_variable(file, name));
+            options.variables.iter().any(|(name, value)| value == text && is_named(name))
+        };
+        // What the files have in plain text is no secret from whoever reads the result, unless that is by chance.
         let is_secret = |key: &str, text: &str| {
-            let is_written = || self.written.contains(text) || layers.written.contains(text);
+            let is_written = || files.iter().any(|file| has_whole(file, text)) && !is_variable(text);
             let is_suspect = looks_secret(key, text) || credentials.iter().any(|(_, secret)| text.contains(secret));
             has_reference(text) || (is_suspect && !is_written())
         };
@@ -177,8 +183,7 @@ impl<'a> Release<'a> {
         let mut patches = Vec::new();
         for (index, patch) in layers.patches.iter().enumerate() {
             let is_steady = twin.as_ref().is_none_or(|twin| twin.patches.get(index) == Some(patch));
-            let mut wrapped = Map::from_iter([(String::new(), patch.clone())]);
-            if is_steady && take_out(&mut wrapped, None, &is_secret).is_empty() {
+            if is_steady && !holds_secret(patch, &is_secret) {
                 patches.push(patch.clone());
             } else {
                 let hint = "put it in a SOPS file, and name that in `patches` by its `path`";

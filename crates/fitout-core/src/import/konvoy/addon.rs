@@ -5,13 +5,13 @@ use serde_json::{Map, Value, json};
 use super::setup::Setup;
 use super::{HOME, remap, requires};
 use crate::document::Kind;
+use crate::import::release::LONGEST_RELEASE_NAME;
 use crate::import::text::url_without_login;
 use crate::import::{Document, Field, Record};
 use crate::values;
 
 /// Where the repository that Helm 2 knew as `stable` is archived.
 const STABLE: &str = "https://charts.helm.sh/stable";
-const LONGEST_RELEASE_NAME: usize = 53;
 
 pub(super) struct Draft<'a> {
     pub(super) record: &'a Record,

@@ -94,8 +94,8 @@ impl Targets {
         for (cluster, record) in &definition.installed {
             match targets.clusters.get_mut(cluster) {
                 Some(choice) => *choice = choice.under(&record.items_at("spec.configs"), hub, configs),
-                None => record.note(
-                    format!("is left out, since no placement of `{}` selects {cluster}", record.id().1),
+                None => record.note_as(
+                    format!("{} is left out, since no placement of that add-on selects {cluster}", record.title()),
                     "change the cluster's labels, or the Addon's `clusters.selector`",
                 ),
             }

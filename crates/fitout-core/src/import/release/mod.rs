@@ -12,13 +12,19 @@ use serde_json::{Value, json};
 
 pub(super) use self::derived::Derived;
 pub(super) use self::names::Names;
-pub(super) use self::secrets::{looks_secret, take_out};
+pub(super) use self::secrets::{holds_secret, looks_secret, take_out};
 pub use self::source::Repository;
 pub(super) use self::source::{Missing, in_repository, oci_reference, set_source};
 pub use self::withheld::Withheld;
 use super::{Document, Field, Imported};
 use crate::diagnostic::{Diagnostic, Place};
 use crate::document::{Kind, is_key, is_label_word};
+
+/// From here on, Helm prints a number from a values file like `1e+06`.
+const FIRST_LARGE_NUMBER: u64 = 1_000_000;
+/// Helm's limit.
+pub(super) const LONGEST_RELEASE_NAME: usize = 53;
+pub const KUSTOMIZATION_FILES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
 /// An import, and the values that its documents only refer to.
 pub struct Converted {
@@ -50,6 +56,10 @@ pub(super) fn adopting(name: &str, release: &str, namespace: &str, origin: Place
 
 pub(super) fn is_enabled(addon: &Document) -> bool {
     addon.spec.get("enabled") != Some(&Value::Bool(false))
+}
+
+pub(super) fn is_large_number(value: &Value) -> bool {
+    value.as_i64().is_some_and(|number| number.unsigned_abs() >= FIRST_LARGE_NUMBER)
 }
 
 /// An add-on that is absent can only be required optionally.

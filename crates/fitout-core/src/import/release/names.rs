@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::addon::is_dns_label;
+use crate::import::text::label;
 
 /// Of a name that has to be made up. It leaves room for a number.
 const LONGEST: usize = 57;
@@ -25,12 +26,10 @@ impl Names {
     pub(in crate::import) fn give(&mut self, name: &str, namespace: &str) -> String {
         let is_shared = self.claims.get(name).is_some_and(|count| *count > 1);
         let wanted = if is_shared { format!("{namespace}-{name}") } else { name.to_owned() };
-        let plain = |c: char| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '-' };
         let length = if is_shared || !is_dns_label(name) { LONGEST } else { name.len() };
-        let stem: String = wanted.chars().map(plain).take(length).collect();
-        let stem = stem.trim_matches('-');
+        let stem = label(&wanted, length);
         let is_free = |it: &String| !self.given.contains(it) && (it == name || !self.claims.contains_key(it));
-        let mut candidates = std::iter::once(stem.to_owned()).chain((2..).map(|number| format!("{stem}-{number}")));
+        let mut candidates = std::iter::once(stem.clone()).chain((2..).map(|number| format!("{stem}-{number}")));
         let free = candidates.find(is_free).unwrap_or_default();
         self.given.insert(free.clone());
         free

@@ -4,7 +4,7 @@ use clap::Args;
 use fitout_core::diagnostic::{Diagnostic, Place};
 use fitout_core::import::Imported;
 use fitout_core::import::flux::{Build, Built, Layout, Tree};
-use fitout_core::import::release::Disk;
+use fitout_core::import::release::{Disk, KUSTOMIZATION_FILES};
 use fitout_core::json::Lenient;
 use fitout_engine::Error;
 use fitout_engine::load::tidy;
@@ -100,7 +100,7 @@ fn is_clone_of(root: &Path, url: &str) -> bool {
 }
 
 fn is_kustomization(folder: &Path) -> bool {
-    ["kustomization.yaml", "kustomization.yml", "Kustomization"].iter().any(|name| folder.join(name).is_file())
+    KUSTOMIZATION_FILES.iter().any(|name| folder.join(name).is_file())
 }
 
 /// What Flux applies of a folder: its manifests and kustomizations, which may be the folder itself.

@@ -9,16 +9,21 @@ fn is_hidden(entry: &DirEntry) -> bool {
     entry.depth() > 0 && entry.file_name().as_encoded_bytes().starts_with(b".")
 }
 
-/// The text of a file that Helmfile may evaluate, if it fetches a secret.
-fn fetching(path: &Path) -> Option<String> {
+/// The text of a file that Helmfile may evaluate.
+fn template(path: &Path) -> Option<String> {
     let is_evaluated =
         path.extension().is_some_and(|it| ["gotmpl", "tpl", "hcl", "yaml", "yml"].iter().any(|known| it == *known));
-    is_evaluated.then(|| std::fs::read_to_string(path).ok()).flatten().filter(|text| helmfile::fetches_secrets(text))
+    is_evaluated.then(|| std::fs::read_to_string(path).ok()).flatten()
 }
 
-pub(super) fn fetches_secrets(root: &Path) -> bool {
+fn fetching(path: &Path) -> Option<String> {
+    template(path).filter(|text| helmfile::fetches_secrets(text))
+}
+
+/// The text of each file below `root` that Helmfile may evaluate.
+pub(super) fn templates(root: &Path) -> impl Iterator<Item = String> {
     let entries = WalkDir::new(root).into_iter().filter_entry(|entry| !is_hidden(entry));
-    entries.flatten().any(|entry| fetching(entry.path()).is_some())
+    entries.flatten().filter_map(|entry| template(entry.path()))
 }
 
 /// Folders are made anew, so that `..` stays in the copy. All files but those that fetch are links.

@@ -1,6 +1,7 @@
 mod copy;
 mod program;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
@@ -46,32 +47,76 @@ fn named(text: &str) -> anyhow::Result<Repository> {
     Ok(repository)
 }
 
+/// Those of `variables` that a template names. The others may be the logins of the programs that Helmfile runs.
+fn named_in(
+    mut variables: Vec<(String, String)>,
+    mut templates: impl Iterator<Item = String>,
+) -> Vec<(String, String)> {
+    let mut named = Vec::new();
+    while !variables.is_empty()
+        && let Some(text) = templates.next()
+    {
+        named.extend(variables.extract_if(.., |(name, _)| helmfile::names_variable(&text, name)));
+    }
+    named
+}
+
 impl Helmfile {
     pub(super) async fn import(self, app: &App, out: Option<&Path>) -> anyhow::Result<Imported> {
         check_paths(&self.repositories)?;
         let entry = self.entry()?;
-        let (program, mut disk) = (Program::new(app).await?, Local::new(out)?);
+        let (mut program, mut disk) = (Program::new(app).await?, Local::new(out)?);
         let folder = entry.parent().unwrap_or(&entry);
         let root = checkout_of(folder).unwrap_or(folder);
-        let fetches = copy::fetches_secrets(root);
-        let mut evaluate = async |variant| {
-            let mut entry = entry.clone();
-            if fetches {
-                let copy = program.scratch(variant, "files");
-                copy::defused(root, &copy, variant)?;
-                entry = copy.join(entry.strip_prefix(root)?);
-                disk.copies.push((copy, root.to_owned()));
+        let fetches = copy::templates(root).any(|text| helmfile::fetches_secrets(&text));
+        let mut entry_for = |variant| {
+            if !fetches {
+                return anyhow::Ok(entry.clone());
             }
-            self.evaluate(&program, &entry, variant, &disk).await
+            let copy = program.scratch(variant, "files");
+            copy::defused(root, &copy, variant)?;
+            disk.copies.push((copy.clone(), root.to_owned()));
+            Ok(copy.join(entry.strip_prefix(root)?))
         };
-        let states = evaluate(Variant::First).await?;
-        let twins = if fetches || program.saw_secrets() { Some(evaluate(Variant::Second).await?) } else { None };
+        let (first, second) = (entry_for(Variant::First)?, entry_for(Variant::Second)?);
+        let states = self.evaluate(&program, &first, Variant::First, &disk).await?;
+
         let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
         };
         let variables: Vec<_> = std::env::vars_os().filter_map(text).collect();
+        let evaluated = self.evaluated(&entry, &states, &disk);
+        let mut notes: Vec<_> = evaluated.iter().flat_map(|(file, text)| helmfile::note_commands(file, text)).collect();
+        program.stand_ins =
+            named_in(helmfile::stand_ins(&variables), evaluated.into_values().chain(copy::templates(root)));
+        let mut twins = None;
+        if !program.stand_ins.is_empty() {
+            twins = self.evaluate(&program, &second, Variant::Second, &disk).await.ok();
+            // A command may need the real one to log in.
+            let refused = if twins.is_none() { std::mem::take(&mut program.stand_ins) } else { Vec::new() };
+            notes.extend(refused.iter().map(|(name, _)| {
+                Diagnostic::new(format!(
+                    "the files do not evaluate with stand-ins, so what is made from {name} may be written"
+                ))
+                .at(Place::file(disk.shown(&entry)))
+                .hint("read the add-ons' `values` before you commit them")
+            }));
+        }
+        if twins.is_none() && (fetches || program.saw_secrets()) {
+            twins = Some(self.evaluate(&program, &second, Variant::Second, &disk).await?);
+        }
         let options = helmfile::Options { repositories: &self.repositories, disk: &disk, variables: &variables };
-        self.secrets.settle(app, helmfile::import(&states, twins.as_deref(), &options)).await
+        let mut imported = self.secrets.settle(app, helmfile::import(&states, twins.as_deref(), &options)).await?;
+        imported.notes.extend(notes);
+        imported.notes.sort();
+        Ok(imported)
+    }
+
+    /// The text of the files behind `states`, by what messages call them.
+    fn evaluated(&self, entry: &Path, states: &[State], disk: &Local) -> BTreeMap<String, String> {
+        let paths = states.iter().flat_map(|state| state.evaluated_files(&self.environment)).chain([entry.to_owned()]);
+        let read = |path: PathBuf| Some((disk.shown(&path), String::from_utf8(disk.read(&path)?.ok()?).ok()?));
+        paths.filter_map(read).collect()
     }
 
     /// What Helmfile is given, with no link above it.

@@ -23,6 +23,8 @@ pub(super) struct Program {
     kustomize: PathBuf,
     /// Without links, as Helmfile prints it.
     folder: PathBuf,
+    /// Environment variables for the second evaluation.
+    pub(super) stand_ins: Vec<(String, String)>,
     _temporary: TempDir,
 }
 
@@ -38,7 +40,7 @@ impl Program {
             fs_err::write(&path, text)?;
             fs_err::set_permissions(&path, std::fs::Permissions::from_mode(0o700))?;
         }
-        Ok(Self { helmfile, helm, kustomize, folder, _temporary: temporary })
+        Ok(Self { helmfile, helm, kustomize, folder, stand_ins: Vec::new(), _temporary: temporary })
     }
 
     pub(super) fn scratch(&self, variant: Variant, name: &str) -> PathBuf {
@@ -89,6 +91,9 @@ impl Program {
         };
         let (bin, path) = (self.folder.join("bin"), std::env::var_os("PATH").unwrap_or_default());
         let mut command = Command::new(&self.helmfile);
+        if variant == Variant::Second {
+            command.envs(self.stand_ins.iter().cloned());
+        }
         command.current_dir(folder).env("PWD", folder).args(["--quiet", "--no-color"]);
         command.arg("--helm-binary").arg(bin.join("helm")).arg("--kustomize-binary").arg(&self.kustomize);
         // For the first part of a file, Helmfile takes the `helm` on the PATH whatever it is told.
