@@ -36,14 +36,18 @@ impl EksError {
 
     pub fn hint(&self) -> Option<&'static str> {
         Some(match self.fault {
-            Fault::Misplaced => "say where the cluster is with `spec.eks` of its Cluster, or with --eks-cluster",
+            Fault::Misplaced => {
+                "give the Cluster's `spec.eks` a `name` and a `region`, and pick it with --cluster; or pass --eks-cluster"
+            }
             Fault::NoCredentials => "log in to AWS as for its command line, or set AWS_PROFILE",
             Fault::Denied => "check the AWS identity, and that its IAM policy allows this call",
             Fault::Unlisted => "the hub's operator lists roles with `--aws-role NAMESPACE=ARN`",
             Fault::NotFound => "check the name, the region and the AWS account",
             Fault::InUse | Fault::Untimely => "see `aws eks describe-addon`, then repeat the command",
             Fault::Rejected => "correct the Addon; `fitout versions` and `fitout schema` show what EKS takes",
-            Fault::Passing => "repeat the command: it goes on where this run stopped",
+            Fault::Passing => {
+                "try again, which does nothing twice; if it lasts, check the network and AWS_ENDPOINT_URL"
+            }
             Fault::Garbled => return None,
         })
     }

@@ -128,6 +128,7 @@ fn totals(plan: &Plan, context: &str) -> String {
     let mut parts: Vec<_> = counts.into_iter().map(count).collect();
     let failing = plan.addons.iter().filter(|addon| !addon.issues.is_empty()).count();
     parts.extend((failing > 0).then(|| format!("{failing} would fail")));
+    parts.extend(plan.addons.is_empty().then(|| "no add-on is enabled".to_owned()));
     printable(&match plan.has_changes() {
         true => format!("Plan for {context}: {}", parts.join(", ")),
         false => format!("No changes for {context}: {}", parts.join(", ")),

@@ -285,3 +285,28 @@ postRenderers:
     assert_eq!(ran.spec("web")["patches"].as_array().unwrap().len(), 1);
     ran.says("`spec.postRenderers.0.kustomize.patches.0` holds a secret");
 }
+
+#[test]
+fn names_of_secrets_and_placeholders_are_written() {
+    let values = json!({
+        "envFromSecret": "env",
+        "alertmanager": {"configSecret": "config"},
+        "annotations": {"nginx.ingress.kubernetes.io/auth-secret": "login"},
+        "privateKey": {"algorithm": "ECDSA", "size": 256, "rotationPolicy": "Always"},
+        "secrets": {"provider": "vault"},
+        "oauth": {"client_secret": "$__env{CLIENT}"},
+        "oidc": "name: okta\nclientSecret: $oidc.okta.clientSecret\n",
+        "sources": [{"password": "${WORD}"}],
+    });
+    let live = release("a/web", &format!("values: {values}")).replace("{name: web,", "{uid: a1, name: web,");
+    let scene = Scene::offline();
+    scene.write("live.yaml", &(shop("https://127.0.0.1:1/shop") + &live));
+    assert_eq!(scene.fresh("import flux live.yaml -o json").ok().omits("postBuild").spec("web")["values"], values);
+}
+
+#[test]
+fn a_variable_that_nothing_replaces_is_named() {
+    let scene = Scene::offline();
+    scene.write("apps.yaml", &(shop("https://127.0.0.1:1/shop") + &release("a/web", "values: {host: 'a.${domain}'}")));
+    scene.fresh("import flux apps.yaml").ok().says("`web` has `${domain}`, and no Kustomization here replaces it");
+}

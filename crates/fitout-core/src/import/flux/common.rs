@@ -3,6 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::marks;
+use super::substitute::first_variable;
 use super::tree::{Object, Tree};
 use crate::addon::HealthRule;
 use crate::diagnostic::Diagnostic;
@@ -83,6 +84,12 @@ pub(super) fn convert(tree: &Tree, object: &Object, addon: &mut Document) -> Opt
         let what = if text == CIPHERTEXT { "an encrypted value".to_owned() } else { format!("the variable `{text}`") };
         let message = format!("the add-on `{}` has {what} outside its values", addon.name);
         tree.import.note(Diagnostic::new(message).at(record.place()).hint("replace it with what the cluster has"));
+    }
+    let spec = object.body["spec"].to_string();
+    if let Some(variable) = first_variable(&spec).filter(|_| object.parent.is_none() && !object.is_live()) {
+        let message = format!("the add-on `{}` has `{variable}`, and no Kustomization here replaces it", addon.name);
+        let hint = "if a `postBuild` does, import the cluster's folder, which has that Kustomization";
+        tree.import.note(Diagnostic::new(message).at(record.place()).hint(hint));
     }
     images(record, addon)
 }

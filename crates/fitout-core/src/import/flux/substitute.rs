@@ -15,6 +15,11 @@ const SWITCH: &str = "kustomize.toolkit.fluxcd.io/substitute";
 static VARIABLE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(\$?)\$\{([_a-zA-Z][_a-zA-Z0-9]*)([^}\n]*)\}").expect("the pattern is valid"));
 
+/// The first thing in `text` that a `postBuild` would replace.
+pub(super) fn first_variable(text: &str) -> Option<&str> {
+    VARIABLE.find_iter(text).map(|found| found.as_str()).find(|found| !found.starts_with("$$"))
+}
+
 pub(super) struct Variables {
     known: Labels,
     /// Whether some come from an object that was not read. A Secret never is.

@@ -23,7 +23,10 @@ static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
 });
 /// Such a value names a Secret or a key in one, or its name only happens to end like a credential's.
 static HARMLESS: LazyLock<Regex> = LazyLock::new(|| {
-    pattern("existing|(pull|tls|cert|certificate|ca|password|credentials?)secrets?$|(by|com|proxy|ask)pass$")
+    pattern(
+        "existing|(pull|tls|certs?|certificates?|ca|password|credentials?|from|vars|config|kubernetesio.*)secrets?$\
+         |(by|com|proxy|ask)pass$",
+    )
 });
 /// A map of credentials, whatever their own names are.
 static HOLDER: LazyLock<Regex> =
@@ -31,9 +34,13 @@ static HOLDER: LazyLock<Regex> =
 /// What says how a Secret is made or found, beside its content.
 static SETTING: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        "(name|namespace|ref|path|mode|seconds|annotations|labels)$|^(enabled|create|type|kind|apiversion|valuefrom)$",
+        "(name|namespace|ref|path|mode|seconds|policy|annotations|labels)$\
+         |^(enabled|create|type|kind|apiversion|valuefrom|provider|algorithm|encoding|size)$",
     )
 });
+/// A whole value that the program fills in: `${A}`, `$(A)`, Grafana's `$__env{A}` or Argo CD's `$a.b`.
+static PLACEHOLDER: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^\$(\{\w+\}|\(\w+\)|__\w+\{[^{}]+\}|[a-z][\w-]*([.:][\w-]+){2,})$"));
 static CONTENT: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"PRIVATE KEY-----|://[^/\s:@]*:[^/\s@]+@|://hooks\.slack\.com/services/"));
 /// A name with what leads to its value: `name=`, `name: ` or `--name `.
@@ -50,7 +57,8 @@ fn plain(key: &str) -> String {
 
 fn is_credential(key: &str, text: &str) -> bool {
     let key = plain(key);
-    !matches!(text, "" | "true" | "false") && CREDENTIAL.is_match(&key) && !HARMLESS.is_match(&key)
+    let says_nothing = matches!(text, "" | "true" | "false") || PLACEHOLDER.is_match(text);
+    !says_nothing && CREDENTIAL.is_match(&key) && !HARMLESS.is_match(&key)
 }
 
 /// Whether `key` is the name of a credential, or `text` has one in it.

@@ -10,6 +10,7 @@ use crate::diagnostic::Diagnostic;
 use crate::import::{Document, Import};
 use crate::source::shown;
 use crate::version::Range;
+use crate::yaml;
 
 const SCHEMES: [&str; 4] = ["https://", "http://", "oci://", "oci+http://"];
 
@@ -52,8 +53,12 @@ impl Repository {
         let archive = format!("{chart}-{}.tgz", version.unwrap_or_default());
         let is_chart =
             |it: &&Path| disk.read(&if disk.is_folder(it) { it.join("Chart.yaml") } else { it.into() }).is_some();
-        let (inside, packed) = (path.join(chart), path.join(archive));
-        let own = self.name.as_ref().map(|_| path);
+        let (inside, packed) = (path.join(chart), path.join(&archive));
+        let has_name = |bytes: Vec<u8>| yaml::read("", &bytes).flatten().any(|it| it.value["name"] == chart);
+        let is_meant = self.name.is_some()
+            || path.ends_with(&archive)
+            || disk.read(&path.join("Chart.yaml")).and_then(Result::ok).is_some_and(has_name);
+        let own = is_meant.then_some(path);
         match [&*inside, &*packed].into_iter().chain(own).find(is_chart) {
             Some(found) => Ok(json!({"chart": {"path": disk.written(found)}})),
             None => Err(Missing::new(format!("{} has no chart `{chart}`", self.location), "correct its --repo")),
