@@ -88,7 +88,7 @@ impl<'a> Fleet<'a> {
         documents::write(&fleet.folder.path().join("clusters.yaml"), objects)?;
         fleet.kubectl(&["create", "-f", "clusters.yaml"])?;
 
-        fleet.spawn(&["hub", "run", "--listen", "127.0.0.1:0", "--agent-image", "example.com/fitout:1"])?;
+        fleet.spawn(&["hub", "run", "--listen", "127.0.0.1:0", "--agent-image", "example.com/fitout:1"], &[])?;
         if !fleet.members.is_empty() {
             fleet.kubectl(&["wait", "--for=condition=Ready", "--timeout=120s", "clusters.fitout.dev", "--all"])?;
         }
@@ -103,13 +103,15 @@ impl<'a> Fleet<'a> {
         let invitation = self.fitout(&["cluster", "invite", &name, "--namespace=default"])?;
         fs_err::write(self.folder.path().join("invitation"), invitation)?;
         self.fitout(&["agent", "install", "invitation", &kubeconfig])?;
-        self.spawn(&["agent", "run", "--listen", "127.0.0.1:0", &kubeconfig])?;
+        let as_in_its_pod = [("MALLOC_ARENA_MAX", "2")];
+        self.spawn(&["agent", "run", "--listen", "127.0.0.1:0", &kubeconfig], &as_in_its_pod)?;
         self.fitout(&["cluster", "accept", &name, "--namespace=default"]).map(drop)
     }
 
-    fn spawn(&mut self, arguments: &[&str]) -> Result<()> {
+    fn spawn(&mut self, arguments: &[&str], variables: &[(&str, &str)]) -> Result<()> {
         let log = std::fs::OpenOptions::new().create(true).append(true).open(self.folder.path().join("hub.log"))?;
         let mut run = self.command(&self.binary.path(), arguments)?;
+        run.envs(variables.iter().copied());
         self.processes.push(run.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log).spawn()?);
         Ok(())
     }

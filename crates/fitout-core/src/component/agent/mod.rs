@@ -102,7 +102,9 @@ impl Values {
             mounts.push(json!({"name": "managed", "mountPath": MANAGED, "readOnly": true}));
         }
         let proxy = self.global.proxy_config.iter().filter(|(_, value)| !value.is_empty());
-        let mut variables = vec![json!({"name": "HOME", "value": "/tmp"})];
+        // Otherwise glibc keeps a heap for each thread, up to eight for each of the node's cores.
+        let heaps = json!({"name": "MALLOC_ARENA_MAX", "value": "2"});
+        let mut variables = vec![json!({"name": "HOME", "value": "/tmp"}), heaps];
         variables.extend(proxy.map(|(name, value)| json!({"name": name, "value": value})));
         let probe = |path, period| json!({"httpGet": {"path": path, "port": "http"}, "periodSeconds": period, "timeoutSeconds": 5});
         // Helm's renders come in bursts, so the processor has no limit.
