@@ -12,7 +12,9 @@ const PODS: &str = "get pods --namespace=fitout-agent --field-selector=status.ph
 pub(super) fn join(cluster: &Cluster) -> Result<()> {
     cluster.run("kubectl", "create namespace fitout-agent")?;
     cluster.run("kubectl", "label namespace fitout-agent pod-security.kubernetes.io/enforce=restricted")?;
-    cluster.write("invitation", cluster.run("fitout", "cluster invite member --namespace fleet")?)?;
+    // The one cluster is the hub too.
+    let invitation = cluster.run("fitout", "cluster invite member --namespace fleet --label local-cluster=true")?;
+    cluster.write("invitation", invitation)?;
     cluster.write("edit.json", json!({"spec": {"clusters": {"rollout": null}}}))?;
     cluster.run("kubectl", EDIT)?;
     cluster.run("fitout", "agent install invitation --timeout 3m")?;
