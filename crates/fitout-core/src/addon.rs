@@ -27,6 +27,8 @@ use crate::values_from::ValuesFrom;
 use crate::version::{Range, Version};
 
 pub const API_VERSION: &str = "fitout.dev/v1alpha1";
+/// Helm's limit, which leaves room for the suffixes that charts add.
+pub(crate) const LONGEST_RELEASE_NAME: usize = 53;
 pub const USUAL_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 
 /// `metadata.name`: a DNS label, so that it can name a namespace, a release and a label value.

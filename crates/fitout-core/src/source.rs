@@ -13,6 +13,9 @@ use crate::component::Component;
 use crate::digest::Digest;
 use crate::eks::EksSource;
 
+/// The names that Kustomize looks for in a folder.
+pub const KUSTOMIZATION_FILES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+
 /// Where the objects come from.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::io;
 use std::path::Path;
 
+use fitout_core::source::KUSTOMIZATION_FILES;
 use fitout_core::yaml;
 use serde_json::Value;
 
@@ -11,7 +12,6 @@ use crate::error::{Problem, Result};
 use crate::location::Location;
 use crate::{Content, Fetched, Network, digest, limits, redact};
 
-const NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 /// The fields, of a kustomization or of a built-in plugin's settings, that name files and folders.
 const PATHS: [&str; 12] = [
     "bases",
@@ -51,7 +51,7 @@ pub(crate) fn read(location: &Location, network: Network, is_tenant: bool) -> Re
 }
 
 fn file_in(folder: &Location) -> Option<&'static Path> {
-    NAMES.iter().map(Path::new).find(|name| folder.path().join(name).is_file())
+    KUSTOMIZATION_FILES.iter().map(Path::new).find(|name| folder.path().join(name).is_file())
 }
 
 /// Follows every base, and refuses one that leaves a downloaded folder. What is missing or malformed

@@ -6,16 +6,13 @@ use super::field::{Field, boolean, list, parsed, text, values, word};
 use super::record::record;
 use super::{eks, embedded, header, lock, names, patches, requires, site, source};
 use crate::addon::{
-    Addon, DeletionPolicy, HealthRule, IgnoreFields, Metadata, NamespaceMetadata, OnFailure, OnImmutableChange,
-    ResolveConflicts, Spec,
+    Addon, DeletionPolicy, HealthRule, IgnoreFields, LONGEST_RELEASE_NAME, Metadata, NamespaceMetadata, OnFailure,
+    OnImmutableChange, ResolveConflicts, Spec,
 };
 use crate::identity::{RoleName, RoleRef};
 use crate::object::ApiName;
 use crate::source::Content;
 use crate::values_from::{Holder, ValuesFrom, Whence};
-
-/// Helm's limit, which leaves room for the suffixes that charts add.
-const LONGEST_RELEASE_NAME: usize = 53;
 
 pub(super) fn addon(field: &Field) -> Option<Addon> {
     let ((name, labels), spec) =

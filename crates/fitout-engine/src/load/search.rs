@@ -9,13 +9,13 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use fitout_core::diagnostic::{Diagnostic, Place};
 use fitout_core::document::{self, Contents, Counts, Flaw, NamedPath};
+use fitout_core::source::KUSTOMIZATION_FILES;
 use walkdir::WalkDir;
 
 use super::disk::{cannot_read, folder_of, is_stdin, label, read_file, read_limited, real};
 
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 const CHART_FILE: &str = "Chart.yaml";
-const KUSTOMIZATION_FILES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
 /// A file that may hold Addons.
 #[derive(Debug)]

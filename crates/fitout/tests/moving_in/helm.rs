@@ -103,7 +103,7 @@ fn a_large_number_in_a_secret_keeps_its_digits() {
     let secret =
         "apiVersion: v1\nkind: Secret\nmetadata: {name: web}\ndata:\n  pin: {{ toString .Values.pin | b64enc }}";
     scene.local_chart("web", secret).helm_3("install web ./web --create-namespace --set pin=12345678");
-    // A chart's own folder needs no name, whatever the folder is called.
+    // A chart's own folder needs no name.
     scene.fresh("import helm -n $ID --repo ./web --create-secrets --out out").ok().says("holds `pin`");
     assert!(!scene.read("out/web.yaml").contains("12345678"));
     let plan = scene.fresh("plan out -o json").ok().json();

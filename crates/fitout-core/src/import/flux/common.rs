@@ -85,8 +85,10 @@ pub(super) fn convert(tree: &Tree, object: &Object, addon: &mut Document) -> Opt
         let message = format!("the add-on `{}` has {what} outside its values", addon.name);
         tree.import.note(Diagnostic::new(message).at(record.place()).hint("replace it with what the cluster has"));
     }
-    let spec = object.body["spec"].to_string();
-    if let Some(variable) = first_variable(&spec).filter(|_| object.parent.is_none() && !object.is_live()) {
+    if object.parent.is_none()
+        && !object.is_live()
+        && let Some(variable) = first_variable(&object.body["spec"].to_string())
+    {
         let message = format!("the add-on `{}` has `{variable}`, and no Kustomization here replaces it", addon.name);
         let hint = "if a `postBuild` does, import the cluster's folder, which has that Kustomization";
         tree.import.note(Diagnostic::new(message).at(record.place()).hint(hint));

@@ -4,9 +4,10 @@ use serde_json::{Map, Value, json};
 
 use super::common::{CIPHERTEXT, add_patches};
 use super::tree::{Object, Tree};
+use crate::addon::LONGEST_RELEASE_NAME;
 use crate::diagnostic::Diagnostic;
 use crate::digest::Digest;
-use crate::import::release::{LONGEST_RELEASE_NAME, Withheld, adopting, looks_secret, set_source, take_out};
+use crate::import::release::{Withheld, adopting, looks_secret, set_source, take_out};
 use crate::import::{Document, Field};
 use crate::json::Lenient;
 
@@ -51,20 +52,22 @@ pub(super) fn convert(tree: &Tree, object: &Object, name: &str) -> (Document, Op
     }
     values.retain(|key, _| !is_unknown(key));
     // A key with such a variable has another name in the running release, so the map around it goes whole.
-    let known = without_keys(&Value::Object(values.clone()), &is_unknown);
-    let paths = take_out(&mut values, known.as_object(), &is_secret).into_iter().map(|(path, _)| path).collect();
+    let known = without_keys(&values, &is_unknown);
+    let paths = take_out(&mut values, Some(&known), &is_secret).into_iter().map(|(path, _)| path).collect();
     addon.set("values", values);
     let withheld = Withheld::of(&mut addon, paths).map(|withheld| withheld.recorded_in(&storage));
     (addon, withheld)
 }
 
-fn without_keys(value: &Value, is_dropped: &dyn Fn(&str) -> bool) -> Value {
+fn without_keys(map: &Map<String, Value>, is_dropped: &dyn Fn(&str) -> bool) -> Map<String, Value> {
+    let kept = map.iter().filter(|(key, _)| !is_dropped(key));
+    kept.map(|(key, value)| (key.clone(), without_keys_inside(value, is_dropped))).collect()
+}
+
+fn without_keys_inside(value: &Value, is_dropped: &dyn Fn(&str) -> bool) -> Value {
     match value {
-        Value::Object(map) => {
-            let kept = map.iter().filter(|(key, _)| !is_dropped(key));
-            kept.map(|(key, value)| (key.clone(), without_keys(value, is_dropped))).collect()
-        }
-        Value::Array(items) => items.iter().map(|item| without_keys(item, is_dropped)).collect(),
+        Value::Object(map) => without_keys(map, is_dropped).into(),
+        Value::Array(items) => items.iter().map(|item| without_keys_inside(item, is_dropped)).collect(),
         other => other.clone(),
     }
 }

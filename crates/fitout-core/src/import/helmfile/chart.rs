@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::{Options, State};
-use crate::import::release::{KUSTOMIZATION_FILES, Missing, in_repository, oci_reference};
+use crate::import::release::{Missing, in_repository, oci_reference};
 use crate::json::Lenient;
-use crate::source::shown;
+use crate::source::{KUSTOMIZATION_FILES, shown};
 
 pub(super) fn source(state: &State, index: usize, all: &[State], options: &Options) -> Result<Value, Missing> {
     let release = &state.releases()[index];

@@ -178,13 +178,13 @@ impl<'a> Layers<'a> {
             let message = format!("`{name}` is a large number, which from a values file Helm may print like 1e+06");
             self.notes.push(Diagnostic::new(message).hint("if the plan shows that, put it in quotes"));
         }
-        if let Ok(path) = name.parse() {
-            let mut alone = Map::new();
-            Layer::Set(path, value.clone()).add_to(&mut alone);
-            self.make_way_for(&alone);
-        }
         match name.parse() {
-            Ok(path) => Layer::Set(path, value).add_to(&mut self.values),
+            Ok(path) => {
+                let (layer, mut alone) = (Layer::Set(path, value), Map::new());
+                layer.clone().add_to(&mut alone);
+                self.make_way_for(&alone);
+                layer.add_to(&mut self.values);
+            }
             Err(rule) => {
                 self.errors.push(Diagnostic::new(format!("`set` cannot set `{name}`")).hint(format!("{rule}")))
             }

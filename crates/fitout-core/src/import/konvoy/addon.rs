@@ -4,8 +4,8 @@ use serde_json::{Map, Value, json};
 
 use super::setup::Setup;
 use super::{HOME, remap, requires};
+use crate::addon::LONGEST_RELEASE_NAME;
 use crate::document::Kind;
-use crate::import::release::LONGEST_RELEASE_NAME;
 use crate::import::text::url_without_login;
 use crate::import::{Document, Field, Record};
 use crate::values;

@@ -22,9 +22,6 @@ use crate::document::{Kind, is_key, is_label_word};
 
 /// From here on, Helm prints a number from a values file like `1e+06`.
 const FIRST_LARGE_NUMBER: u64 = 1_000_000;
-/// Helm's limit.
-pub(super) const LONGEST_RELEASE_NAME: usize = 53;
-pub const KUSTOMIZATION_FILES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
 /// An import, and the values that its documents only refer to.
 pub struct Converted {

@@ -20,8 +20,11 @@ fn the_global_values_reach_its_pod() {
     let container = &pod["containers"][0];
     assert_eq!((&container["image"], &container["imagePullPolicy"]), (&json!("a/b:1"), &json!("Always")));
     assert_eq!(
-        container["env"].as_array().unwrap()[2..],
-        [json!({"name": "HTTPS_PROXY", "value": "http://proxy:3128"})]
+        container["env"].as_array().unwrap()[1..],
+        [
+            json!({"name": "MALLOC_ARENA_MAX", "value": "2"}),
+            json!({"name": "HTTPS_PROXY", "value": "http://proxy:3128"})
+        ]
     );
     assert_eq!((&pod["imagePullSecrets"][0]["name"], &pod["nodeSelector"]["pool"]), (&json!("login"), &json!("infra")));
 }
