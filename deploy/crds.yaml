@@ -1932,6 +1932,8 @@ spec:
                 description: The number in the cluster's own record, as `fitout history` has it.
                 minimum: 0
                 type: integer
+              source:
+                type: string
               status:
                 enum:
                 - Waiting
@@ -1948,6 +1950,43 @@ spec:
                 additionalProperties:
                   nullable: true
                   type: string
+                type: object
+              timing:
+                description: Where the time went in its last run, repairs aside.
+                properties:
+                  after:
+                    description: The add-on that it waited for last.
+                    type: string
+                  began:
+                    description: The start of the run, from which the other times count.
+                    type: string
+                  endedMillis:
+                    description: Absent while it lasts, and if the run was killed.
+                    minimum: 0
+                    type: integer
+                  marks:
+                    description: Before the first it waits.
+                    items:
+                      description: An activity lasts until the next begins.
+                      properties:
+                        activity:
+                          enum:
+                          - Waiting
+                          - Rendering
+                          - TurningReady
+                          - Applying
+                          type: string
+                        atMillis:
+                          minimum: 0
+                          type: integer
+                      required:
+                      - activity
+                      - atMillis
+                      type: object
+                    type: array
+                required:
+                - began
+                - marks
                 type: object
               version:
                 description: |-

@@ -1,10 +1,13 @@
 //! The fields in which two versions of an object differ, with secret values masked.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde::Serialize;
 use serde_json::{Map, Value};
 
 use crate::fields::write_field;
-use crate::object::GroupKind;
+use crate::object::{GroupKind, Object};
+use crate::record::Rendering;
 use crate::redact::{MASK, Redactor, is_secret};
 use crate::{adoption, marks};
 
@@ -17,6 +20,47 @@ pub struct Change {
     /// Absent for a field that is removed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub after: Option<Value>,
+}
+
+/// How one object differs between two revisions.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ObjectDiff {
+    pub resource: String,
+    pub presence: Presence,
+    /// Empty unless both have it.
+    pub changes: Vec<Change>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Presence {
+    Added,
+    Removed,
+    Changed,
+}
+
+/// The objects that differ, with every Secret's values and all from `valuesFrom` masked.
+pub fn between(before: &Rendering, after: &Rendering) -> Vec<ObjectDiff> {
+    let mut redactor = Redactor::default();
+    let [old, new] = [before, after].map(|rendering| {
+        rendering.teach_all(&mut redactor);
+        rendering.objects().map(|object| (object.id(), object)).collect::<BTreeMap<_, &Object>>()
+    });
+    let ids: BTreeSet<_> = old.keys().chain(new.keys()).collect();
+    let of_objects = ids.into_iter().map(|id| {
+        let (presence, changes) = match (old.get(id), new.get(id)) {
+            (Some(old), Some(new)) if old == new => (Presence::Changed, Vec::new()),
+            (Some(old), Some(new)) => (Presence::Changed, changes(&id.kind, old.body(), new.body(), &redactor)),
+            (Some(_), None) => (Presence::Removed, Vec::new()),
+            (None, _) => (Presence::Added, Vec::new()),
+        };
+        ObjectDiff { resource: id.to_string(), presence, changes }
+    });
+    let of_eks = before.eks.as_ref().zip(after.eks.as_ref()).map(|(old, new)| {
+        let [old, new] = [old, new].map(|settings| serde_json::json!(settings));
+        let changes = changes(&GroupKind::new("", ""), old, new, &redactor);
+        ObjectDiff { resource: "The settings in Amazon EKS".to_owned(), presence: Presence::Changed, changes }
+    });
+    of_objects.chain(of_eks).filter(|diff| diff.presence != Presence::Changed || !diff.changes.is_empty()).collect()
 }
 
 /// What changes from `before`, which is null for a new object, to `after`.
@@ -88,7 +132,7 @@ fn compare(path: &mut String, before: Option<&Value>, after: Option<&Value>, cha
     };
     match (before, after) {
         (Some(Value::Object(old)), Some(Value::Object(new))) => {
-            for key in old.keys().chain(new.keys()).collect::<std::collections::BTreeSet<_>>() {
+            for key in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
                 let mut step = String::new();
                 let _ = write_field(&mut step, key);
                 descend(step, old.get(key), new.get(key));
@@ -120,7 +164,7 @@ type Named<'a> = Vec<(&'a str, &'a Value)>;
 fn by_name<'a>(old: &'a [Value], new: &'a [Value]) -> Option<(Named<'a>, Named<'a>)> {
     let named = |items: &'a [Value]| {
         let named: Named = items.iter().map(|item| Some((item["name"].as_str()?, item))).collect::<Option<_>>()?;
-        let names: std::collections::BTreeSet<_> = named.iter().map(|(name, _)| *name).collect();
+        let names: BTreeSet<_> = named.iter().map(|(name, _)| *name).collect();
         (names.len() == named.len()).then_some((named, names))
     };
     let ((old, old_names), (new, new_names)) = (named(old)?, named(new)?);

@@ -23,6 +23,8 @@ pub struct Redactor {
     forms: HashMap<[u8; SHORTEST_WORD], HashSet<Box<str>>>,
     /// Values that are too short for `forms`, and are masked where they are all of a text.
     shortest: HashSet<Box<str>>,
+    /// Short values that are masked in a field of any type.
+    scalars: HashSet<Box<str>>,
 }
 
 pub fn is_secret(kind: &GroupKind) -> bool {
@@ -40,7 +42,23 @@ pub fn collect(value: &Value, secrets: &mut BTreeSet<String>) {
     }
 }
 
+/// Adds every string, number and boolean within `value`.
+pub fn collect_all(value: &Value, found: &mut BTreeSet<String>) {
+    match value {
+        Value::Object(fields) => fields.values().for_each(|value| collect_all(value, found)),
+        Value::Array(items) => items.iter().for_each(|item| collect_all(item, found)),
+        Value::Bool(_) | Value::Number(_) => drop(found.insert(value.to_string())),
+        Value::String(_) | Value::Null => collect(value, found),
+    }
+}
+
 impl Redactor {
+    /// As `learn`, and a boolean or a small number is masked too, where it is all of a field.
+    pub fn learn_exactly(&mut self, value: &str) {
+        self.learn(value);
+        self.scalars.extend((value.len() < SHORTEST_ANYWHERE).then(|| value.into()));
+    }
+
     /// Learns a value in the forms that templates and error messages give it.
     pub fn learn(&mut self, secret: &str) {
         let text = secret.trim();
@@ -128,6 +146,10 @@ impl Redactor {
     /// Masks the strings, numbers and keys within `value`.
     pub fn mask_value(&self, value: &mut Value) {
         match value {
+            Value::String(text) if self.scalars.contains(text.as_str()) => *value = MASK.into(),
+            Value::Bool(_) | Value::Number(_) if self.scalars.contains(value.to_string().as_str()) => {
+                *value = MASK.into();
+            }
             Value::String(text) => self.mask(text),
             Value::Number(number) => {
                 let text = number.to_string();

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::addon::AddonName;
 use crate::issue::Issue;
+use crate::record::Timing;
 use crate::version::Version;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -29,6 +30,9 @@ pub struct AddonReport {
     #[serde(flatten)]
     pub tally: Tally,
     pub issues: Vec<Issue>,
+    /// As it is on record.
+    #[serde(skip)]
+    pub timing: Option<Timing>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -92,6 +96,7 @@ impl AddonReport {
             after: None,
             tally: Tally::default(),
             issues: Vec::new(),
+            timing: None,
         }
     }
 
@@ -103,6 +108,14 @@ impl AddonReport {
 impl Report {
     pub fn is_success(&self) -> bool {
         self.addons.iter().all(|addon| addon.result.is_success())
+    }
+
+    /// "7 installed, 1 failed"
+    pub fn totals(&self) -> String {
+        let mut totals: BTreeMap<Ending, usize> = BTreeMap::new();
+        self.addons.iter().for_each(|addon| *totals.entry(addon.result).or_default() += 1);
+        let totals: Vec<_> = totals.iter().map(|(ending, count)| format!("{count} {}", ending.word())).collect();
+        if totals.is_empty() { "nothing to do".to_owned() } else { totals.join(", ") }
     }
 
     /// The chain of add-ons that decided how long the run took, first to last.

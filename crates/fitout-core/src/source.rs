@@ -110,6 +110,26 @@ impl Source {
     }
 }
 
+/// Without any login, and without an inline manifest's text.
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.content {
+            Content::Chart(Chart::Path { path }) => write!(f, "chart {}", path.display()),
+            Content::Chart(Chart::Repository { repo, name, version }) => {
+                write!(f, "chart {name} {version} from {}", shown(repo))
+            }
+            Content::Kustomize { path } => write!(f, "kustomization {}", path.display()),
+            Content::Manifests(Manifests::Path { path }) => write!(f, "manifests {}", path.display()),
+            Content::Manifests(Manifests::Url { url, .. }) => write!(f, "manifests {}", shown(url)),
+            Content::Manifests(Manifests::Inline { .. }) => f.write_str("inline manifests"),
+            Content::Catalog { name, .. } => write!(f, "catalog entry {name}"),
+            Content::Component(component) => write!(f, "component {}", component.name()),
+            Content::Eks(eks) => write!(f, "Amazon EKS add-on {}", eks.name),
+        }?;
+        self.git.iter().try_for_each(|git| write!(f, " in {git}"))
+    }
+}
+
 /// A catalog that has to be downloaded.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CatalogSource {

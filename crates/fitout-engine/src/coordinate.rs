@@ -19,19 +19,28 @@ use crate::event::{Event, Events};
 pub(crate) type Verdicts = mpsc::UnboundedSender<(Fact, bool)>;
 
 /// A job's view of the schedule.
-pub(crate) struct Gate(watch::Receiver<Decision>);
+pub(crate) struct Gate(watch::Receiver<Signal>);
+
+/// A decision, and the add-on whose end led to it.
+type Signal = (Decision, Option<AddonName>);
 
 impl Gate {
     pub(crate) fn awaited(&self) -> Vec<Need> {
-        match &*self.0.borrow() {
+        match &self.0.borrow().0 {
             Decision::Wait(needs) => needs.clone(),
             Decision::Start | Decision::Block(_) => Vec::new(),
         }
     }
 
+    /// The add-on that it waited for last, once it has passed.
+    pub(crate) fn opened_by(&self) -> Option<AddonName> {
+        self.0.borrow().1.clone()
+    }
+
     /// Waits for the job's turn, or for the need that blocks it.
     pub(crate) async fn pass(&mut self) -> Result<(), Need> {
-        let decided = self.0.wait_for(|decision| !matches!(decision, Decision::Wait(_))).await.map(|it| it.clone());
+        let decided =
+            self.0.wait_for(|(decision, _)| !matches!(decision, Decision::Wait(_))).await.map(|it| it.0.clone());
         match decided {
             Ok(Decision::Block(need)) => Err(need),
             Ok(_) => Ok(()),
@@ -72,7 +81,7 @@ pub(crate) struct Coordinator {
     events: Events,
     verdicts: Verdicts,
     heard: mpsc::UnboundedReceiver<(Fact, bool)>,
-    gates: BTreeMap<AddonName, watch::Sender<Decision>>,
+    gates: BTreeMap<AddonName, watch::Sender<Signal>>,
     /// When each add-on was let through, and after which other.
     starts: BTreeMap<AddonName, (Duration, Option<AddonName>)>,
     began: Instant,
@@ -104,8 +113,11 @@ impl Coordinator {
     where
         J: Future<Output = AddonReport> + Send + 'static,
     {
-        self.gates =
-            graph.needs.keys().map(|name| (name.clone(), watch::Sender::new(Decision::Wait(Vec::new())))).collect();
+        self.gates = graph
+            .needs
+            .keys()
+            .map(|name| (name.clone(), watch::Sender::new((Decision::Wait(Vec::new()), None))))
+            .collect();
         let (mut schedule, first) = Schedule::new(&graph, outset.outside, outset.holding, outset.settled);
         self.announce(first, |_| None);
         let mut jobs: JoinSet<_> = self.gates.iter().map(|(name, gate)| job(name, Gate(gate.subscribe()))).collect();
@@ -158,7 +170,7 @@ impl Coordinator {
                 }
                 Decision::Block(_) => {}
             }
-            self.gates[&addon].send_replace(decision);
+            self.gates[&addon].send_replace((decision, cause(&addon)));
         }
     }
 

@@ -45,6 +45,14 @@ impl Error {
         if error.is_invalid_input() { Self::Invalid(problems) } else { Self::Unavailable(problems) }
     }
 
+    /// Each thing that is wrong, with its hint.
+    pub fn problems(&self) -> Vec<Diagnostic> {
+        match self {
+            Self::Invalid(problems) | Self::Unavailable(problems) => problems.clone(),
+            _ => vec![Diagnostic { hint: self.hint().map(str::to_owned), ..Diagnostic::new(self.to_string()) }],
+        }
+    }
+
     pub fn hint(&self) -> Option<&'static str> {
         match self {
             Self::Invalid(_) | Self::Unavailable(_) => None,

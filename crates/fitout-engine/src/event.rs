@@ -1,5 +1,6 @@
 //! The one stream of events that every kind of output is drawn from.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 
@@ -73,11 +74,13 @@ impl fmt::Display for Activity {
 pub struct Events {
     sink: Arc<dyn Fn(Event) + Send + Sync>,
     redactor: Arc<RwLock<Redactor>>,
+    /// Values that the user may see, but not those to whom a report is passed on.
+    private: Arc<RwLock<Redactor>>,
 }
 
 impl Events {
     pub fn new(sink: impl Fn(Event) + Send + Sync + 'static) -> Self {
-        Self { sink: Arc::new(sink), redactor: Arc::default() }
+        Self { sink: Arc::new(sink), redactor: Arc::default(), private: Arc::default() }
     }
 
     pub(crate) fn send(&self, mut event: Event) {
@@ -97,6 +100,17 @@ impl Events {
 
     pub(crate) fn redactor(&self) -> RwLockReadGuard<'_, Redactor> {
         self.redactor.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Masks the values from `valuesFrom` too.
+    pub fn mask_for_others(&self, text: &mut String) {
+        self.redactor().mask(text);
+        self.private.read().unwrap_or_else(PoisonError::into_inner).mask(text);
+    }
+
+    pub(crate) fn keep_private(&self, values: &BTreeSet<String>) {
+        let mut private = self.private.write().unwrap_or_else(PoisonError::into_inner);
+        values.iter().for_each(|value| private.learn(value));
     }
 
     pub(crate) fn conceal(&self, teach: impl FnOnce(&mut Redactor)) {

@@ -40,5 +40,5 @@ pub use render::{Copied, Copier, Tree};
 pub use render::{Foundry, Program, Programs, Workshop};
 pub use resolve::{Fit, LockChange, ResolveOptions, assumed_kubernetes, open_catalog, resolve};
 pub use session::{Session, SessionOptions};
-pub use status::{AddonStatus, Pace, StatusWatch, history, status};
+pub use status::{AddonStatus, Pace, StatusWatch, compare, history, status, survey};
 pub use work::Work;

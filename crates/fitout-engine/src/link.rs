@@ -32,6 +32,10 @@ impl Link {
         Ok(Arc::new(Self { cluster, eks, lock: Mutex::default(), runs: AtomicUsize::new(0) }))
     }
 
+    pub fn context(&self) -> &str {
+        self.cluster.context()
+    }
+
     /// Asks once, for a caller that wants to hear at once that the cluster is away.
     pub async fn version(&self) -> Result<Version, ClusterError> {
         let reported = self.ask("/version").await?;

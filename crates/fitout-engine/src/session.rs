@@ -109,8 +109,8 @@ impl Session {
         result
     }
 
-    /// Drops what was read before another run changed the cluster.
-    pub(crate) async fn look_again(&self) -> Result<(), ClusterError> {
+    /// Drops what was read before a run changed the cluster.
+    pub async fn look_again(&self) -> Result<(), ClusterError> {
         for (_, host) in self.hosts.all() {
             host.stores.clear().await;
         }

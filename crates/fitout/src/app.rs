@@ -36,8 +36,8 @@ pub(crate) struct App {
     pub toolbox: Arc<Toolbox>,
     pub display: Display,
     pub workshop: Arc<Workshop>,
+    pub events: Events,
     tools: Tools,
-    events: Events,
     cluster: ClusterOptions,
     stop: CancellationToken,
 }
@@ -265,26 +265,37 @@ impl App {
         hosts: Arc<dyn Hosts>,
         hub: Option<Arc<dyn HubAccounts>>,
     ) -> Result<Arc<Session>, Error> {
+        Session::open(link, self.session_options(hosts, hub), self.events.clone()).await
+    }
+
+    fn session_options(&self, hosts: Arc<dyn Hosts>, hub: Option<Arc<dyn HubAccounts>>) -> SessionOptions {
         let ClusterOptions { state_namespace, lock_timeout, .. } = self.cluster.clone();
-        let options = SessionOptions {
-            state_namespace,
-            lock_timeout,
-            stop: self.stop.clone(),
-            hosts,
-            hub,
-            credential_lifetime: CREDENTIAL_LIFETIME,
-        };
-        Session::open(link, options, self.events.clone()).await
+        let (stop, credential_lifetime) = (self.stop.clone(), CREDENTIAL_LIFETIME);
+        SessionOptions { state_namespace, lock_timeout, stop, hosts, hub, credential_lifetime }
+    }
+
+    /// What it takes to open sessions on the cluster that the global flags name.
+    pub(crate) fn means(&self) -> Result<(Access, SessionOptions), Error> {
+        let access = self.access_to(None, self.cluster.context.clone())?;
+        let options = self.session_options(Arc::new(self.beside(&access)), None);
+        Ok((access, options))
+    }
+
+    fn access_to(&self, cluster: Option<&Document<Cluster>>, context: Option<String>) -> Result<Access, Error> {
+        let has_kubeconfig = context.is_some() || self.cluster.kubeconfig.is_some();
+        Ok(Access { context, eks: self.eks().access(cluster, has_kubeconfig)?, ..self.access() })
+    }
+
+    fn beside(&self, access: &Access) -> Contexts {
+        Contexts::Beside(access.clone(), self.cluster.hosting_context.clone())
     }
 
     async fn open(&self, cluster: Option<&Document<Cluster>>, context: Option<String>) -> Result<Arc<Session>> {
-        let has_kubeconfig = context.is_some() || self.cluster.kubeconfig.is_some();
-        let eks = self.eks().access(cluster, has_kubeconfig).map_err(Error::from)?;
-        self.open_by(&Access { context, eks, ..self.access() }).await
+        self.open_by(&self.access_to(cluster, context)?).await
     }
 
     pub(crate) async fn open_by(&self, access: &Access) -> Result<Arc<Session>> {
-        self.open_with(access, Contexts::Beside(access.clone(), self.cluster.hosting_context.clone())).await
+        self.open_with(access, self.beside(access)).await
     }
 
     async fn open_with(&self, access: &Access, hosts: Contexts) -> Result<Arc<Session>> {

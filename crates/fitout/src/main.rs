@@ -3,6 +3,7 @@
 mod app;
 mod commands;
 mod daemon;
+mod dashboard;
 mod eks;
 mod folder;
 mod hosts;

@@ -14,7 +14,7 @@ use crate::catalog::Origin;
 use crate::digest::Digest;
 use crate::eks::Summary;
 use crate::issue::Issue;
-use crate::record::Status;
+use crate::record::{Status, Timing};
 use crate::version::Version;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -119,6 +119,11 @@ pub struct InstallationStatus {
     pub revision: u32,
     #[serde(skip_serializing_if = "Tags::is_empty")]
     pub tags: Tags,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    /// Where the time went in its last run, repairs aside.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timing: Option<Timing>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub catalog: Option<Origin>,
     #[serde(skip_serializing_if = "Option::is_none")]

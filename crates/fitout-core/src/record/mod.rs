@@ -2,6 +2,7 @@
 
 mod inventory;
 mod owner;
+mod timing;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -13,9 +14,11 @@ use serde::{Deserialize, Serialize};
 
 pub use self::inventory::{Entry, Inventory, Role, removal_batches};
 pub use self::owner::Owner;
+pub use self::timing::{Activity, Mark, Timing};
 use crate::addon::{Addon, AddonName, HealthRule, Tags};
 use crate::catalog::{Origin, Publication};
 use crate::config::Configured;
+use crate::conflict::Mode;
 use crate::diagnostic::Place;
 use crate::digest::Digest;
 use crate::eks::{Managed, Settings};
@@ -45,6 +48,32 @@ pub enum Status {
 }
 
 impl Status {
+    pub const ALL: [Self; 9] = [
+        Self::Waiting,
+        Self::Creating,
+        Self::Active,
+        Self::Updating,
+        Self::Degraded,
+        Self::CreateFailed,
+        Self::UpdateFailed,
+        Self::Deleting,
+        Self::DeleteFailed,
+    ];
+
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Waiting => "Waiting",
+            Self::Creating => "Creating",
+            Self::Active => "Active",
+            Self::Updating => "Updating",
+            Self::Degraded => "Degraded",
+            Self::CreateFailed => "CreateFailed",
+            Self::UpdateFailed => "UpdateFailed",
+            Self::Deleting => "Deleting",
+            Self::DeleteFailed => "DeleteFailed",
+        }
+    }
+
     /// Whether a run set this status while it worked, meaning to replace it.
     pub fn is_transient(self) -> bool {
         matches!(self, Self::Creating | Self::Updating | Self::Deleting)
@@ -53,7 +82,7 @@ impl Status {
 
 impl fmt::Display for Status {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{self:?}"))
+        f.pad(self.word())
     }
 }
 
@@ -72,6 +101,18 @@ pub struct State {
     pub tags: Tags,
     #[serde(default)]
     pub origin: Option<Origin>,
+    /// Where it is from, in words and without any login.
+    #[serde(default)]
+    pub source: Option<String>,
+    /// What an update does about others' edits.
+    #[serde(default)]
+    pub resolve_conflicts: Mode,
+    /// Whether its snapshot lists values that no message about it may quote.
+    #[serde(default)]
+    pub has_private_values: bool,
+    /// Of the last run that had more to do for it than a repair.
+    #[serde(default)]
+    pub timing: Option<Timing>,
     /// The hosting cluster of its pods.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub host: Option<Host>,
@@ -139,6 +180,10 @@ impl State {
             owner: Owner::CommandLine,
             tags: Tags::new(),
             origin: None,
+            source: None,
+            resolve_conflicts: Mode::None,
+            has_private_values: false,
+            timing: None,
             host: None,
             former_hosts: Vec::new(),
             eks: None,
@@ -160,6 +205,19 @@ impl State {
 
     pub fn name(&self) -> &AddonName {
         &self.profile.name
+    }
+
+    /// With what its document says about it.
+    #[must_use]
+    pub fn described_by(self, Snapshot { addon, rendering, .. }: &Snapshot) -> Self {
+        Self {
+            tags: addon.spec.tags.clone(),
+            origin: addon.origin.clone(),
+            source: Some(addon.spec.source.to_string()),
+            resolve_conflicts: addon.spec.resolve_conflicts.unwrap_or_default().on_update,
+            has_private_values: !(rendering.secrets.is_empty() && rendering.borrowed.is_empty()),
+            ..self
+        }
     }
 
     /// Who publishes it, by its catalog entry or by EKS.
@@ -265,6 +323,9 @@ pub struct Rendering {
     pub placed: Vec<(Object, Place)>,
     /// Values that came from Secrets or encrypted files, to be masked wherever they have landed.
     pub secrets: BTreeSet<String>,
+    /// Every value from `valuesFrom`, however short, and a ConfigMap's too. No status or page shows them.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub borrowed: BTreeSet<String>,
     #[serde(default)]
     pub configured: Configured,
     /// In place of objects, if Amazon EKS manages the add-on.
@@ -275,8 +336,9 @@ pub struct Rendering {
 impl Rendering {
     /// Objects that came from no source of ours, and so match no inputs.
     pub fn of(placed: Vec<(Object, Place)>) -> Self {
-        let (hidden_kinds, lookups, secrets, configured) = Default::default();
-        Self { inputs: Digest::of(&()), apis: None, hidden_kinds, lookups, placed, secrets, configured, eks: None }
+        let (hidden_kinds, lookups, secrets, borrowed, configured) = Default::default();
+        let inputs = Digest::of(&());
+        Self { inputs, apis: None, hidden_kinds, lookups, placed, secrets, borrowed, configured, eks: None }
     }
 
     pub fn is_imported(&self) -> bool {
@@ -286,6 +348,12 @@ impl Rendering {
     pub fn teach(&self, redactor: &mut Redactor) {
         self.secrets.iter().for_each(|secret| redactor.learn(secret));
         self.objects().for_each(|object| redactor.learn_from(object));
+    }
+
+    /// As `teach`, for what others than the add-on's author may read.
+    pub fn teach_all(&self, redactor: &mut Redactor) {
+        self.teach(redactor);
+        self.borrowed.iter().for_each(|value| redactor.learn_exactly(value));
     }
 
     pub fn objects(&self) -> impl Iterator<Item = &Object> {

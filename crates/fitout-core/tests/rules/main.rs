@@ -10,6 +10,7 @@ mod inferred;
 mod properties;
 mod removal;
 mod steps;
+mod survey;
 
 use fitout_core::addon::{Addon, AddonName};
 use fitout_core::apis::Apis;

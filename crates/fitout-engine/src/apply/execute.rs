@@ -8,7 +8,7 @@ use fitout_core::conflict::Mode;
 use fitout_core::fields::FieldSet;
 use fitout_core::issue::{Issue, IssueCode};
 use fitout_core::object::ObjectId;
-use fitout_core::record::{Inventory, Role, State};
+use fitout_core::record::{self, Inventory, Role, State};
 use fitout_core::steps::{Operation, Step, steps};
 use fitout_core::workload;
 use futures::future::join_all;
@@ -16,6 +16,7 @@ use futures::future::join_all;
 use super::Run;
 use super::assess::{Action, Assessment};
 use super::intent::Intent;
+use super::stopwatch::Stopwatch;
 use crate::cluster::{Backoff, ClusterError, Live};
 use crate::event::Activity;
 use crate::worker::{Failure, Pruner, Standard, Worker};
@@ -35,16 +36,16 @@ pub(super) struct Execution<'a> {
 }
 
 impl Execution<'_> {
-    pub(super) async fn all_steps(&mut self) -> Result<(), Failure> {
+    pub(super) async fn all_steps(&mut self, stopwatch: &mut Stopwatch) -> Result<(), Failure> {
         let (worker, items) = (self.worker, &self.intent.prepared.bundle.items);
         tokio::select! {
-            result = self.step_by_step() => result?,
+            result = self.step_by_step(stopwatch) => result?,
             Err(failure) = worker.follow_originals(items) => return Err(failure),
         }
         worker.settle_copies(items).await
     }
 
-    async fn step_by_step(&mut self) -> Result<(), Failure> {
+    async fn step_by_step(&mut self, stopwatch: &mut Stopwatch) -> Result<(), Failure> {
         let (worker, bundle) = (self.worker, &self.intent.prepared.bundle);
         self.intent.copies.bring_up_to_date(worker).await?;
         self.create_namespaces().await?;
@@ -57,6 +58,10 @@ impl Execution<'_> {
                 self.stop_moved().await?;
                 has_stopped_moved = true;
             }
+            stopwatch.mark(match step {
+                Step::Apply(_) | Step::Hooks(..) => record::Activity::Applying,
+                Step::AwaitHealth(_) | Step::AwaitProperties(_) => record::Activity::TurningReady,
+            });
             match step {
                 Step::Apply(items) => self.apply(&items).await?,
                 Step::AwaitHealth(items) => self.await_health(&items).await?,

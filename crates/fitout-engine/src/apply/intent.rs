@@ -209,8 +209,6 @@ impl Intent {
             namespace: chosen_by_eks.unwrap_or(snapshot.addon.namespace()).to_owned(),
             release: self.prepared.candidate.is_chart.then(|| snapshot.addon.release_name().to_owned()),
             stack: run.options.stack.clone(),
-            tags: snapshot.addon.spec.tags.clone(),
-            origin: snapshot.addon.origin.clone(),
             owner: run.options.owner.clone(),
             status: Status::Active,
             issues: Vec::new(),
@@ -219,6 +217,7 @@ impl Intent {
             deletion_begun: false,
             ..state
                 .clone()
+                .described_by(snapshot)
                 .moved_to(snapshot.addon.setting.host.as_ref().map(|host| run.session.hosts.identified(host)))
         }
     }

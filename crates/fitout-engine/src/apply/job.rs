@@ -10,7 +10,7 @@ use fitout_core::diagnostic::Diagnostic;
 use fitout_core::graph::{Fact, Need};
 use fitout_core::issue::{Issue, IssueCode};
 use fitout_core::plan::AddonAction;
-use fitout_core::record::{Outcome, Owner, Revision, Snapshot, State, Status};
+use fitout_core::record::{self, Outcome, Owner, Revision, Snapshot, State, Status};
 use fitout_core::report::{AddonReport, Ending, millis};
 use fitout_core::steps::{Operation, hook_batches};
 use tokio::time::Instant;
@@ -18,6 +18,7 @@ use tokio::time::Instant;
 use super::execute::Execution;
 use super::intent::Intent;
 use super::revision::Recorder;
+use super::stopwatch::Stopwatch;
 use super::{Run, facts};
 use crate::adopt;
 use crate::coordinate::{Gate, Verdicts, blocked_by};
@@ -37,6 +38,7 @@ pub(super) struct Job {
     /// Whether this run has put a revision on record as pending.
     has_begun: bool,
     created: Instant,
+    stopwatch: Stopwatch,
 }
 
 impl Job {
@@ -44,7 +46,13 @@ impl Job {
         let prepared = run.set.addons[name].clone();
         let ledger = Ledger::new(&run.session, run.state_of(&prepared), run.states.get(name).cloned());
         let worker = Arc::new(run.worker(&prepared));
+        let mut stopwatch = run.stopwatch.clone();
+        for rendered in &prepared.candidate.rendered {
+            stopwatch.mark_at(record::Activity::Rendering, rendered.start);
+            stopwatch.mark_at(record::Activity::Waiting, rendered.end);
+        }
         Self {
+            stopwatch,
             run: run.clone(),
             worker,
             prepared,
@@ -71,6 +79,8 @@ impl Job {
     async fn run(mut self, mut gate: Gate, verdicts: Verdicts) -> AddonReport {
         let (worker, timeout) = (self.worker.clone(), self.run.timeout_of(&self.prepared));
         let definitions = self.run.awaited.get(&worker.addon).cloned().unwrap_or_default();
+        let is_current = self.prepared.candidate.is_current(&self.ledger.state);
+        self.ledger.timing = (!is_current).then(|| self.stopwatch.so_far());
         let ahead = self.run.define_ahead(&worker, &self.prepared, &mut self.ledger, &definitions);
         let ahead = worker.within(timeout, ahead).await;
         for id in definitions {
@@ -80,7 +90,6 @@ impl Job {
         if let Err(failure) = ahead {
             return self.fail(failure, timeout).await;
         }
-        let is_current = self.prepared.candidate.is_current(&self.ledger.state);
         let awaited = gate.awaited();
         if !is_current && !awaited.is_empty() {
             self.record_wait(&awaited);
@@ -92,7 +101,9 @@ impl Job {
                 return self.fail(error.into(), timeout).await;
             }
         }
-        match gate.pass().await {
+        let passed = gate.pass().await;
+        self.stopwatch.waited_for(gate.opened_by());
+        match passed {
             // It runs as it should, so its record has nothing to learn from another's failure.
             Err(need) if is_current => AddonReport {
                 issues: vec![blocked_by(&need)],
@@ -128,6 +139,7 @@ impl Job {
         let (run, worker, started) = (self.run.clone(), self.worker.clone(), Instant::now());
         worker.await_roles(&self.prepared.candidate, &self.ledger.state).await?;
         self.render_late().await?;
+        self.stopwatch.mark(record::Activity::Applying);
         let prepared = self.prepared.clone();
         let basis = prepared.candidate.basis(&self.ledger.state);
         let intent = Intent::work_out(&run, &prepared, &basis, self.restores.is_some()).await?;
@@ -146,6 +158,9 @@ impl Job {
         }
         let is_in_place = intent.is_in_place(&run, &worker).await?;
         let is_new_revision = !(intent.operation == Operation::Repair && prepared.candidate.is_recorded());
+        if is_new_revision {
+            self.ledger.timing = Some(self.stopwatch.so_far());
+        }
         let mut recorder =
             Recorder { run: &run, ledger: &mut self.ledger, intent: &intent, waited: started - self.created };
         recorder.clear_debris().await?;
@@ -157,7 +172,9 @@ impl Job {
         self.ledger.state.footprint = prepared.footprint_to_record();
         // Going back must not wait for anything.
         if !is_in_place && self.restores.is_none() {
+            self.stopwatch.mark(record::Activity::Waiting);
             run.await_webhooks(&worker, &intent).await?;
+            self.stopwatch.mark(record::Activity::Applying);
         }
         if basis.is_adopting {
             adopt::archive(&run.session, &prepared.candidate.snapshot.addon).await?;
@@ -172,7 +189,7 @@ impl Job {
             done: &mut done,
             has_run_hooks: false,
         };
-        execution.all_steps().await?;
+        execution.all_steps(&mut self.stopwatch).await?;
         if run
             .states
             .get(&worker.addon)
@@ -181,6 +198,7 @@ impl Job {
             execution.clean_up_hooks().await?;
         }
         if let Some(eks) = intent.eks() {
+            self.stopwatch.mark(record::Activity::TurningReady);
             eks.carry_out(&worker, &mut self.ledger).await?;
         }
         let inventory = &mut self.ledger.state.inventory;
@@ -215,6 +233,7 @@ impl Job {
     async fn render_late(&mut self) -> Result<(), Failure> {
         let (run, candidate) = (&self.run, &self.prepared.candidate);
         let Some(job) = &candidate.job else { return Ok(()) };
+        self.stopwatch.mark(record::Activity::Rendering);
         let current = &candidate.snapshot.rendering;
         let (target, told) = (prepare::target(&run.session), &run.set.told);
         let view = prepare::without(told, &current.hidden_kinds);
@@ -291,6 +310,7 @@ impl Job {
 
     async fn close(mut self, ending: Ending, issues: Vec<Issue>) -> AddonReport {
         let tally = self.worker.tally().clone();
+        self.ledger.timing = self.ledger.timing.is_some().then(|| self.stopwatch.stopped());
         self.ledger.close(ending, tally, issues).await
     }
 }

@@ -14,6 +14,7 @@ mod probe;
 mod revision;
 mod rollback;
 mod stack;
+mod stopwatch;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -35,6 +36,7 @@ use self::job::Job;
 pub use self::plan::plan;
 use self::probe::Probes;
 pub use self::rollback::rollback;
+use self::stopwatch::Stopwatch;
 use crate::cluster::View;
 use crate::coordinate::{Coordinator, Outset};
 use crate::error::Error;
@@ -92,6 +94,8 @@ pub(crate) struct Run {
     /// Each add-on's CRDs, Namespaces and classes that others wait for.
     awaited: BTreeMap<AddonName, BTreeSet<ObjectId>>,
     probes: Probes,
+    /// Started with the run. Each add-on gets a copy.
+    stopwatch: Stopwatch,
 }
 
 /// With a `token`, a repeated request returns the first one's report.
@@ -157,7 +161,7 @@ impl Run {
         options: &ApplyOptions,
         mut states: States,
     ) -> Result<Self, Error> {
-        let leaving = stack::take_leaving(&mut states, loaded, options);
+        let (stopwatch, leaving) = (Stopwatch::start(), stack::take_leaving(&mut states, loaded, options));
         let choice = Choice {
             only: options.only.clone(),
             refresh: options.refresh,
@@ -178,7 +182,7 @@ impl Run {
             let news = set.graph.notes.iter().filter(|note| !said.contains(note));
             news.for_each(|(name, note)| session.events.note(Some(name), note));
         }
-        let run = Self { leaving: choice.leaving, ..Self::new(session, workshop, options, states, set) };
+        let run = Self { leaving: choice.leaving, stopwatch, ..Self::new(session, workshop, options, states, set) };
         run.check_stacks()?;
         run.removals()?;
         Ok(run)
@@ -202,6 +206,7 @@ impl Run {
             restores: None,
             awaited,
             probes: Probes::default(),
+            stopwatch: Stopwatch::start(),
         }
     }
 
@@ -211,9 +216,7 @@ impl Run {
         let fresh = || State {
             stack: self.options.stack.clone(),
             owner: self.options.owner.clone(),
-            tags: snapshot.addon.spec.tags.clone(),
-            origin: snapshot.addon.origin.clone(),
-            ..State::new(snapshot.profile.clone(), snapshot.addon.namespace(), now())
+            ..State::new(snapshot.profile.clone(), snapshot.addon.namespace(), now()).described_by(snapshot)
         };
         let mut state = self.states.get(prepared.candidate.name()).cloned().unwrap_or_else(fresh);
         state.history.pop_if(|_| prepared.candidate.is_cut_short);

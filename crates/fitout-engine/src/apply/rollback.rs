@@ -78,6 +78,7 @@ impl Run {
             place,
             job: None,
             deferred: None,
+            rendered: Vec::new(),
             release: None,
             keeps_generated: false,
             is_cut_short,

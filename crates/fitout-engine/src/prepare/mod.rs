@@ -140,7 +140,7 @@ impl Site<'_> {
         for (((input, fetched), profile), previous) in inputs.into_iter().zip(fetched).zip(profiles).zip(previous) {
             let Some(fetched) = fetched else { continue };
             let eks_version = in_eks.get(&profile.name).cloned();
-            let job = Job { input, fetched, is_upgrade: previous.is_running, eks_version };
+            let job = Job { input, fetched, is_upgrade: previous.is_running, eks_version, spells: Default::default() };
             drafts.push(Draft::new(job, previous.snapshot.as_ref().map(|it| &it.rendering), !choice.refresh));
             rest.push((profile, previous));
         }
@@ -357,6 +357,7 @@ fn candidate(
         place: declared.place("spec"),
         job: ((waits && job.reads_cluster()) || job.role_id().is_some()).then(|| job.clone()),
         deferred,
+        rendered: job.spells.all(),
     }))
 }
 

@@ -1,6 +1,7 @@
 //! The rendered add-ons of one run, checked against each other and against what is installed.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 
 use fitout_core::addon::AddonName;
@@ -17,6 +18,7 @@ use fitout_core::object::{ApiName, GroupKind, Object, ObjectId};
 use fitout_core::record::{Inventory, Role, Snapshot, State};
 use fitout_core::selector::Labels;
 use futures::future::join_all;
+use tokio::time::Instant;
 
 use super::converge::Provided;
 use super::hosts::{self, HostApis};
@@ -63,6 +65,8 @@ pub(crate) struct Candidate {
     pub job: Option<Arc<Job>>,
     /// Why it has not been rendered yet.
     pub deferred: Option<Diagnostic>,
+    /// When Helm or Kustomize ran for it.
+    pub rendered: Vec<Range<Instant>>,
 }
 
 pub(crate) struct Prepared {

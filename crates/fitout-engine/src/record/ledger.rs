@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use fitout_core::issue::Issue;
-use fitout_core::record::State;
+use fitout_core::record::{State, Timing};
 use fitout_core::report::{AddonReport, Ending, Tally};
 use jiff::Timestamp;
 
@@ -13,13 +13,15 @@ use crate::session::Session;
 pub(crate) struct Ledger {
     session: Arc<Session>,
     pub state: State,
+    /// Goes along with the next write, and is no reason for one.
+    pub timing: Option<Timing>,
     /// What the cluster holds.
     saved: Option<State>,
 }
 
 impl Ledger {
     pub(crate) fn new(session: &Arc<Session>, state: State, saved: Option<State>) -> Self {
-        Self { session: session.clone(), saved, state }
+        Self { session: session.clone(), saved, state, timing: None }
     }
 
     /// Writes the state, if it has changed.
@@ -27,6 +29,7 @@ impl Ledger {
         self.state.issues.iter_mut().for_each(|issue| self.session.events.redactor().mask_issue(issue));
         if self.saved.as_ref() != Some(&self.state) {
             self.state.modified_at = now();
+            self.state.timing = self.timing.clone().or(self.state.timing.take());
             self.session.records.save(&self.state).await?;
             self.saved = Some(self.state.clone());
         }
@@ -51,7 +54,13 @@ impl Ledger {
 
 pub(crate) fn report(state: &State, result: Ending, tally: Tally) -> AddonReport {
     let (version, revision) = (state.profile.version.clone(), state.revision().map(|revision| revision.number));
-    AddonReport { version, revision, tally, ..AddonReport::new(state.name().clone(), result) }
+    AddonReport {
+        version,
+        revision,
+        tally,
+        timing: state.timing.clone(),
+        ..AddonReport::new(state.name().clone(), result)
+    }
 }
 
 /// In whole seconds, as Kubernetes writes times.

@@ -37,6 +37,7 @@ use self::lookups::Lookups;
 pub use self::portable::{Copied, Copier, Tree};
 use self::secrets::Secrets;
 pub(crate) use self::shared::Unfetched;
+use self::workshop::Spells;
 pub use self::workshop::{Program, Programs, Workshop};
 use crate::cluster::Kubernetes;
 use crate::cluster::{Cluster, ClusterError};
@@ -59,6 +60,7 @@ pub(crate) struct Job {
     pub is_upgrade: bool,
     /// The one that was chosen, if Amazon EKS manages the add-on.
     pub eks_version: Option<Version>,
+    pub spells: Spells,
 }
 
 #[derive(Clone, Debug)]
@@ -201,7 +203,7 @@ impl Job {
         earlier: &[Arc<Rendering>],
     ) -> Result<Arc<Rendering>, RenderError> {
         let name = self.input.declared.addon.name();
-        let mut secrets = Secrets { workshop, values: BTreeSet::new() };
+        let mut secrets = Secrets { workshop, values: BTreeSet::new(), borrowed: BTreeSet::new() };
         secrets.add(self.input.config.proxy.iter().flat_map(Proxy::secrets).collect());
         values::check_unused(self, &mut secrets).await?;
         let from_cluster = values::from_cluster(self, target, &mut secrets).await?;
@@ -215,13 +217,14 @@ impl Job {
         }
         if self.is_eks() {
             let eks = Some(eks::settings(self, target, from_cluster, &mut secrets).await?);
-            let rendering = Rendering { inputs, secrets: secrets.values, eks, ..Rendering::of(Vec::new()) };
+            let Secrets { values: secrets, borrowed, .. } = secrets;
+            let rendering = Rendering { inputs, secrets, borrowed, eks, ..Rendering::of(Vec::new()) };
             return site::assign_role(self, workshop, target, Arc::new(rendering), earlier).await;
         }
         let (placed, lookups) = self.render_anew(target, apis, from_cluster, &mut secrets).await?;
         let (placed, configured) = site::configure(self, workshop, placed).await;
-        let (apis, secrets) = (apis_digest, secrets.values);
-        let rendering = Rendering { inputs, apis, lookups, secrets, configured, ..Rendering::of(placed) };
+        let (apis, Secrets { values: secrets, borrowed, .. }) = (apis_digest, secrets);
+        let rendering = Rendering { inputs, apis, lookups, secrets, borrowed, configured, ..Rendering::of(placed) };
         site::assign_role(self, workshop, target, Arc::new(rendering), earlier).await
     }
 

@@ -41,7 +41,11 @@ pub struct Copied {
 
 impl<'a> Copier<'a> {
     pub fn new(workshop: &'a Workshop, decrypts: bool) -> Self {
-        Self { secrets: Secrets { workshop, values: BTreeSet::new() }, decrypts, encrypted: None }
+        Self {
+            secrets: Secrets { workshop, values: BTreeSet::new(), borrowed: BTreeSet::new() },
+            decrypts,
+            encrypted: None,
+        }
     }
 
     /// A values or patch file.

@@ -27,12 +27,23 @@ pub(super) enum Integrity {
 pub(super) struct Secrets<'a> {
     pub workshop: &'a Workshop,
     pub values: BTreeSet<String>,
+    /// From `valuesFrom`, whether secret or not.
+    pub borrowed: BTreeSet<String>,
 }
 
 impl Secrets<'_> {
     pub(super) fn add(&mut self, secrets: BTreeSet<String>) {
         self.workshop.events.conceal(|redactor| secrets.iter().for_each(|secret| redactor.learn(secret)));
         self.values.extend(secrets);
+    }
+
+    /// On a hub, messages go to people who may not read the cluster.
+    pub(super) fn borrow(&mut self, values: BTreeSet<String>) {
+        match self.workshop.tenancy {
+            Some(_) => self.workshop.events.conceal(|redactor| values.iter().for_each(|value| redactor.learn(value))),
+            None => self.workshop.events.keep_private(&values),
+        }
+        self.borrowed.extend(values);
     }
 
     pub(super) async fn decrypt(&mut self, file: &Encrypted, integrity: Integrity) -> Result<Arc<[u8]>, RenderError> {

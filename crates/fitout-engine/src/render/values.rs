@@ -60,6 +60,13 @@ pub(super) async fn from_cluster(
                     layer.values().into_iter().for_each(|value| redact::collect(value, &mut found));
                     secrets.add(found);
                 }
+                let mut all = BTreeSet::new();
+                layer.values().into_iter().for_each(|value| redact::collect_all(value, &mut all));
+                // Every message about the add-on has these.
+                all.retain(|value| {
+                    ![addon.name().as_str(), addon.release_name(), addon.namespace()].contains(&&**value)
+                });
+                secrets.borrow(all);
                 layers.push(layer);
             }
             None if from.optional => {}

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::{Output, Stdio};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
@@ -13,6 +14,7 @@ use futures::future::{BoxFuture, OptionFuture};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 use tokio::sync::{OnceCell, Semaphore};
+use tokio::time::Instant;
 
 use super::foundry::Tenancy;
 use super::secrets::Decryption;
@@ -53,6 +55,22 @@ pub(super) struct Tools {
     pub is_helm_3: OnceCell<bool>,
     /// Rendering is bound by the processor.
     processors: Arc<Semaphore>,
+}
+
+/// When a program ran for an add-on.
+#[derive(Default)]
+pub(crate) struct Spells(Mutex<Vec<Range<Instant>>>);
+
+impl Spells {
+    async fn time<T>(&self, work: impl Future<Output = T>) -> T {
+        let (began, result) = (Instant::now(), work.await);
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(began..Instant::now());
+        result
+    }
+
+    pub(crate) fn all(&self) -> Vec<Range<Instant>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
 }
 
 pub(super) fn cores() -> usize {
@@ -110,8 +128,12 @@ impl Workshop {
     }
 
     /// Runs a program. The inner error is what it printed on failing.
-    pub(super) async fn run(&self, mut command: Command, stdin: &str) -> Result<Result<Vec<u8>, String>, RenderError> {
+    pub(super) async fn run(&self, command: Command, stdin: &str) -> Result<Result<Vec<u8>, String>, RenderError> {
         let _turn = self.tools.processors.acquire().await;
+        Self::execute(command, stdin).await
+    }
+
+    async fn execute(mut command: Command, stdin: &str) -> Result<Result<Vec<u8>, String>, RenderError> {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
         let exchange = async {
             let mut child = command.spawn()?;
@@ -130,12 +152,20 @@ impl Workshop {
         mut command: Command,
         stdin: &str,
     ) -> Result<Result<Vec<u8>, String>, RenderError> {
-        let Some(tenancy) = &self.tenancy else { return self.run(command, stdin).await };
+        let Some(tenancy) = &self.tenancy else {
+            let _turn = self.tools.processors.acquire().await;
+            return job.spells.time(Self::execute(command, stdin)).await;
+        };
         let home = tempfile::Builder::new().prefix("fitout-home-").tempdir().map_err(|it| cannot_run(&command, &it))?;
         command.current_dir(home.path()).env("HOME", home.path()).env("TMPDIR", home.path());
         let declared = &job.input.declared;
         let (doing, place) = (format!("rendering {}", declared.addon.name()), declared.place("spec.source"));
-        match tenancy.run(&mut command, stdin, &job.fetched.digest).await.map(|ended| ended.map(outcome)) {
+        match job
+            .spells
+            .time(tenancy.run(&mut command, stdin, &job.fetched.digest))
+            .await
+            .map(|ended| ended.map(outcome))
+        {
             None => Err(RenderError::Unavailable(tenancy.too_slow(&doing).at(place))),
             Some(Err(error)) if error.kind() == io::ErrorKind::QuotaExceeded => {
                 let problem = Diagnostic::new(format!("{doing} was stopped: {error}")).at(place);

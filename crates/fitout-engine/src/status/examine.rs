@@ -6,6 +6,7 @@ use fitout_core::health::{Contender, Health};
 use fitout_core::issue::{Issue, IssueCode};
 use fitout_core::object::{GroupKind, ObjectId};
 use fitout_core::record::{Entry, State};
+use fitout_core::survey::Fitness;
 use fitout_core::workload;
 use jiff::Timestamp;
 use serde_json::Value;
@@ -28,7 +29,7 @@ pub(super) enum Finding {
         edit: String,
     },
     /// With what tells this edit of it from the next, and the Lease that it must hold if all else is well.
-    Present(Option<Issue>, Vec<conflict::Drift>, String, Option<Box<Contender>>),
+    Present(Option<(Issue, Fitness)>, Vec<conflict::Drift>, String, Option<Box<Contender>>),
 }
 
 impl Inspector<'_> {
@@ -136,6 +137,8 @@ impl Inspector<'_> {
         let standard = if entry.transient { Standard::Finished } else { Standard::Healthy };
         let judge = Judge { session, rules: &state.health };
         let health = judge.judge(id, &live, standard).await;
+        let mut fitness =
+            if matches!(health, Some(Health::Failed(_))) { Fitness::Failing } else { Fitness::Progressing };
         let Some(Health::Progressing(mut reason) | Health::Failed(mut reason)) = health else {
             let contender = judge.contender(id, &live).filter(|it| judge.can_tell(it));
             return Ok(Finding::Present(None, drift, edit, contender.map(Box::new)));
@@ -149,12 +152,12 @@ impl Inspector<'_> {
             self.watch(pods).await;
         }
         if let Some((pod, trouble)) = pods.and_then(|pods| Judge::troubled_pod(&pods, id, &live)) {
-            reason = format!("{reason}; pod {pod}: {trouble}");
+            (reason, fitness) = (format!("{reason}; pod {pod}: {trouble}"), Fitness::Failing);
             culprit = ObjectId { kind: GroupKind::new("", "Pod"), name: pod, ..culprit };
         }
         if let Some(warning) = latest_warning(session, &culprit).await.filter(|warning| !reason.contains(warning)) {
             reason = format!("{reason}; last event: {warning}");
         }
-        Ok(Finding::Present(Some(Issue::unhealthy(id, reason)), drift, edit, None))
+        Ok(Finding::Present(Some((Issue::unhealthy(id, reason), fitness)), drift, edit, None))
     }
 }

@@ -1,6 +1,8 @@
-//! `status` and `why`: each add-on's record, judged against its live objects. No Secret is needed.
+//! `status` and `why`: each add-on's record, judged against its live objects. No Secret is required.
 
+mod discretion;
 mod examine;
+mod history;
 mod leadership;
 
 use std::any::Any;
@@ -9,19 +11,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fitout_core::addon::AddonName;
-use fitout_core::conflict;
 use fitout_core::digest::Digest;
 use fitout_core::eks;
 use fitout_core::issue::{Issue, IssueCode};
-use fitout_core::object::ObjectId;
-use fitout_core::record::{Revision, Role, State, Status};
-use fitout_core::removal::not_installed;
+use fitout_core::record::{Role, State, Status};
+use fitout_core::survey::{Drifted, Findings, Fitness, ObjectHealth, Survey};
 use futures::FutureExt;
 use futures::future::{BoxFuture, select_all, try_join_all};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
+use self::discretion::Discretion;
 use self::examine::Finding;
+pub use self::history::{compare, history};
 use crate::cluster::{ClusterError, Store, permitted};
 use crate::eks::{Polls, Sighting};
 use crate::error::Error;
@@ -32,10 +34,7 @@ use crate::session::Session;
 pub struct AddonStatus {
     /// The record, with the status and issues that hold now.
     pub state: State,
-    /// Fields that others have changed or removed, by object.
-    pub drift: Vec<(ObjectId, conflict::Drift)>,
-    /// Objects that this user may not read, or whose API is down.
-    pub unknown: Vec<ObjectId>,
+    pub findings: Findings,
     /// Set while an object has drifted or gone, and another with each further edit of such an object.
     pub damage: Option<Digest>,
 }
@@ -43,14 +42,19 @@ pub struct AddonStatus {
 type Statuses = BTreeMap<AddonName, AddonStatus>;
 
 pub async fn status(session: &Session) -> Result<Statuses, Error> {
-    let polls = Polls::default();
-    Inspector::new(session, None, &polls, Pace::ForPeople).all(session.records.states().await?).await
+    let memory = Memory::default();
+    Inspector::new(session, None, &memory, Pace::ForPeople).all(session.records.states().await?).await
 }
 
-/// An add-on's revisions, oldest first.
-pub async fn history(session: &Session, name: &AddonName) -> Result<Vec<Revision>, Error> {
-    let mut states = session.records.states().await?;
-    states.remove(name).map(|state| state.history).ok_or_else(|| not_installed(name, states.keys()).into())
+pub fn survey(statuses: &Statuses) -> Survey {
+    Survey::of_cluster(&statuses.values().map(|addon| (&addon.state, &addon.findings)).collect::<Vec<_>>())
+}
+
+/// What one look hands on to the next.
+#[derive(Default)]
+struct Memory {
+    polls: Polls,
+    discretion: Discretion,
 }
 
 /// The status, again whenever a record, an object or one of their pods changes.
@@ -60,7 +64,7 @@ pub struct StatusWatch<'a> {
     watched: Watched,
     /// When the status may change with no event.
     look_again_at: Option<Instant>,
-    polls: Polls,
+    memory: Memory,
     pace: Pace,
 }
 
@@ -85,7 +89,7 @@ type Watched = BTreeMap<usize, (Arc<dyn Any + Send + Sync>, BoxFuture<'static, (
 impl<'a> StatusWatch<'a> {
     pub async fn new(session: &'a Session, pace: Pace) -> Result<Self, Error> {
         let records = Store::open(&session.home.cluster, session.records.query()).await?;
-        Ok(Self { session, records, watched: Watched::new(), look_again_at: None, polls: Polls::default(), pace })
+        Ok(Self { session, records, watched: Watched::new(), look_again_at: None, memory: Memory::default(), pace })
     }
 
     /// The status now, the first time, and afterwards once something has changed.
@@ -100,7 +104,7 @@ impl<'a> StatusWatch<'a> {
             tokio::time::sleep(self.pace.gathering()).await;
             self.records.check()?;
         }
-        let inspector = Inspector::new(self.session, Some(Mutex::default()), &self.polls, self.pace);
+        let inspector = Inspector::new(self.session, Some(Mutex::default()), &self.memory, self.pace);
         inspector.watch(&self.records).await;
         let states = self.records.read(|listing| self.session.records.decode_all(listing.iter()))?;
         let apis = self.session.home.discovery.apis();
@@ -125,13 +129,13 @@ struct Inspector<'a> {
     /// The stores that were read, for a caller that waits for them to change.
     watched: Option<Mutex<Watched>>,
     look_again_at: Mutex<Option<Instant>>,
-    polls: &'a Polls,
+    memory: &'a Memory,
     pace: Pace,
 }
 
 impl<'a> Inspector<'a> {
-    fn new(session: &'a Session, watched: Option<Mutex<Watched>>, polls: &'a Polls, pace: Pace) -> Self {
-        Self { session, watched, look_again_at: Mutex::default(), polls, pace }
+    fn new(session: &'a Session, watched: Option<Mutex<Watched>>, memory: &'a Memory, pace: Pace) -> Self {
+        Self { session, watched, look_again_at: Mutex::default(), memory, pace }
     }
 
     async fn look_again_in(&self, wait: Duration) {
@@ -169,45 +173,54 @@ impl<'a> Inspector<'a> {
     }
 
     async fn inspect(&self, mut state: State, is_running: bool) -> Result<AddonStatus, ClusterError> {
-        let (mut found, mut drift, mut unknown) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut found, mut findings) = (Vec::new(), Findings::default());
         if self.skips(&state) {
-            return Ok(AddonStatus { state, drift, unknown, damage: None });
+            return Ok(AddonStatus { state, findings, damage: None });
         }
         let mut warnings = Vec::new();
         let (is_complete, mut healthy, mut damage) = (state.is_complete(), Vec::new(), Vec::new());
         for (id, entry) in state.inventory.with_role(Role::Current) {
-            match self.examine_anywhere(&state, id, entry).await? {
+            let health = match self.examine_anywhere(&state, id, entry).await? {
                 Finding::Away(issue) => {
-                    unknown.push(id.clone());
                     found.extend((!found.contains(&issue)).then_some(issue));
+                    Fitness::Unknown
                 }
                 Finding::Renewable { issue, still_works, edit } => {
                     damage.push((id.clone(), edit));
                     if still_works { &mut warnings } else { &mut found }.push(issue);
+                    if still_works { Fitness::Healthy } else { Fitness::Failing }
                 }
-                Finding::Unknown => unknown.push(id.clone()),
+                Finding::Unknown => Fitness::Unknown,
                 Finding::Missing if is_complete && !entry.transient && !entry.fields.is_empty() => {
                     damage.push((id.clone(), String::new()));
                     let hint = "`fitout apply` brings it back".to_owned();
                     found.push(Issue::about(id, IssueCode::K8sResourceNotFound, "it has been deleted").hint(hint));
+                    Fitness::Missing
                 }
-                Finding::Missing => {}
-                Finding::Present(mut issue, fields, edit, contender) => {
+                Finding::Missing => Fitness::Absent,
+                Finding::Present(mut ailment, fields, edit, contender) => {
                     if let Some(contender) = contender {
                         match permitted(self.leadership(&contender).await)? {
-                            Some(objection) => issue = objection,
-                            None => unknown.push(contender.lease),
+                            Some(objection) => ailment = objection.map(|issue| (issue, Fitness::Progressing)),
+                            None => findings.unreadable.push(contender.lease.to_string()),
                         }
                     }
                     damage.extend((!fields.is_empty()).then(|| (id.clone(), edit)));
+                    findings.drift.extend(fields.into_iter().map(|field| Drifted::new(id, field)));
+                    let (issue, health) = ailment.unzip();
                     healthy.extend(issue.is_none().then(|| id.to_string()));
                     found.extend(issue);
-                    drift.extend(fields.into_iter().map(|field| (id.clone(), field)));
+                    health.unwrap_or(Fitness::Healthy)
                 }
+            };
+            findings.unreadable.extend((health == Fitness::Unknown).then(|| id.to_string()));
+            if self.pace == Pace::ForPeople {
+                findings.objects.push(ObjectHealth { resource: id.to_string(), health });
             }
         }
         if let Some(mut managed) = state.eks.clone() {
-            let (id, (answer, next)) = (eks::id(&managed.name), self.polls.look(self.session, &state, &managed).await);
+            let (id, (answer, next)) =
+                (eks::id(&managed.name), self.memory.polls.look(self.session, &state, &managed).await);
             self.look_again_in(next).await;
             match answer {
                 Ok(Sighting { status, trouble, edit, damage: harm }) => {
@@ -224,7 +237,7 @@ impl<'a> Inspector<'a> {
                     state.eks = Some(managed);
                 }
                 Err(issue) => {
-                    unknown.push(id);
+                    findings.unreadable.push(id.to_string());
                     // On a hub, no soak may pass unobserved.
                     if self.pace == Pace::ForRepair { &mut found } else { &mut warnings }.push(issue);
                 }
@@ -278,6 +291,7 @@ impl<'a> Inspector<'a> {
             Status::Waiting | Status::DeleteFailed => {}
         }
         state.issues.extend(warnings);
-        Ok(AddonStatus { state, drift, unknown, damage: (!damage.is_empty()).then(|| Digest::of(&damage)) })
+        self.memory.discretion.mask(self.session, &mut state, &mut findings).await;
+        Ok(AddonStatus { state, findings, damage: (!damage.is_empty()).then(|| Digest::of(&damage)) })
     }
 }

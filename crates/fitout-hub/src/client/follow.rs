@@ -5,16 +5,24 @@ use futures::{FutureExt, StreamExt};
 use kube::api::DynamicObject;
 use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{self, Event};
+use serde_json::Value;
 
-use super::{Holdings, Hub, as_json, name_of, not_a_hub};
+use super::{Holdings, Hub, as_json, not_a_hub};
 use crate::Error;
 use crate::api::Kind;
 
 type Heard = (Kind, watcher::Result<Event<DynamicObject>>);
 
-pub struct Follower {
+/// Where a namespace's objects are kept, whole or in part.
+pub trait Shelf: Default {
+    fn put(&mut self, kind: Kind, object: Value);
+    fn remove(&mut self, kind: Kind, name: &str);
+    fn clear(&mut self, kind: Kind);
+}
+
+pub struct Follower<S = Holdings> {
     events: BoxStream<'static, Heard>,
-    holdings: Holdings,
+    shelf: S,
     /// The kinds that are being listed, and so are not whole.
     listing: Vec<Kind>,
     has_answered: bool,
@@ -24,6 +32,10 @@ pub struct Follower {
 
 impl Hub {
     pub fn follow(&self, kinds: &[Kind]) -> Follower {
+        self.follow_into(kinds)
+    }
+
+    pub(super) fn follow_into<S: Shelf>(&self, kinds: &[Kind]) -> Follower<S> {
         let watch = |&kind: &Kind| {
             let events =
                 watcher::watcher(self.api(kind), crate::api::watching()).backoff(crate::api::Pauses::default());
@@ -32,7 +44,7 @@ impl Hub {
         let events = stream::select_all(kinds.iter().map(watch)).boxed();
         Follower {
             events,
-            holdings: Holdings::default(),
+            shelf: S::default(),
             listing: kinds.to_vec(),
             has_answered: false,
             is_away: false,
@@ -41,9 +53,9 @@ impl Hub {
     }
 }
 
-impl Follower {
+impl<S: Shelf> Follower<S> {
     /// The first answer comes at once. After it, a hub that is away is waited for.
-    pub async fn next(&mut self) -> Result<&Holdings, Error> {
+    pub async fn next(&mut self) -> Result<&mut S, Error> {
         while let Some(heard) = self.events.next().await {
             self.take(heard)?;
             while let Some(Some(heard)) = self.events.next().now_or_never() {
@@ -54,7 +66,7 @@ impl Follower {
             }
         }
         self.has_answered = true;
-        Ok(&self.holdings)
+        Ok(&mut self.shelf)
     }
 
     fn take(&mut self, (kind, event): Heard) -> Result<(), Error> {
@@ -64,23 +76,24 @@ impl Follower {
         {
             tell(if is_away { "The hub does not answer; waiting for it." } else { "The hub answers again." });
         }
-        let objects = self.holdings.of_mut(kind);
         match event {
             Ok(Event::Init) => {
-                objects.clear();
+                self.shelf.clear(kind);
                 self.listing.push(kind);
             }
             Ok(Event::InitDone) => self.listing.retain(|it| *it != kind),
-            Ok(Event::Apply(object) | Event::InitApply(object)) => {
-                let object = as_json(object);
-                objects.insert(name_of(&object).to_owned(), object);
-            }
-            Ok(Event::Delete(object)) => drop(objects.remove(&object.metadata.name.unwrap_or_default())),
+            Ok(Event::Apply(object) | Event::InitApply(object)) => self.shelf.put(kind, as_json(object)),
+            Ok(Event::Delete(object)) => self.shelf.remove(kind, &object.metadata.name.unwrap_or_default()),
             Err(watcher::Error::InitialListFailed(error)) if !self.has_answered => return Err(not_a_hub(error)),
-            Err(watcher::Error::WatchStartFailed(error)) => match Error::from(error) {
-                error if matches!(error.code(), Some(401 | 403)) => return Err(error),
-                _ => {}
-            },
+            Err(watcher::Error::WatchError(status)) if matches!(status.code, 401 | 403) => {
+                return Err(kube::Error::Api(status).into());
+            }
+            Err(watcher::Error::InitialListFailed(error) | watcher::Error::WatchStartFailed(error)) => {
+                match Error::from(error) {
+                    error if matches!(error.code(), Some(401 | 403)) => return Err(error),
+                    _ => {}
+                }
+            }
             Err(_) => {}
         }
         Ok(())

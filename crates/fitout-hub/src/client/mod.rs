@@ -2,7 +2,6 @@
 
 mod agents;
 mod credentials;
-mod explain;
 mod follow;
 mod objects;
 mod plan;
@@ -12,11 +11,13 @@ mod rollouts;
 mod survey;
 
 use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
 
 use fitout_core::diagnostic::Diagnostic;
 use fitout_core::json::Lenient;
 use fitout_core::site::other_names;
 use fitout_engine::Access;
+use futures::future::try_join_all;
 use k8s_openapi::api::core::v1::Namespace;
 use kube::api::{DynamicObject, ListParams, ObjectMeta, Patch, PatchParams, PostParams};
 use kube::{Api, Client};
@@ -24,13 +25,11 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 pub use self::agents::Invitee;
-pub use self::explain::{Cause, Explanation, Step};
-pub use self::follow::Follower;
+pub use self::follow::{Follower, Shelf};
 pub use self::plan::ClusterPlan;
 pub use self::push::{Action, Change, Parcel, PushOptions, Rehearsal, Target};
 pub use self::register::{Registered, Registration, Removed};
-pub use self::rollouts::{Outlook, Standing};
-pub use self::survey::{Member, Row, Survey};
+pub use self::survey::Roster;
 use crate::Error;
 use crate::api::{Kind, connect};
 
@@ -61,6 +60,20 @@ impl Holdings {
     }
 }
 
+impl Shelf for Holdings {
+    fn put(&mut self, kind: Kind, object: Value) {
+        self.of_mut(kind).insert(name_of(&object).to_owned(), object);
+    }
+
+    fn remove(&mut self, kind: Kind, name: &str) {
+        self.of_mut(kind).remove(name);
+    }
+
+    fn clear(&mut self, kind: Kind) {
+        self.of_mut(kind).clear();
+    }
+}
+
 impl Hub {
     pub async fn connect(access: &Access, namespace: &str) -> Result<Self, Error> {
         Ok(Self { client: connect(access).await?, namespace: namespace.to_owned(), tell: None })
@@ -71,12 +84,14 @@ impl Hub {
     }
 
     pub async fn read(&self, kinds: &[Kind]) -> Result<Holdings, Error> {
-        let lists = futures::future::try_join_all(kinds.iter().map(|&kind| list(self.api(kind)))).await?;
-        let mut holdings = Holdings::default();
-        for (&kind, objects) in kinds.iter().zip(lists) {
-            *holdings.of_mut(kind) = objects.into_iter().map(|object| (name_of(&object).to_owned(), object)).collect();
-        }
-        Ok(holdings)
+        self.read_into(kinds).await
+    }
+
+    async fn read_into<S: Shelf>(&self, kinds: &[Kind]) -> Result<S, Error> {
+        let shelf = Mutex::new(S::default());
+        let put = |kind, object| shelf.lock().unwrap_or_else(PoisonError::into_inner).put(kind, object);
+        try_join_all(kinds.iter().map(|&kind| list_each(self.api(kind), move |object| put(kind, object)))).await?;
+        Ok(shelf.into_inner().unwrap_or_else(PoisonError::into_inner))
     }
 
     /// An object that the user has named.
@@ -100,13 +115,19 @@ impl Hub {
 }
 
 async fn list(api: Api<DynamicObject>) -> Result<Vec<Value>, Error> {
-    let (mut objects, mut page) = (Vec::new(), ListParams::default().limit(500));
+    let mut objects = Vec::new();
+    list_each(api, |object| objects.push(object)).await?;
+    Ok(objects)
+}
+
+async fn list_each(api: Api<DynamicObject>, mut take: impl FnMut(Value)) -> Result<(), Error> {
+    let mut page = ListParams::default().limit(500);
     loop {
         let listed = api.list(&page).await.map_err(not_a_hub)?;
-        objects.extend(listed.items.into_iter().map(as_json));
+        listed.items.into_iter().map(as_json).for_each(&mut take);
         page.continue_token = listed.metadata.continue_.filter(|token| !token.is_empty());
         if page.continue_token.is_none() {
-            return Ok(objects);
+            return Ok(());
         }
     }
 }

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use fitout_core::fleet::{AddonStatus, Condition, ORDER, Order, PAUSED};
-use fitout_core::issue::IssueCode;
+use fitout_core::fleet::{AddonStatus, ORDER, Order, PAUSED};
 use fitout_core::json::Lenient;
-use fitout_core::record::Status;
+use fitout_core::survey::{Outlook, Standing};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 
@@ -13,55 +12,15 @@ use super::{AT_ONCE, Action, Holdings, Hub, Rehearsal, STACK, annotation, is_lea
 use crate::Error;
 use crate::api::Kind;
 
-/// What the hub says of an Addon.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Standing {
-    pub name: String,
-    pub stack: Option<String>,
-    pub status: AddonStatus,
-    /// Whether `status` is about the spec as it is now.
-    pub is_current: bool,
-    pub is_paused: bool,
-    pub is_leaving: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outlook {
-    Ready,
-    Underway,
-    Stalled,
-}
-
-impl Standing {
-    pub(super) fn of(addon: &Value) -> Self {
-        let status: AddonStatus = part(&addon["status"]);
-        Self {
-            name: name_of(addon).to_owned(),
-            stack: annotation(addon, STACK).map(str::to_owned),
-            is_current: status.observed_generation >= addon["metadata"]["generation"].count(),
-            is_paused: annotation(addon, PAUSED) == Some("true"),
-            is_leaving: is_leaving(addon),
-            status,
-        }
-    }
-
-    pub fn outlook(&self) -> Outlook {
-        let holds = |kind: &str| self.status.conditions.iter().any(|it| it.r#type == kind && it.holds());
-        match () {
-            () if self.is_current && holds("Stalled") => Outlook::Stalled,
-            () if self.is_current && holds("Ready") && !self.is_leaving => Outlook::Ready,
-            () => Outlook::Underway,
-        }
-    }
-
-    fn is_blocked(&self) -> bool {
-        let is_waiting = self.is_current && self.status.status == Some(Status::Waiting);
-        is_waiting && self.status.issues.iter().any(|it| it.issue.code == IssueCode::DependencyNotReady)
-    }
-
-    pub fn message(&self) -> &str {
-        let ready = Condition::ready(&self.status.conditions).filter(|_| self.is_current);
-        ready.map_or("the hub has not looked at it yet", |ready| &ready.message)
+pub(super) fn standing_of(addon: &Value) -> Standing {
+    let status: AddonStatus = part(&addon["status"]);
+    Standing {
+        name: name_of(addon).to_owned(),
+        stack: annotation(addon, STACK).map(str::to_owned),
+        is_current: status.observed_generation >= addon["metadata"]["generation"].count(),
+        is_paused: annotation(addon, PAUSED) == Some("true"),
+        is_leaving: is_leaving(addon),
+        status,
     }
 }
 
@@ -70,14 +29,14 @@ impl Holdings {
         self.of(Kind::Addon)
             .values()
             .filter(|it| name.is_none_or(|name| name_of(it) == name))
-            .map(Standing::of)
+            .map(standing_of)
             .collect()
     }
 }
 
 impl Hub {
     pub async fn standing(&self, name: &str) -> Result<Standing, Error> {
-        Ok(Standing::of(&self.named(Kind::Addon, name).await?))
+        Ok(standing_of(&self.named(Kind::Addon, name).await?))
     }
 
     /// Returns how it stood before.
@@ -103,7 +62,7 @@ impl Hub {
         self.annotate(Kind::Addon, name, annotations).await?;
         let mut follower = self.follow(&[Kind::Addon]);
         loop {
-            let standing = follower.next().await?.of(Kind::Addon).get(name).map(Standing::of);
+            let standing = follower.next().await?.of(Kind::Addon).get(name).map(standing_of);
             if standing.as_ref().is_none_or(|it| it.status.rollout.last_order.as_ref() == Some(&text)) {
                 return Ok(standing);
             }
@@ -127,7 +86,7 @@ impl Hub {
         loop {
             let all: &BTreeMap<_, _> = follower.next().await?.of(Kind::Addon);
             let standing = |addon: &Value| {
-                let mut standing = Standing::of(addon);
+                let mut standing = standing_of(addon);
                 let is_unheard = annotation(addon, ORDER) == Some(&sync)
                     && standing.status.rollout.last_order.as_ref() != Some(&sync);
                 standing.is_current &= !is_unheard;

@@ -1,157 +1,180 @@
 //! Every add-on on every cluster, as the hub has last seen it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use fitout_core::addon::AddonName;
-use fitout_core::fleet::{ClusterStatus, Condition, InstallationSpec, InstallationStatus};
+use fitout_core::addon::{AddonName, Tags};
+use fitout_core::fleet::{ClusterIssue, InstallationSpec};
 use fitout_core::issue::{Issue, IssueCode};
 use fitout_core::json::Lenient;
 use fitout_core::record::Status;
 use fitout_core::selector::Labels;
+use fitout_core::survey::{Member, Row, Scope, Standing, Survey};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Holdings, Hub, Standing, part};
+use super::rollouts::standing_of;
+use super::{Follower, Hub, Shelf, name_of, part};
 use crate::Error;
 use crate::api::Kind;
 
-pub struct Survey {
-    pub addons: BTreeMap<String, Standing>,
-    pub clusters: BTreeMap<String, Member>,
-    /// By add-on, and then by cluster.
-    pub rows: Vec<Row>,
+const KINDS: [Kind; 3] = [Kind::Addon, Kind::Cluster, Kind::Installation];
+
+/// Each object is read once, when it changes, so that a survey of a large fleet is quickly made.
+#[derive(Default)]
+pub struct Roster {
+    addons: BTreeMap<String, Declared>,
+    clusters: BTreeMap<String, Member>,
+    installations: BTreeMap<String, Arc<Row>>,
 }
 
-pub struct Member {
-    pub labels: Labels,
-    pub status: ClusterStatus,
-    pub is_suspended: bool,
+struct Declared {
+    standing: Standing,
+    labels: Labels,
+    tags: Tags,
 }
 
-/// One add-on on one cluster. With no cluster, it is about the Addon itself.
-#[derive(Clone)]
-pub struct Row {
-    pub name: AddonName,
-    pub cluster: Option<String>,
-    pub stack: Option<String>,
-    /// Absent while there is no Installation.
-    pub spec: Option<InstallationSpec>,
-    /// With the issues that the hub has with the pair, or with the cluster.
-    pub status: InstallationStatus,
-}
-
-impl Member {
-    fn of(cluster: &Value) -> Self {
-        let (labels, is_suspended) = (cluster["metadata"]["labels"].text_map(), cluster["spec"]["suspend"] == true);
-        Self { labels, is_suspended, status: part(&cluster["status"]) }
+impl Shelf for Roster {
+    fn put(&mut self, kind: Kind, object: Value) {
+        let (name, labels, spec) =
+            (name_of(&object).to_owned(), object["metadata"]["labels"].text_map(), &object["spec"]);
+        match kind {
+            Kind::Addon => {
+                self.addons
+                    .insert(name, Declared { standing: standing_of(&object), labels, tags: spec["tags"].text_map() });
+            }
+            Kind::Cluster => {
+                let (context, status) = (spec["context"].as_str().map(str::to_owned), part(&object["status"]));
+                self.clusters.insert(name, Member { labels, context, status, is_suspended: spec["suspend"] == true });
+            }
+            Kind::Installation if let Ok(spec) = InstallationSpec::deserialize(spec) => {
+                let row = Row::of_installation(spec, part(&object["status"]), object["metadata"]["namespace"].text());
+                self.installations.insert(name, Arc::new(row));
+            }
+            _ => self.remove(kind, &name),
+        }
     }
 
-    /// Why the hub cannot work on it.
-    pub fn trouble(&self) -> Option<&str> {
-        match Condition::ready(&self.status.conditions) {
-            _ if self.is_suspended => None,
-            None => Some("no hub has looked at it yet"),
-            Some(ready) => (!ready.holds()).then_some(&ready.message),
+    fn remove(&mut self, kind: Kind, name: &str) {
+        match kind {
+            Kind::Addon => drop(self.addons.remove(name)),
+            Kind::Cluster => drop(self.clusters.remove(name)),
+            Kind::Installation => drop(self.installations.remove(name)),
+            Kind::AddonVersion | Kind::DeploymentConfig => {}
+        }
+    }
+
+    fn clear(&mut self, kind: Kind) {
+        match kind {
+            Kind::Addon => self.addons.clear(),
+            Kind::Cluster => self.clusters.clear(),
+            Kind::Installation => self.installations.clear(),
+            Kind::AddonVersion | Kind::DeploymentConfig => {}
         }
     }
 }
 
-impl Row {
-    pub fn word(&self) -> Status {
-        self.status.status.unwrap_or(Status::Waiting)
+impl Declared {
+    /// A row for which there is no Installation.
+    fn bare(&self, name: &AddonName, cluster: Option<String>) -> Arc<Row> {
+        let Standing { status, stack, .. } = &self.standing;
+        Arc::new(Row {
+            status: status.status.filter(|word| *word != Status::Active).unwrap_or(Status::Waiting),
+            stack: stack.clone(),
+            labels: self.labels.clone(),
+            tags: self.tags.clone(),
+            created_at: status.created_at,
+            modified_at: status.modified_at,
+            ..Row::new(name.clone(), cluster)
+        })
     }
 
-    pub fn is_healthy(&self) -> bool {
-        self.word() == Status::Active && self.status.issues.is_empty()
-    }
-
-    pub fn is_unreachable(&self) -> bool {
-        self.status.issues.iter().any(|issue| issue.code == IssueCode::ClusterUnreachable)
-    }
-
-    /// Whether its rollout has yet to give it a first turn.
-    pub fn awaits_turn(&self) -> bool {
-        self.spec.as_ref().is_some_and(|spec| spec.assignment.goal.is_none())
+    /// Gives the row what only the Addon says. Its tags stand in until the cluster has reported.
+    fn describe(&self, row: &mut Arc<Row>) {
+        let lacks_tags = row.revision == 0 && row.tags.is_empty() && !self.tags.is_empty();
+        if lacks_tags || (&row.stack, &row.labels) != (&self.standing.stack, &self.labels) {
+            let row = Arc::make_mut(row);
+            (row.stack, row.labels) = (self.standing.stack.clone(), self.labels.clone());
+            row.tags.extend(self.tags.clone().into_iter().filter(|_| lacks_tags));
+        }
     }
 }
 
-impl Survey {
-    pub const KINDS: [Kind; 3] = [Kind::Addon, Kind::Cluster, Kind::Installation];
-
+impl Roster {
     /// With `only`, the other clusters are left out.
-    pub fn of(holdings: &Holdings, only: Option<&str>) -> Self {
-        let addons: BTreeMap<_, _> =
-            holdings.of(Kind::Addon).iter().map(|(name, it)| (name.clone(), Standing::of(it))).collect();
-        let clusters = holdings.of(Kind::Cluster).iter().map(|(name, it)| (name.clone(), Member::of(it)));
-        let clusters: BTreeMap<_, _> = clusters.collect();
-        let row = |name: &AddonName, cluster: &Option<String>, spec, status| {
-            let stack = addons.get(name.as_str()).and_then(|addon| addon.stack.clone());
-            Row { name: name.clone(), cluster: cluster.clone(), stack, spec, status }
-        };
-        let mut rows = BTreeMap::new();
-        for object in holdings.of(Kind::Installation).values() {
-            let Ok(spec) = InstallationSpec::deserialize(&object["spec"]) else { continue };
-            let key = (spec.addon.clone(), Some(spec.cluster.clone()));
-            rows.insert(key.clone(), row(&key.0, &key.1, Some(spec), part(&object["status"])));
+    pub fn survey(&mut self, only: Option<&str>) -> Survey {
+        for row in self.installations.values_mut() {
+            self.addons.get(row.name.as_str()).inspect(|addon| addon.describe(row));
         }
-        let placed: BTreeSet<_> = rows.keys().map(|(name, _)| name.clone()).collect();
-        for (name, Standing { status, .. }) in
-            addons.iter().filter_map(|(name, it)| Some((name.parse::<AddonName>().ok()?, it)))
-        {
-            let bare = |cluster: &Option<String>| {
-                let tags = holdings.of(Kind::Addon)[name.as_str()]["spec"]["tags"].text_map();
-                let (created_at, modified_at, word) = (status.created_at, status.modified_at, status.status);
-                let status = word.filter(|word| *word != Status::Active);
-                row(
-                    &name,
-                    cluster,
-                    None,
-                    InstallationStatus { status, tags, created_at, modified_at, ..Default::default() },
-                )
-            };
-            if !placed.contains(&name) && status.issues.is_empty() && only.is_none() {
-                rows.insert((name.clone(), None), bare(&None));
-            }
-            for found in &status.issues {
-                let row = rows.entry((name.clone(), found.cluster.clone())).or_insert_with(|| bare(&found.cluster));
-                // The Addon repeats its Installations' issues, and a moment later.
-                let is_news = row.spec.is_none() || found.issue.code == IssueCode::InvalidInput;
-                if is_news && !row.status.issues.contains(&found.issue) {
-                    row.status.issues.push(found.issue.clone());
-                }
-            }
-        }
-        let mut rows: Vec<_> = rows.into_values().collect();
-        rows.retain(|row| only.is_none() || row.cluster.is_none() || row.cluster.as_deref() == only);
+        let mut rows: Vec<_> = self.installations.values().cloned().collect();
+        rows.sort_by(by_place);
+        rows.dedup_by(|a, b| by_place(a, b).is_eq());
+        self.add_issues_of_addons(&mut rows);
         for row in rows.iter_mut().filter(|row| !row.is_unreachable()) {
-            let Some((name, member)) = row.cluster.as_ref().and_then(|name| clusters.get_key_value(name)) else {
-                continue;
-            };
-            row.status.issues.extend(member.trouble().map(|trouble| {
+            let member = row.cluster.as_ref().and_then(|name| self.clusters.get_key_value(name));
+            if let Some((name, trouble)) = member.and_then(|(name, member)| Some((name, member.trouble()?))) {
                 let hint = "the status is the last that was seen; `fitout cluster list` shows every cluster";
-                Issue::new(IssueCode::ClusterUnreachable, format!("the hub cannot reach {name}: {trouble}"))
-                    .hint(hint.to_owned())
-            }));
+                let issue =
+                    Issue::new(IssueCode::ClusterUnreachable, format!("the hub cannot reach {name}: {trouble}"));
+                add_issue(row, issue.hint(hint.to_owned()));
+            }
         }
-        Self { addons, clusters, rows }
+        let addons = self.addons.iter().map(|(name, addon)| (name.clone(), addon.standing.clone())).collect();
+        let all = Survey { scope: Scope::Fleet, addons, clusters: self.clusters.clone(), rows };
+        if let Some(name) = only { all.of_member(name) } else { all }
     }
 
-    pub(super) fn row(&self, name: &AddonName, cluster: Option<&str>) -> Option<&Row> {
-        let at = self.rows.binary_search_by(|row| (&row.name, row.cluster.as_deref()).cmp(&(name, cluster)));
-        at.ok().map(|at| &self.rows[at])
+    /// `rows` are sorted, and stay so.
+    fn add_issues_of_addons(&self, rows: &mut Vec<Arc<Row>>) {
+        let (placed, mut bare) = (BTreeSet::from_iter(rows.iter().map(|row| row.name.clone())), BTreeMap::new());
+        for (name, addon) in self.addons.iter().filter_map(|(name, it)| Some((name.parse::<AddonName>().ok()?, it))) {
+            let issues = &addon.standing.status.issues;
+            if issues.is_empty() && !placed.contains(&name) {
+                bare.insert((name.clone(), None), addon.bare(&name, None));
+            }
+            for ClusterIssue { cluster, issue } in issues {
+                let row = match rows.binary_search_by(|row| (&row.name, &row.cluster).cmp(&(&name, cluster))) {
+                    // The Addon repeats its Installations' issues, and a moment later.
+                    Ok(_) if issue.code != IssueCode::InvalidInput => continue,
+                    Ok(at) => &mut rows[at],
+                    Err(_) => bare
+                        .entry((name.clone(), cluster.clone()))
+                        .or_insert_with(|| addon.bare(&name, cluster.clone())),
+                };
+                add_issue(row, issue.clone());
+            }
+        }
+        rows.extend(bare.into_values());
+        rows.sort_by(by_place);
+    }
+}
+
+fn by_place(a: &Arc<Row>, b: &Arc<Row>) -> std::cmp::Ordering {
+    (&a.name, &a.cluster).cmp(&(&b.name, &b.cluster))
+}
+
+fn add_issue(row: &mut Arc<Row>, issue: Issue) {
+    if !row.issues.contains(&issue) {
+        let row = Arc::make_mut(row);
+        row.issues.push(issue);
+        row.is_ready = false;
     }
 }
 
 impl Hub {
     /// Refuses a cluster or add-on that the hub does not have.
     pub async fn survey(&self, cluster: Option<&str>, addons: &[AddonName]) -> Result<Survey, Error> {
-        let survey = Survey::of(&self.read(&Survey::KINDS).await?, cluster);
-        if let Some(name) = cluster.filter(|name| !survey.clusters.contains_key(*name)) {
-            return Err(self.unknown(Kind::Cluster, name, survey.clusters.keys()));
+        let mut roster: Roster = self.read_into(&KINDS).await?;
+        if let Some(name) = cluster.filter(|name| !roster.clusters.contains_key(*name)) {
+            return Err(self.unknown(Kind::Cluster, name, roster.clusters.keys()));
         }
-        match addons.iter().find(|name| !survey.addons.contains_key(name.as_str())) {
-            Some(name) => Err(self.unknown(Kind::Addon, name.as_str(), survey.addons.keys())),
-            None => Ok(survey),
+        match addons.iter().find(|name| !roster.addons.contains_key(name.as_str())) {
+            Some(name) => Err(self.unknown(Kind::Addon, name.as_str(), roster.addons.keys())),
+            None => Ok(roster.survey(cluster)),
         }
+    }
+
+    pub fn follow_fleet(&self) -> Follower<Roster> {
+        self.follow_into(&KINDS)
     }
 }

@@ -8,7 +8,7 @@ use fitout_core::addon::{AddonName, OnFailure, Target};
 use fitout_core::diagnostic::{Cause, Diagnostic};
 use fitout_core::digest::Digest;
 use fitout_core::issue::{Issue, IssueCode};
-use fitout_core::record::Owner;
+use fitout_core::record::{Owner, Timing};
 use fitout_core::removal::Reach;
 use fitout_core::report::{AddonReport, Ending, Report};
 use fitout_engine::load::{Input, Loaded};
@@ -37,6 +37,8 @@ pub(super) type Bulletin = (u64, AddonName, News);
 
 pub(super) enum News {
     Trouble(Vec<Issue>),
+    /// Comes just before its verdict.
+    Timed(Option<Timing>),
     Ended(Verdict),
 }
 
@@ -104,6 +106,7 @@ impl Run {
         Events::new(move |event| match event {
             Event::Ended(report) => {
                 let verdict = verdict(&report, &traits.get(&report.name).cloned().unwrap_or_default());
+                let _ = news.send((id, report.name.clone(), News::Timed(report.timing)));
                 let _ = news.send((id, report.name, News::Ended(verdict)));
             }
             Event::Progress { addon, activity: Activity::Awaiting { reasons, trouble } } => {

@@ -198,6 +198,7 @@ impl<'a> Tending<'a> {
         let Some(running) = task.running.as_mut().filter(|running| running.run == run) else { return };
         let verdict = match news {
             News::Trouble(issues) => return running.trouble = issues,
+            News::Timed(timing) => return running.timing = timing,
             // It has just taken away its own rights, and the pod that replaces it finishes the job.
             News::Ended(Verdict::Failed { issues, .. })
                 if self.post.is_itself(addon) && issues.iter().all(|it| it.code == IssueCode::AccessDenied) =>

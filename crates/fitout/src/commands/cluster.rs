@@ -135,7 +135,7 @@ impl Cluster {
                 let removed = hub.unregister(&name).await?;
                 say(&format!("Removed {name} from the hub. Nothing was uninstalled."));
                 if !removed.addons.is_empty() {
-                    let (count, names) = (counted(removed.addons.len(), "add-on"), output::fleet::few(&removed.addons));
+                    let (count, names) = (counted(removed.addons.len(), "add-on"), output::few(&removed.addons));
                     say(&format!("It keeps {count} ({names}); `fitout apply --take-over` manages them from here on."));
                 }
                 removed.notes.iter().for_each(|note| say(&format!("note: {}", printable(note))));

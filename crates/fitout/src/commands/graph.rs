@@ -1,15 +1,15 @@
 use clap::{Args, ValueEnum};
 use console::Style;
 use fitout_core::addon::AddonName;
+use fitout_core::drawing::Drawing;
 use fitout_core::graph::{Edge, Need, Service};
 use serde_json::json;
 
 use crate::Exit;
 use crate::app::App;
 use crate::options::{Offline, OnHub};
-use crate::output::drawing::Drawing;
-use crate::output::fleet_graph::FleetGraph;
-use crate::output::{print, print_json, printable, tree};
+use crate::output::drawing::{dot, mermaid, svg};
+use crate::output::{fleet_graph, print, print_json, printable, tree};
 
 #[derive(Args)]
 #[command(mut_arg("paths", |paths| {
@@ -50,9 +50,9 @@ impl Graph {
                 let addons: Vec<_> = set.profiles().map(|it| json!({"name": it.name, "version": it.version})).collect();
                 print_json(&json!({"addons": addons, "edges": graph.edges(), "criticalPath": graph.critical_path()}))?;
             }
-            Format::Dot => print(&Drawing::new(graph, set.profiles()).dot())?,
-            Format::Mermaid => print(&Drawing::new(graph, set.profiles()).mermaid())?,
-            Format::Svg => print(&Drawing::new(graph, set.profiles()).svg()?)?,
+            Format::Dot => print(&dot(&Drawing::new(graph, set.profiles())))?,
+            Format::Mermaid => print(&mermaid(&Drawing::new(graph, set.profiles())))?,
+            Format::Svg => print(&svg(&Drawing::new(graph, set.profiles()))?)?,
             Format::Tree => print_tree(graph, |name| graph.needs[name].iter().map(describe).collect())?,
         }
         Ok(Exit::Done)
@@ -60,14 +60,16 @@ impl Graph {
 
     async fn across_hub(&self, app: &App) -> anyhow::Result<Exit> {
         let hub = app.hub(&self.on_hub.namespace).await?;
-        let graph = FleetGraph::new(&hub.survey(self.input.files.cluster.as_deref(), &[]).await?.rows);
+        let survey = hub.survey(self.input.files.cluster.as_deref(), &[]).await?;
+        let (order, edges) = survey.graph();
+        let drawing = || fleet_graph::drawing(&survey, &order, &edges);
         match self.output {
-            Format::Json => print_json(&graph.json())?,
-            Format::Dot => print(&graph.drawing().dot())?,
-            Format::Mermaid => print(&graph.drawing().mermaid())?,
-            Format::Svg => print(&graph.drawing().svg()?)?,
-            Format::Tree => print_tree(&graph.order, |name| {
-                let own = graph.edges[graph.edges.partition_point(|edge| edge.from < *name)..].iter();
+            Format::Json => print_json(&fleet_graph::json(&survey, &order, &edges))?,
+            Format::Dot => print(&dot(&drawing()))?,
+            Format::Mermaid => print(&mermaid(&drawing()))?,
+            Format::Svg => print(&svg(&drawing())?)?,
+            Format::Tree => print_tree(&order, |name| {
+                let own = edges[edges.partition_point(|edge| edge.from < *name)..].iter();
                 let describe = |Edge { to, reason, .. }: &Edge| match reason.split(' ').any(|word| word == to.as_str())
                 {
                     true => reason.clone(),

@@ -18,12 +18,14 @@ mod plan;
 mod pull;
 mod push;
 mod render;
+mod report;
 mod rollback;
 mod rollout;
 mod sandbox;
 mod schema;
 mod status;
 mod tools;
+mod ui;
 mod versions;
 mod why;
 
@@ -50,6 +52,10 @@ pub(crate) enum Command {
     Why(why::Why),
     /// List an add-on's revisions
     History(history::History),
+    /// Serve a live dashboard of a cluster or a hub, on loopback
+    Ui(ui::Ui),
+    /// Write the dashboard's views to one HTML file
+    Report(report::Report),
     /// Apply an earlier revision of an add-on again
     Rollback(rollback::Rollback),
     /// Remove add-ons from a cluster, dependants first
@@ -99,6 +105,8 @@ impl Command {
             Self::Apply(command) => command.run(app).await,
             Self::Plan(command) => command.run(app).await,
             Self::History(command) => app.stoppable(command.run(app)).await,
+            Self::Ui(command) => command.run(app).await,
+            Self::Report(command) => app.stoppable(command.run(app)).await,
             Self::Rollback(command) => command.run(app).await,
             Self::Check(command) => command.run(app).await,
             Self::Render(command) => command.run(app).await,

@@ -111,7 +111,7 @@ impl Plan {
         let failed: Vec<_> =
             plans.iter().filter(|it| it.plan.is_err() && !it.is_pulled).map(|it| &it.cluster).collect();
         if !failed.is_empty() {
-            say(&format!("There is no plan for {}.", output::fleet::few(&failed)));
+            say(&format!("There is no plan for {}.", output::few(&failed)));
         }
         let is_invalid =
             |it: &ClusterPlan| matches!(it.plan, Err(fitout_hub::Error::Engine(fitout_engine::Error::Invalid(_))));

@@ -5,9 +5,10 @@ use std::time::Duration;
 use clap::{Args, ValueEnum};
 use fitout_core::addon::Timeout;
 use fitout_core::diagnostic::Diagnostic;
+use fitout_core::survey::{Outlook, Standing};
 use fitout_core::yaml;
 use fitout_engine::{Error, load};
-use fitout_hub::client::{Hub, Outlook, Parcel, PushOptions, Rehearsal, Standing, Target};
+use fitout_hub::client::{Hub, Parcel, PushOptions, Rehearsal, Target};
 use serde_json::json;
 
 use crate::Exit;

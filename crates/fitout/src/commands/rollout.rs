@@ -2,9 +2,10 @@ use clap::{Args, Subcommand};
 use fitout_core::addon::{AddonName, Timeout};
 use fitout_core::diagnostic::Diagnostic;
 use fitout_core::fleet::{Order, Phase};
+use fitout_core::survey::Standing;
 use fitout_engine::Error;
 use fitout_hub::api::Kind;
-use fitout_hub::client::{Hub, Standing};
+use fitout_hub::client::Hub;
 
 use crate::Exit;
 use crate::app::App;
@@ -98,7 +99,7 @@ async fn status(hub: &Hub, name: Option<&str>, watch: bool, format: Format) -> a
             }
         }
         last = Some(now);
-        let phases = || standings.iter().map(output::rollouts::phase);
+        let phases = || standings.iter().map(Standing::phase);
         if !watch || phases().all(|phase| phase != Phase::Progressing) {
             return Ok(if !watch || phases().all(|phase| phase == Phase::Complete) {
                 Exit::Done

@@ -1,12 +1,11 @@
-use std::collections::BTreeMap;
 use std::io::{ErrorKind, Write};
 
 use clap::Args;
 use console::Term;
-use fitout_core::addon::{AddonName, Tags};
+use fitout_core::addon::AddonName;
 use fitout_core::removal::not_installed;
-use fitout_engine::{AddonStatus, Error, Pace, Session, StatusWatch};
-use fitout_hub::client::Survey;
+use fitout_core::survey::{Row, Survey, has_pair};
+use fitout_engine::{Error, Pace, Session, StatusWatch};
 use serde_json::{Value, json};
 
 use crate::Exit;
@@ -50,12 +49,12 @@ impl Status {
         if self.watch {
             return until_stopped(app.stoppable(self.follow(&session)).await);
         }
-        let all = app.stoppable(fitout_engine::status(&session)).await?;
+        let all = fitout_engine::survey(&app.stoppable(fitout_engine::status(&session)).await?);
         self.names.iter().try_for_each(|name| find(&all, name).map(drop))?;
         let shown = self.shown(&all);
         match self.output.output {
-            Format::Json => print_json(&as_json(&shown))?,
-            Format::Text if shown.is_empty() && !all.is_empty() => output::say("No add-on has these tags."),
+            Format::Json => print_json(&json!({"addons": shown}))?,
+            Format::Text if shown.is_empty() && !all.rows.is_empty() => output::say("No add-on has these tags."),
             Format::Text if shown.is_empty() => {
                 output::say(&format!("No add-ons are installed on {}.", session.context()))
             }
@@ -65,77 +64,52 @@ impl Status {
         Ok(Exit::Done)
     }
 
-    fn shown<'a>(&self, all: &'a BTreeMap<AddonName, AddonStatus>) -> Vec<&'a AddonStatus> {
-        all.values().filter(|it| self.shows(it.state.name(), &it.state.tags)).collect()
-    }
-
-    fn shows(&self, name: &AddonName, tags: &Tags) -> bool {
-        // A key may itself hold `=`.
-        let has = |tag: &String| tags.iter().any(|(key, value)| key == tag || format!("{key}={value}") == *tag);
-        (self.names.is_empty() || self.names.contains(name)) && self.tag.iter().all(has)
+    fn shown<'a>(&self, all: &'a Survey) -> Vec<&'a Row> {
+        let is_named = |row: &Row| self.names.is_empty() || self.names.contains(&row.name);
+        let rows = all.rows.iter().map(|row| &**row);
+        rows.filter(|row| is_named(row) && self.tag.iter().all(|tag| has_pair(&row.tags, tag))).collect()
     }
 
     async fn follow(&self, session: &Session) -> anyhow::Result<Exit> {
         let (mut watch, mut last) = (StatusWatch::new(session, Pace::ForPeople).await?, Value::Null);
-        loop {
-            let all = watch.next().await?;
-            let shown = self.shown(&all);
-            let text = |size| match size {
-                Some(size) => output::status::screenful(shown.clone(), size),
-                None => output::status::text(&shown),
-            };
-            if !self.refresh(&mut last, as_json(&shown), text)? {
-                return Ok(Exit::Done);
-            }
-        }
+        while self.refresh(&mut last, &fitout_engine::survey(&watch.next().await?), output::status::text)? {}
+        Ok(Exit::Done)
     }
 
     async fn across_hub(&self, app: &App) -> anyhow::Result<Exit> {
         let (hub, cluster) = (app.hub(&self.on_hub.namespace).await?, self.cluster.as_deref());
         let mut survey = hub.survey(cluster, &self.names).await?;
-        let (mut follower, mut last) = (hub.follow(&Survey::KINDS), Value::Null);
-        loop {
-            let shown: Vec<_> = survey.rows.iter().filter(|row| self.shows(&row.name, &row.status.tags)).collect();
-            let now =
-                json!({"addons": Value::from_iter(shown.iter().map(|row| output::fleet::json(row, &hub.namespace)))});
-            if !self.watch {
-                match self.output.output {
-                    Format::Json => print_json(&now)?,
-                    Format::Text if shown.is_empty() => {
-                        output::say(&format!("The hub has no such add-ons in {}.", hub.namespace))
-                    }
-                    Format::Text => print(&output::fleet::text(&shown))?,
-                }
-                return Ok(Exit::Done);
+        if self.watch {
+            let (mut follower, mut last) = (hub.follow_fleet(), Value::Null);
+            while self.refresh(&mut last, &survey, output::fleet::text)? {
+                tokio::time::sleep(PAUSE).await;
+                survey = follower.next().await?.survey(cluster);
             }
-            let text = |size| match size {
-                Some(size) => output::fleet::screenful(shown, size),
-                None => output::fleet::text(&shown),
-            };
-            if !self.refresh(&mut last, now, text)? {
-                return Ok(Exit::Done);
-            }
-            tokio::time::sleep(PAUSE).await;
-            survey = Survey::of(follower.next().await?, cluster);
+            return Ok(Exit::Done);
         }
+        let shown = self.shown(&survey);
+        match self.output.output {
+            Format::Json => print_json(&json!({"addons": shown}))?,
+            Format::Text if shown.is_empty() => {
+                output::say(&format!("The hub has no such add-ons in {}.", hub.namespace))
+            }
+            Format::Text => print(&output::fleet::text(&shown))?,
+        }
+        Ok(Exit::Done)
     }
 
-    /// Prints it again if it has changed. `text` is told a terminal's size. Returns whether anybody still reads.
-    fn refresh(
-        &self,
-        last: &mut Value,
-        now: Value,
-        text: impl FnOnce(Option<(u16, u16)>) -> String,
-    ) -> std::io::Result<bool> {
-        let mut screen = Term::stdout();
+    /// Prints it again if it has changed. Returns whether anybody still reads.
+    fn refresh(&self, last: &mut Value, all: &Survey, text: fn(&[&Row]) -> String) -> std::io::Result<bool> {
+        let (mut screen, shown) = (Term::stdout(), self.shown(all));
+        let now = json!({"addons": shown});
         let text = match self.output.output {
             _ if now == *last => return Ok(true),
             Format::Json => format!("{now}\n"),
             Format::Text if screen.is_term() => {
                 screen.clear_screen()?;
-                text(Some(screen.size()))
+                output::status::screenful(shown, text, screen.size())
             }
-            Format::Text => format!("{:.0}\n{}\n", jiff::Timestamp::now(), text(None)),
+            Format::Text => format!("{:.0}\n{}\n", jiff::Timestamp::now(), text(&shown)),
         };
         *last = now;
         match screen.write_all(text.as_bytes()) {
@@ -145,10 +119,6 @@ impl Status {
     }
 }
 
-fn as_json(addons: &[&AddonStatus]) -> Value {
-    json!({"addons": addons.iter().copied().map(output::status::json).collect::<Vec<_>>()})
-}
-
-pub(super) fn find<'a>(all: &'a BTreeMap<AddonName, AddonStatus>, name: &AddonName) -> Result<&'a AddonStatus, Error> {
-    all.get(name).ok_or_else(|| not_installed(name, all.keys()).into())
+pub(super) fn find<'a>(all: &'a Survey, name: &AddonName) -> Result<&'a Row, Error> {
+    all.row(name, None).ok_or_else(|| not_installed(name, all.rows.iter().map(|row| &row.name)).into())
 }

@@ -1,11 +1,10 @@
-use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
 use clap::Args;
 use fitout_core::addon::AddonName;
-use fitout_core::graph::{Casualty, Directory, impact};
+use fitout_core::graph::{Casualty, impact};
 use fitout_core::record::Status;
-use fitout_engine::AddonStatus;
+use fitout_core::survey::Step;
 use serde_json::json;
 
 use super::status::find;
@@ -36,32 +35,32 @@ impl Why {
             return self.across_hub(app).await;
         }
         let all = fitout_engine::status(&*app.session().await?).await?;
-        let addon = find(&all, &self.name)?;
+        let survey = fitout_engine::survey(&all);
+        let addon = find(&survey, &self.name)?;
         if self.impact {
             return self.show_impact(&impact(all.values().map(|addon| &addon.state), &self.name));
         }
-        let chain = chain(&all, addon);
-        let roots = chain.iter().filter(|link| link.is_root && link.addon.state.status != Status::Active);
-        let roots: Vec<_> = roots.map(|link| link.addon.state.name().as_str()).collect();
+        let chain = survey.chain(addon);
+        let roots = chain.iter().filter(|step| step.is_root && step.row.status != Status::Active);
+        let roots: Vec<_> = roots.map(|step| step.row.name.as_str()).collect();
         if self.output.output == Format::Json {
-            let addons: Vec<_> = chain.iter().map(|link| output::status::json(link.addon)).collect();
+            let addons: Vec<_> = chain.iter().map(|step| step.row).collect();
             print_json(&json!({"name": self.name, "rootCauses": roots, "addons": addons}))?;
             return Ok(Exit::Done);
         }
         let mut text = String::new();
-        for Link { addon, depth, is_root } in &chain {
-            let (state, indent) = (&addon.state, "   ".repeat(*depth));
+        for Step { row, depth, is_root } in &chain {
+            let indent = "   ".repeat(*depth);
             let branch = if *depth == 0 { String::new() } else { format!("{}└─ ", &indent[3..]) };
-            let revision =
-                state.revision().map(|revision| format!(" (revision {})", revision.number)).unwrap_or_default();
+            let revision = (row.revision > 0).then(|| format!(" (revision {})", row.revision)).unwrap_or_default();
             writeln!(
                 text,
                 "{branch}{} is {}{revision}",
-                console::style(state.name()).bold(),
-                output::status::word(state.status)
+                console::style(&row.name).bold(),
+                output::status::word(row.status)
             )?;
-            text += &output::status::details(addon, &format!("{indent}   "), *is_root);
-            if *is_root && state.status == Status::Waiting && !state.waiting_for.is_empty() {
+            text += &output::status::details(row, &format!("{indent}   "), *is_root);
+            if *is_root && row.status == Status::Waiting && !row.waiting_for.is_empty() {
                 writeln!(text, "{indent}   Nothing that it waited for is in trouble now: `fitout apply` starts it.")?;
             }
         }
@@ -77,7 +76,7 @@ impl Why {
         let survey = hub.survey(self.cluster.as_deref(), std::slice::from_ref(&self.name)).await?;
         let explanation = survey.explain(&self.name);
         match self.output.output {
-            Format::Json => print_json(&output::fleet::why_json(&self.name, &explanation, &hub.namespace))?,
+            Format::Json => print_json(&output::fleet::why_json(&self.name, &explanation))?,
             Format::Text => print(&output::fleet::why(&self.name, &explanation))?,
         }
         Ok(Exit::Done)
@@ -101,34 +100,4 @@ impl Why {
         }
         Ok(Exit::Done)
     }
-}
-
-struct Link<'a> {
-    addon: &'a AddonStatus,
-    depth: usize,
-    /// Whether it has trouble that the add-ons which it needs do not explain.
-    is_root: bool,
-}
-
-/// The add-on and, depth first, each that it needs and that is not active.
-fn chain<'a>(all: &'a BTreeMap<AddonName, AddonStatus>, start: &'a AddonStatus) -> Vec<Link<'a>> {
-    let directory = Directory::new(all.values().map(|addon| &addon.state.profile));
-    let is_troubled = |name: &AddonName| all.get(name).is_some_and(|addon| !addon.state.is_ready());
-    let (mut chain, mut seen, mut stack) = (Vec::new(), BTreeSet::from([start.state.name().clone()]), vec![(start, 0)]);
-    while let Some((addon, depth)) = stack.pop() {
-        let state = &addon.state;
-        let required =
-            state.profile.requires.iter().filter(|it| !it.optional).map(|it| directory.matches(state.name(), it));
-        let unmet = required.filter(|matches| matches.iter().all(is_troubled)).flatten();
-        let causes: BTreeSet<_> = unmet.chain(state.waiting_for.iter().cloned()).filter(is_troubled).collect();
-        chain.push(Link {
-            addon,
-            depth,
-            is_root: causes.is_empty() || state.issues.iter().any(|issue| !issue.code.can_follow_from_a_dependency()),
-        });
-        stack.extend(
-            causes.into_iter().rev().filter(|name| seen.insert(name.clone())).map(|name| (&all[&name], depth + 1)),
-        );
-    }
-    chain
 }

@@ -11,47 +11,43 @@ use crate::Exit;
 const SHOWN: usize = 100;
 
 pub(crate) fn report(error: &anyhow::Error) -> Exit {
-    let of_hub = error.downcast_ref().and_then(|error| match error {
+    list(&diagnose(error));
+    if matches!(of_engine(error), Some(Error::Invalid(_))) { Exit::InvalidInput } else { Exit::Failed }
+}
+
+fn of_engine(error: &anyhow::Error) -> Option<&Error> {
+    error.downcast_ref().or_else(|| match error.downcast_ref()? {
         fitout_hub::Error::Engine(error) => Some(error),
         _ => None,
-    });
-    match error.downcast_ref::<Error>().or(of_hub) {
-        Some(Error::Invalid(problems)) => {
-            list(problems);
-            Exit::InvalidInput
-        }
-        Some(Error::Unavailable(problems)) => {
-            list(problems);
-            Exit::Failed
-        }
-        Some(error) => {
-            show(&Diagnostic { hint: error.hint().map(str::to_owned), ..Diagnostic::new(error.to_string()) });
-            Exit::Failed
-        }
-        None if let Some(fitout_hub::Error::Api(cause)) = error.downcast_ref()
-            && matches!(**cause, kube::Error::Service(_) | kube::Error::HyperError(_)) =>
+    })
+}
+
+pub(crate) fn diagnose(error: &anyhow::Error) -> Vec<Diagnostic> {
+    match (of_engine(error), error.downcast_ref()) {
+        (Some(error), _) => error.problems(),
+        (None, Some(fitout_hub::Error::Api(cause)))
+            if matches!(**cause, kube::Error::Service(_) | kube::Error::HyperError(_)) =>
         {
             // The outer messages only say that it was a request which failed.
             let causes = std::iter::successors(Some(&**cause as &dyn std::error::Error), |cause| cause.source());
             let root = causes.last().map(ToString::to_string).unwrap_or_default();
             let hint = "check that it runs, and that --kubeconfig and --context name it";
-            show(&Diagnostic::new(format!("cannot reach the hub: {root}")).hint(hint));
-            Exit::Failed
+            vec![Diagnostic::new(format!("cannot reach the hub: {root}")).hint(hint)]
         }
-        None => {
-            show(&Diagnostic::new(format!("{error:#}")));
-            Exit::Failed
+        (None, Some(refusal)) if refusal.code() == Some(403) => {
+            vec![
+                Diagnostic::new(format!("{error:#}"))
+                    .hint("ask for that permission, or use another context or namespace"),
+            ]
         }
+        (None, _) => vec![Diagnostic::new(format!("{error:#}"))],
     }
 }
 
 /// An error that ends only one cluster's part in a command.
 pub(crate) fn problems(error: &fitout_hub::Error) -> Vec<Diagnostic> {
     match error {
-        fitout_hub::Error::Engine(Error::Invalid(problems) | Error::Unavailable(problems)) => problems.clone(),
-        fitout_hub::Error::Engine(error) => {
-            vec![Diagnostic { hint: error.hint().map(str::to_owned), ..Diagnostic::new(error.to_string()) }]
-        }
+        fitout_hub::Error::Engine(error) => error.problems(),
         error => vec![Diagnostic::new(error.to_string())],
     }
 }

@@ -2,102 +2,45 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use console::{style, truncate_str};
+use console::style;
 use fitout_core::addon::AddonName;
-use fitout_core::record::Owner;
-use fitout_hub::client::{Action, Cause, Change, Explanation, Row, Standing, Step, Survey};
+use fitout_core::survey::{Cause, Explanation, Row, Standing, Step, Survey};
+use fitout_hub::client::{Action, Change};
 use serde_json::{Value, json};
 
-use super::status::{ago, word};
-use super::{counted, issues, printable, rollouts, table};
+use super::status::{ago, or_dash, with_remarks};
+use super::{counted, few, issues, printable, rollouts, table};
 
 pub(super) fn titles<const N: usize>(titles: [&str; N]) -> Vec<String> {
     titles.map(str::to_owned).to_vec()
 }
 
-fn or_dash(text: Option<impl ToString>) -> String {
-    text.map_or_else(|| "-".to_owned(), |text| printable(&text.to_string()))
-}
-
-/// The first few of many names.
-pub(crate) fn few(names: &[impl AsRef<str>]) -> String {
-    const SHOWN: usize = 8;
-    let shown = printable(&names.iter().take(SHOWN).map(AsRef::as_ref).collect::<Vec<_>>().join(", "));
-    if names.len() > SHOWN { format!("{shown} and {} more", names.len() - SHOWN) } else { shown }
-}
-
-/// The keys of `status` for one cluster. Drift is among the issues here.
-pub(crate) fn json(row: &Row, namespace: &str) -> Value {
-    let status = &row.status;
-    let publication = status.catalog.as_ref().map(|origin| origin.publication.clone()).unwrap_or_default();
-    json!({
-        "name": row.name,
-        "cluster": row.cluster,
-        "namespace": status.namespace,
-        "hostingCluster": status.hosting_cluster,
-        "version": status.version,
-        "revision": status.revision,
-        "status": row.word(),
-        "stack": row.stack,
-        "managedBy": status.owned.then(|| Owner::Hub(namespace.to_owned())),
-        "tags": status.tags,
-        "catalog": status.catalog.as_ref().map(|origin| json!({"name": origin.name, "version": origin.version})),
-        "eks": status.eks,
-        "owner": publication.owner,
-        "publisher": publication.publisher,
-        "marketplaceInformation": publication.marketplace_information,
-        "createdAt": status.created_at,
-        "modifiedAt": status.modified_at,
-        "issues": status.issues,
-        "drift": [],
-        "unreadable": [],
-    })
-}
-
 fn state(row: &Row) -> String {
-    let marks = [
-        (row.cluster.is_none() && row.status.issues.is_empty(), " for a cluster to match"),
-        (row.is_unreachable(), ", unreachable"),
-        (row.spec.as_ref().is_some_and(|spec| spec.suspend), ", suspended"),
-        (row.spec.as_ref().is_some_and(|spec| spec.unselected), ", no longer selected"),
-    ];
-    word(row.word()).to_string() + &marks.iter().filter(|(holds, _)| *holds).map(|(_, mark)| *mark).collect::<String>()
+    with_remarks(row) + if row.cluster.is_none() && row.issues.is_empty() { " for a cluster to match" } else { "" }
 }
 
 pub(crate) fn text(rows: &[&Row]) -> String {
     let mut cells = vec![titles(["NAME", "CLUSTER", "NAMESPACE", "VERSION", "REVISION", "STATUS", "MODIFIED"])];
-    cells.extend(rows.iter().map(|row @ Row { status, .. }| {
+    cells.extend(rows.iter().map(|row| {
         vec![
             row.name.to_string(),
             or_dash(row.cluster.as_ref()),
-            or_dash(status.namespace.as_ref()),
-            or_dash(status.version.as_ref()),
-            or_dash(Some(status.revision).filter(|revision| *revision > 0)),
+            or_dash(row.namespace.as_ref()),
+            or_dash(row.version.as_ref()),
+            or_dash(Some(row.revision).filter(|revision| *revision > 0)),
             state(row),
-            or_dash(status.modified_at.map(ago)),
+            or_dash(row.modified_at.map(ago)),
         ]
     }));
     let mut alike = BTreeMap::<_, Vec<_>>::new();
-    for row in rows.iter().filter(|row| !row.status.issues.is_empty()) {
-        alike.entry((&row.name, issues(&row.status.issues, "  ", true))).or_default().extend(row.cluster.as_ref());
+    for row in rows.iter().filter(|row| !row.issues.is_empty()) {
+        alike.entry((&row.name, issues(&row.issues, "  ", true))).or_default().extend(row.cluster.as_ref());
     }
     let details = alike.iter().map(|((name, issues), clusters)| {
         let on = if clusters.is_empty() { String::new() } else { format!(" on {}", few(clusters)) };
         format!("\n{}{on}\n{issues}", style(name).bold())
     });
     table(&cells) + &details.collect::<String>()
-}
-
-/// As much as fits a terminal, those in trouble first.
-pub(crate) fn screenful(mut rows: Vec<&Row>, (height, width): (u16, u16)) -> String {
-    let (room, total) = (usize::from(height).saturating_sub(2), rows.len());
-    let troubled = rows.iter().filter(|row| !row.is_healthy()).count();
-    rows.sort_by_key(|row| row.is_healthy());
-    rows.truncate(room.saturating_sub(1 + troubled * 4).max(room / 2));
-    let text = text(&rows);
-    let lines: String =
-        text.lines().take(room).map(|line| truncate_str(line, width.into(), "…").into_owned() + "\n").collect();
-    format!("{lines}{} of {total} shown, at {:.0}\n", rows.len(), jiff::Timestamp::now())
 }
 
 /// An Addon's issues, cluster by cluster.
@@ -191,13 +134,9 @@ fn roots<'a>(cause: &Cause<'a>) -> impl Iterator<Item = &'a str> {
     cause.chain.iter().filter(|step| step.is_root).map(|step| step.row.name.as_str())
 }
 
-pub(crate) fn why_json(
-    name: &AddonName,
-    Explanation { causes, healthy, rollouts }: &Explanation,
-    namespace: &str,
-) -> Value {
+pub(crate) fn why_json(name: &AddonName, Explanation { causes, healthy, rollouts }: &Explanation) -> Value {
     let cause = |cause: &Cause| {
-        let addons: Vec<_> = cause.chain.iter().map(|step| json(step.row, namespace)).collect();
+        let addons: Vec<_> = cause.chain.iter().map(|step| step.row).collect();
         json!({"clusters": cause.clusters, "rootCauses": roots(cause).collect::<Vec<_>>(), "addons": addons})
     };
     json!({
@@ -220,11 +159,11 @@ pub(crate) fn why(name: &AddonName, Explanation { causes, healthy, rollouts }: &
         for Step { row, depth, is_root } in chain {
             let indent = "   ".repeat(*depth + 1);
             let branch = if *depth == 0 { indent.clone() } else { format!("{}└─ ", &indent[3..]) };
-            let revision = Some(row.status.revision).filter(|it| *it > 0).map(|it| format!(" (revision {it})"));
+            let revision = Some(row.revision).filter(|it| *it > 0).map(|it| format!(" (revision {it})"));
             text += &format!("{branch}{} is {}{}\n", style(&row.name).bold(), state(row), revision.unwrap_or_default());
-            text += &issues(&row.status.issues, &format!("{indent}   "), *is_root);
-            match (row.status.issues.is_empty(), &row.cluster) {
-                (true, Some(_)) if row.awaits_turn() => {
+            text += &issues(&row.issues, &format!("{indent}   "), *is_root);
+            match (row.issues.is_empty(), &row.cluster) {
+                (true, Some(_)) if row.held.awaits_turn => {
                     text += &format!("{indent}   Its rollout has not come here yet.\n")
                 }
                 (true, None) => text += &format!("{indent}   It is on no cluster: none matches it, or no hub runs.\n"),

@@ -13,10 +13,9 @@ pub(crate) mod summary;
 pub(crate) mod tree;
 
 use std::io::{self, Write};
-use std::time::Duration;
 
 use console::{Alignment, measure_text_width, pad_str};
-pub(crate) use fitout_core::diagnostic::counted;
+pub(crate) use fitout_core::diagnostic::{counted, few, printable, seconds};
 use fitout_core::issue::Issue;
 
 /// A reader that has had enough, such as `head`, is no failure.
@@ -34,18 +33,6 @@ pub(crate) fn print_json(value: &impl serde::Serialize) -> io::Result<()> {
 /// Writes a line to stderr. If that is closed, there is nowhere to say so.
 pub(crate) fn say(line: &str) {
     let _ = writeln!(io::stderr().lock(), "{line}");
-}
-
-/// Text from files or from the cluster, on one line and unable to steer the terminal.
-pub(crate) fn printable(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() { ' ' } else { c }).collect()
-}
-
-pub(crate) fn seconds(duration: Duration) -> String {
-    match duration.as_secs() {
-        0..60 => format!("{:.1}s", duration.as_secs_f64()),
-        whole => format!("{}m{:02}s", whole / 60, whole % 60),
-    }
 }
 
 pub(crate) fn table(rows: &[Vec<String>]) -> String {

@@ -2,22 +2,11 @@
 
 use console::{StyledObject, style};
 use fitout_core::fleet::{Phase, StageStatus};
-use fitout_hub::client::Standing;
+use fitout_core::survey::Standing;
 use serde_json::{Value, json};
 
 use super::fleet::{issues_of, titles};
 use super::{printable, table};
-
-/// The phase of an earlier generation says nothing of this one.
-pub(crate) fn phase(standing: &Standing) -> Phase {
-    if standing.is_current { standing.status.rollout.phase } else { Phase::Progressing }
-}
-
-fn message(standing: &Standing) -> &str {
-    // A rollout that cannot even begin has nothing to say for itself.
-    let is_stuck = standing.status.rollout.phase == Phase::Complete && !standing.status.issues.is_empty();
-    if standing.is_current && !is_stuck { &standing.status.rollout.message } else { standing.message() }
-}
 
 fn word(phase: Phase) -> StyledObject<String> {
     let word = style(format!("{phase:?}"));
@@ -32,8 +21,8 @@ fn word(phase: Phase) -> StyledObject<String> {
 pub(crate) fn one(it: &Standing) -> Value {
     json!({
         "name": it.name,
-        "phase": phase(it),
-        "message": message(it),
+        "phase": it.phase(),
+        "message": it.rollout_message(),
         "paused": it.is_paused,
         "clusters": it.status.clusters,
         "stages": it.status.rollout.stages,
@@ -49,14 +38,14 @@ pub(crate) fn text(standings: &[Standing], in_detail: bool) -> String {
     let mut rows = vec![titles(["NAME", "PHASE", "HEALTHY", "UPDATED", "FAILED", "MESSAGE"])];
     rows.extend(standings.iter().map(|it| {
         let counts = it.status.clusters;
-        let held = if it.is_paused && phase(it) != Phase::Paused { ", paused" } else { "" };
+        let held = if it.is_paused && it.phase() != Phase::Paused { ", paused" } else { "" };
         vec![
             printable(&it.name),
-            format!("{}{held}", word(phase(it))),
+            format!("{}{held}", word(it.phase())),
             format!("{}/{}", counts.healthy, counts.total),
             format!("{}/{}", counts.updated, counts.total),
             counts.failed.to_string(),
-            printable(message(it)),
+            printable(it.rollout_message()),
         ]
     }));
     let mut text = table(&rows);
@@ -78,12 +67,7 @@ pub(crate) fn text(standings: &[Standing], in_detail: bool) -> String {
 /// For `why`: a rollout that holds clusters back, and what moves it.
 pub(crate) fn hold(standing: &Standing) -> String {
     let name = printable(&standing.name);
-    let hint = match phase(standing) {
-        Phase::Paused if standing.is_paused => format!("`fitout rollout resume {name}` lets it go on"),
-        Phase::Paused => format!("push a fix, or run `fitout rollout undo {name}` or `fitout rollout resume {name}`"),
-        Phase::RolledBack => format!("push a fix, or try it again with `fitout rollout resume {name}`"),
-        Phase::Progressing | Phase::Complete => format!("`fitout rollout status {name} --watch` follows it"),
-    };
-    let (word, message) = (word(phase(standing)), printable(message(standing)));
+    let hint = standing.rollout_hint();
+    let (word, message) = (word(standing.phase()), printable(standing.rollout_message()));
     format!("The rollout of {name} is {word}: {message}\n{}", super::hint(&hint, "   "))
 }

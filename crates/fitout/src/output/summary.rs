@@ -1,6 +1,5 @@
 //! What a run ends with: failures and their hints, notes, totals and the critical path.
 
-use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::time::Duration;
 
@@ -71,10 +70,7 @@ fn text(report: &Report, session: &Session, elapsed: Duration) -> Result<String,
         write!(text, "\n{notes}")?;
     }
 
-    let mut totals: BTreeMap<Ending, usize> = BTreeMap::new();
-    report.addons.iter().for_each(|addon| *totals.entry(addon.result).or_default() += 1);
-    let totals: Vec<_> = totals.iter().map(|(ending, count)| format!("{count} {}", ending.word())).collect();
-    let totals = if totals.is_empty() { "nothing to do".to_owned() } else { totals.join(", ") };
+    let totals = report.totals();
     let headline = format!(
         "{} on {}: {totals}, in {}",
         counted(report.addons.len(), "add-on"),

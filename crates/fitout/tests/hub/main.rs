@@ -5,6 +5,7 @@
 mod agents;
 mod clusters;
 mod commands;
+mod dashboard;
 mod definitions;
 mod drift;
 mod fleet;

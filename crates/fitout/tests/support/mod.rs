@@ -5,6 +5,7 @@
 
 #![allow(dead_code, clippy::unwrap_used, reason = "each test target uses a part")]
 
+pub(crate) mod ui;
 pub(crate) mod yaml;
 
 use std::io::{BufRead, BufReader, Read};

@@ -9,7 +9,7 @@ use fitout_core::addon::AddonName;
 use fitout_core::digest::Digest;
 use fitout_core::fleet::Goal;
 use fitout_core::issue::{Issue, IssueCode};
-use fitout_core::record::{Owner, Status};
+use fitout_core::record::{Owner, Status, Timing};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
@@ -50,6 +50,7 @@ pub(super) struct Running {
     pub since: Instant,
     /// What is wrong, if it is more than slow.
     pub trouble: Vec<Issue>,
+    pub timing: Option<Timing>,
 }
 
 #[derive(Default)]
@@ -57,6 +58,8 @@ pub(super) struct Task {
     pub goal: Option<Goal>,
     pub running: Option<Running>,
     verdict: Option<Verdict>,
+    /// From the last run, so that it shows with the verdict and takes no write of its own.
+    timing: Option<Timing>,
     /// Whether the goal has been reached once, so that a failure now is of a repair.
     was_reached: bool,
     is_burdensome: bool,
@@ -192,7 +195,8 @@ impl Task {
         // Only damage that is new gets a second look.
         self.recheck_at = (!is_recheck && damage.is_some()).then_some(now);
         (self.handled, self.retry_at, self.doubted_since) = (damage, None, None);
-        self.running = Some(Running { run, withdrawal: withdrawal.clone(), errand, since: now, trouble: Vec::new() });
+        let (trouble, timing) = Default::default();
+        self.running = Some(Running { run, withdrawal: withdrawal.clone(), errand, since: now, trouble, timing });
         withdrawal
     }
 
@@ -202,6 +206,7 @@ impl Task {
             self.retry_at = Some(now);
             return;
         };
+        self.timing = running.timing.clone();
         let mut retry = |first, longest| {
             self.attempts += 1;
             Some(now + backoff(self.attempts - 1, Duration::from_secs(first), Duration::from_secs(longest)))

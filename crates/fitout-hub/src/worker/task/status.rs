@@ -3,7 +3,7 @@
 use fitout_core::eks::Managed;
 use fitout_core::fleet::{InstallationStatus, Progress};
 use fitout_core::issue::{Issue, IssueCode};
-use fitout_core::record::{Owner, Status};
+use fitout_core::record::{Owner, Status, Timing};
 use jiff::Timestamp;
 use tokio::time::Instant;
 
@@ -129,7 +129,12 @@ impl Task {
             given_up: matches!(self.verdict, Some(Verdict::Failed { is_final: true, .. })),
             ..before
         };
+        let seen = sight.and_then(|it| it.state.timing.as_ref());
+        let seen = seen.filter(|timing| self.running.is_none() || timing.ended_millis.is_none());
+        next.timing =
+            [next.timing.take(), seen.cloned(), self.timing.clone()].into_iter().flatten().max_by_key(Timing::recency);
         if let Some(Sight { state, needs, .. }) = sight {
+            next.source.clone_from(&state.source);
             (next.namespace, next.version) = (Some(state.namespace.clone()), state.profile.version.clone());
             (next.tags, next.catalog, next.needs) = (state.tags.clone(), state.origin.clone(), needs.clone());
             next.eks = state.eks.as_ref().map(Managed::summary);

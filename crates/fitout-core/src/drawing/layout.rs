@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::Arrow;
 
-pub(super) const BOX_HEIGHT: f64 = 40.0;
+pub const BOX_HEIGHT: f64 = 40.0;
 const BOX_ROOM: f64 = BOX_HEIGHT + 14.0;
 const LANE_ROOM: f64 = 16.0;
 const SWEEPS: usize = 12;
