@@ -8,6 +8,7 @@ mod corpus;
 mod documents;
 mod generate;
 mod measure;
+mod plane;
 mod pods;
 mod rig;
 mod table;

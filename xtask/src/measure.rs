@@ -35,23 +35,26 @@ pub(crate) fn run(command: &mut Command) -> Result<Finished> {
     let time = started.elapsed();
     drop(running);
 
-    let peak_megabytes = sampler.join().ok().flatten().map(|kibibytes| f64::from(kibibytes) * 1024.0 / 1e6);
+    let peak_megabytes = sampler.join().ok().flatten();
     let (stdout, stderr) = (contents(stdout)?, contents(stderr)?);
     ensure!(status.success(), "{title} ended with {status}\n{}\n{}", tail(&stderr), tail(&stdout));
     Ok(Finished { stdout, stderr, time, peak_megabytes })
 }
 
 /// `getrusage` would include Helm. The kernel's high-water mark does not, but it goes with the process.
-fn sample_peak(pid: u32, ended: &mpsc::Receiver<()>) -> Option<u32> {
-    let read = || {
-        let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-        status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.split_whitespace().next()?.parse().ok()
-    };
+fn sample_peak(pid: u32, ended: &mpsc::Receiver<()>) -> Option<f64> {
     let mut peak = None;
     while ended.recv_timeout(SAMPLING) == Err(RecvTimeoutError::Timeout) {
-        peak = peak.max(read());
+        peak = megabytes(pid, "VmHWM").or(peak);
     }
     peak
+}
+
+/// A figure of a process's memory, such as `VmHWM`. Unknown where there is no `/proc`.
+pub(crate) fn megabytes(pid: u32, figure: &str) -> Option<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    let line = status.lines().find_map(|line| line.strip_prefix(figure)?.strip_prefix(':'))?;
+    Some(line.split_whitespace().next()?.parse::<f64>().ok()? * 1024.0 / 1e6)
 }
 
 fn contents(mut file: std::fs::File) -> Result<String> {

@@ -7,22 +7,21 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use fitout_sandbox::{AuditEvent, Options, Sandbox, Silent, Tool, Toolbox};
+use fitout_sandbox::{AuditEvent, Options, Silent, Tool, Toolbox};
 use serde_json::Value;
 use tempfile::TempDir;
-use tokio::runtime::Runtime;
 
 use crate::binary::Binary;
 use crate::measure::{self, Finished};
+use crate::plane::Plane;
 
 /// Stands first on `PATH`, notes each run of Helm, and becomes the real one beside it.
 const HELM_WRAPPER: &str = "#!/bin/sh\necho \"$1\" >>\"$0.log\"\nexec \"$0.real\" \"$@\"\n";
 
 pub(crate) struct Rig {
-    sandbox: Sandbox,
+    pub plane: Plane,
     folder: TempDir,
     toolbox: Toolbox,
-    runtime: Runtime,
 }
 
 /// What one command did.
@@ -35,10 +34,8 @@ pub(crate) struct Observed {
 
 impl Rig {
     pub(crate) fn start() -> Result<Self> {
-        let (runtime, toolbox) = (Runtime::new()?, Toolbox::from_env()?);
-        let sandbox =
-            runtime.block_on(Sandbox::start(&toolbox, Options { audit: true, ..Options::default() }, &Silent))?;
-        let rig = Self { sandbox, folder: tempfile::tempdir()?, toolbox, runtime };
+        let toolbox = Toolbox::from_env()?;
+        let rig = Self { plane: Plane::start(&toolbox, Options::default())?, folder: tempfile::tempdir()?, toolbox };
         fs_err::create_dir(rig.path("bin"))?;
         fs_err::os::unix::fs::symlink(rig.tool(Tool::Helm)?, rig.path("bin/helm.real"))?;
         fs_err::write(rig.path("bin/helm.log"), "")?;
@@ -72,13 +69,14 @@ impl Rig {
     }
 
     fn tool(&self, tool: Tool) -> Result<PathBuf> {
-        Ok(self.runtime.block_on(self.toolbox.locate(tool, &Silent))?)
+        Ok(self.plane.runtime.block_on(self.toolbox.locate(tool, &Silent))?)
     }
 
     fn observe(&self, program: &Path, arguments: &[&str]) -> Result<Observed> {
-        let (events, helm_runs) = (self.sandbox.audit_events()?.len(), self.helm_runs()?);
+        let (events, helm_runs) = (self.plane.sandbox.audit_events()?.len(), self.helm_runs()?);
         let process = self.run(program, arguments)?;
-        let writes = self.sandbox.audit_events()?.into_iter().skip(events).filter(|event| event.is_write).collect();
+        let writes =
+            self.plane.sandbox.audit_events()?.into_iter().skip(events).filter(|event| event.is_write).collect();
         Ok(Observed { process, writes, helm_runs: self.helm_runs()? - helm_runs })
     }
 
@@ -86,14 +84,19 @@ impl Rig {
         Ok(fs_err::read_to_string(self.path("bin/helm.log"))?.lines().count())
     }
 
-    /// A home of its own means no login and no warm cache.
     fn run(&self, program: &Path, arguments: &[&str]) -> Result<Finished> {
+        measure::run(&mut self.command(program, arguments)?)
+    }
+
+    /// A home of its own means no login and no warm cache.
+    pub(crate) fn command(&self, program: &Path, arguments: &[&str]) -> Result<Command> {
         let inherited = env::var_os("PATH").unwrap_or_default();
         let path = env::join_paths([self.path("bin")].into_iter().chain(env::split_paths(&inherited)))?;
         let mut command = Command::new(program);
         command.args(arguments).current_dir(self.folder.path()).env_clear();
         command.env("PATH", path).env("HOME", self.path("home")).env("TMPDIR", env::temp_dir());
-        measure::run(command.env("KUBECONFIG", self.sandbox.kubeconfig()))
+        command.env("KUBECONFIG", self.plane.sandbox.kubeconfig());
+        Ok(command)
     }
 }
 

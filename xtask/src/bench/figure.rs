@@ -68,6 +68,7 @@ impl Figure {
             Unit::Seconds => format!("{value:.2} s"),
             Unit::Times => format!("{value:.2}x"),
             Unit::Count => value.to_string(),
+            Unit::Megabytes if value < 10.0 => format!("{value:.2} MB"),
             Unit::Megabytes => format!("{value:.0} MB"),
         }
     }
@@ -82,4 +83,11 @@ impl fmt::Display for Target {
             Self::Zero => f.write_str("0"),
         }
     }
+}
+
+/// By nearest rank.
+pub(super) fn percentile(samples: &[f64], percent: usize) -> Option<f64> {
+    let mut sorted = samples.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    sorted.get((sorted.len() * percent).div_ceil(100).checked_sub(1)?).copied()
 }

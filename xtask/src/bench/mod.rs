@@ -6,6 +6,7 @@ mod graph;
 mod hub;
 mod import;
 mod trial;
+mod ui;
 mod workload;
 
 use std::num::NonZeroUsize;
@@ -56,6 +57,7 @@ enum Part {
     Import,
     Hub,
     Agent,
+    Ui,
 }
 
 impl Bench {
@@ -87,6 +89,10 @@ impl Bench {
         }
         if wants(Part::Agent) {
             figures.extend(hub::agent::figures(&self.repeat("Agent", || hub::agent::Trial::run(&binary, self.hub))?));
+        }
+        if wants(Part::Ui) {
+            let fleet = ui::LargeFleet::write()?;
+            figures.extend(ui::figures(&self.repeat("Dashboard", || ui::Trial::run(&binary, &fleet))?));
         }
         println!("Runs: {}. Cores: {}.\n", self.runs, std::thread::available_parallelism()?);
         let rows: Vec<_> = figures.iter().map(Figure::row).collect();

@@ -9,10 +9,10 @@ use reqwest::Method;
 use serde_json::json;
 
 use super::fleet::Fleet;
-use super::{CLOSELY, LEISURELY, OBJECTS, SETTLING, Size, install, percentile, repair, writes_at_rest};
-use crate::bench::figure::Figure;
+use super::{CLOSELY, LEISURELY, OBJECTS, SETTLING, Size, install, repair, writes_at_rest};
 use crate::bench::figure::Target::{AtMost, Under, Zero};
 use crate::bench::figure::Unit::{Count, Megabytes, Seconds};
+use crate::bench::figure::{Figure, percentile};
 use crate::binary::Binary;
 
 pub(crate) struct Trial {

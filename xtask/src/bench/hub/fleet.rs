@@ -5,25 +5,15 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use fitout_sandbox::{AuditEvent, Options, Sandbox, Silent, Tool, Toolbox};
-use reqwest::header::CONTENT_TYPE;
-use reqwest::{Certificate, Client, Method};
+use fitout_sandbox::{Options, Silent, Tool, Toolbox};
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use tokio::runtime::Runtime;
 
 use crate::binary::Binary;
+use crate::plane::Plane;
 use crate::{documents, measure};
 
-/// Tells the benchmark's own requests from the hub's in an audit log.
-pub(super) const AGENT: &str = "xtask";
 const PATIENCE: Duration = Duration::from_secs(900);
-
-pub(super) struct Plane {
-    sandbox: Sandbox,
-    client: Client,
-    runtime: Runtime,
-}
 
 pub(super) struct Fleet<'a> {
     /// The hub, and then any agent.
@@ -35,44 +25,17 @@ pub(super) struct Fleet<'a> {
     toolbox: Toolbox,
 }
 
-impl Plane {
-    fn start(toolbox: &Toolbox) -> Result<Self> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let options = Options { audit: true, announce: false, ..Options::default() };
-        let sandbox = runtime.block_on(Sandbox::start(toolbox, options, &Silent))?;
-        let authority = Certificate::from_pem(sandbox.ca_pem().as_bytes())?;
-        let client = Client::builder().no_proxy().user_agent(AGENT).tls_certs_only([authority]).build()?;
-        Ok(Self { sandbox, client, runtime })
-    }
-
-    /// A body is a merge patch. An object that is not there reads as null.
-    pub(super) fn request(&self, method: Method, path: &str, body: Option<Value>) -> Result<Value> {
-        let mut request = self.client.request(method.clone(), format!("{}{path}", self.sandbox.server_url()));
-        if let Some(body) = body {
-            request = request.header(CONTENT_TYPE, "application/merge-patch+json").body(body.to_string());
-        }
-        self.runtime.block_on(async {
-            let answer = request.bearer_auth(self.sandbox.admin_token()).send().await?;
-            let is_absent = method == Method::GET && answer.status() == 404;
-            Ok(if is_absent { Value::Null } else { answer.error_for_status()?.json().await? })
-        })
-    }
-
-    pub(super) fn get(&self, path: &str) -> Result<Value> {
-        self.request(Method::GET, path, None)
-    }
-
-    pub(super) fn writes(&self) -> Result<Vec<AuditEvent>> {
-        Ok(self.sandbox.audit_events()?.into_iter().filter(|event| event.is_write).collect())
-    }
+/// It does not say that it is a sandbox, so Fitout treats it as real.
+fn plane(toolbox: &Toolbox) -> Result<Plane> {
+    Plane::start(toolbox, Options { announce: false, ..Options::default() })
 }
 
 impl<'a> Fleet<'a> {
     /// The members are the Clusters `member-0`, `member-1` and so on, in the namespace `default`.
     pub(super) fn start(binary: &'a Binary, members: usize) -> Result<Self> {
         let toolbox = Toolbox::from_env()?;
-        let (hub, folder) = (Plane::start(&toolbox)?, tempfile::tempdir()?);
-        let members = (0..members).map(|_| Plane::start(&toolbox)).collect::<Result<_>>()?;
+        let (hub, folder) = (plane(&toolbox)?, tempfile::tempdir()?);
+        let members = (0..members).map(|_| plane(&toolbox)).collect::<Result<_>>()?;
         let mut fleet = Self { processes: Vec::new(), hub, members, folder, binary, toolbox };
 
         fs_err::write(fleet.folder.path().join("crds.yaml"), fleet.fitout(&["hub", "crds"])?)?;
@@ -97,7 +60,7 @@ impl<'a> Fleet<'a> {
 
     /// One more member, which has an agent.
     pub(super) fn add_pulled(&mut self) -> Result<()> {
-        let (member, name) = (Plane::start(&self.toolbox)?, format!("member-{}", self.members.len()));
+        let (member, name) = (plane(&self.toolbox)?, format!("member-{}", self.members.len()));
         let kubeconfig = format!("--kubeconfig={}", member.sandbox.kubeconfig().display());
         self.members.push(member);
         let invitation = self.fitout(&["cluster", "invite", &name, "--namespace=default"])?;
@@ -162,10 +125,7 @@ impl<'a> Fleet<'a> {
 
     /// A figure such as `VmHWM`, of the process that was started last. Unknown where there is no `/proc`.
     pub(super) fn megabytes(&self, figure: &str) -> Option<f64> {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.processes.last()?.id())).ok()?;
-        let kibibytes =
-            status.lines().find_map(|line| line.strip_prefix(figure)?.strip_prefix(':'))?.split_whitespace().next()?;
-        Some(kibibytes.parse::<f64>().ok()? * 1024.0 / 1e6)
+        measure::megabytes(self.processes.last()?.id(), figure)
     }
 
     pub(super) fn log(&self) -> Result<String> {

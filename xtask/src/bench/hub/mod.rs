@@ -12,12 +12,13 @@ use clap::Args;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use self::fleet::{AGENT, Fleet, Plane};
-use super::figure::Figure;
+use self::fleet::Fleet;
 use super::figure::Target::{AtMost, Under, Zero};
 use super::figure::Unit::{Count, Megabytes, Seconds, Times};
+use super::figure::{Figure, percentile};
 use super::workload;
 use crate::binary::Binary;
+use crate::plane::{AGENT, Plane};
 use crate::{documents, rig};
 
 const OBJECTS: &str = "/apis/fitout.dev/v1alpha1/namespaces/default";
@@ -95,13 +96,6 @@ pub(super) fn figures(trials: &[Trial], size: Size) -> Vec<Figure> {
         of("Hub: a dependant's start, slowest", Seconds, None, &|t| percentile(&t.starts, 100)),
         of("Hub: peak memory", Megabytes, Some(Under(200.0)), &|t| t.peak_megabytes),
     ]
-}
-
-/// By nearest rank.
-fn percentile(samples: &[f64], percent: usize) -> Option<f64> {
-    let mut sorted = samples.to_vec();
-    sorted.sort_by(f64::total_cmp);
-    sorted.get((sorted.len() * percent).div_ceil(100).checked_sub(1)?).copied()
 }
 
 fn push(fleet: &Fleet, addons: Vec<Value>) -> Result<()> {
