@@ -9,7 +9,7 @@ use base64::Engine as _;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 use serde_json::Value;
 
-use crate::issue::Issue;
+use crate::issue::{Issue, IssueCode};
 use crate::object::{GroupKind, Object};
 
 pub const MASK: &str = "(hidden)";
@@ -185,6 +185,10 @@ impl Redactor {
     }
 
     pub fn mask_issue(&self, issue: &mut Issue) {
+        // It names other add-ons, and quotes nobody.
+        if issue.code == IssueCode::DependencyNotReady {
+            return;
+        }
         self.mask(&mut issue.message);
         issue.hint.iter_mut().for_each(|hint| self.mask(hint));
     }

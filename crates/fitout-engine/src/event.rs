@@ -8,6 +8,7 @@ use fitout_core::addon::AddonName;
 use fitout_core::bundle::HookEvent;
 use fitout_core::diagnostic::counted;
 use fitout_core::graph::{Graph, Need};
+use fitout_core::issue::Issue;
 use fitout_core::redact::Redactor;
 use fitout_core::report::AddonReport;
 
@@ -106,6 +107,12 @@ impl Events {
     pub fn mask_for_others(&self, text: &mut String) {
         self.redactor().mask(text);
         self.private.read().unwrap_or_else(PoisonError::into_inner).mask(text);
+    }
+
+    /// For the record, which more people can read than the values.
+    pub(crate) fn mask_for_record(&self, issue: &mut Issue) {
+        self.redactor().mask_issue(issue);
+        self.private.read().unwrap_or_else(PoisonError::into_inner).mask_issue(issue);
     }
 
     pub(crate) fn keep_private(&self, values: &BTreeSet<String>) {

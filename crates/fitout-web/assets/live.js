@@ -113,7 +113,7 @@ function listen() {
  */
 function go(address, isStep) {
   history[isStep ? "pushState" : "replaceState"](null, "", address);
-  refresh();
+  refresh().then(() => document.getElementById(location.hash.slice(1))?.scrollIntoView());
 }
 
 /** @param {HTMLFormElement} form */

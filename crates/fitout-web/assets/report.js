@@ -27,7 +27,7 @@ function light() {
 }
 
 /**
- * Whether the labels or tags have every key or `key=value` that is wanted.
+ * Whether the labels or tags have every key, `key=value` or `key!=value` that is wanted.
  * @param {string | undefined} json
  * @param {string} wanted
  * @returns {boolean}
@@ -35,7 +35,9 @@ function light() {
 function hasPairs(json, wanted) {
   if (!wanted) return true;
   const known = Object.entries(JSON.parse(json ?? "{}")).flatMap(([key, value]) => [key, `${key}=${value}`]);
-  return known.includes(wanted) || wanted.split(",").every((term) => !term.trim() || known.includes(term.trim()));
+  /** @type {(term: string) => boolean} */
+  const holds = (term) => !term || known.includes(term) || (term.includes("!=") && !known.includes(term.replace("!=", "=")));
+  return known.includes(wanted) || wanted.split(",").every((term) => holds(term.trim()));
 }
 
 /** @param {HTMLFormElement} form */

@@ -85,7 +85,7 @@ impl Feed {
 
     /// Whether a timeline grows with every second.
     pub(crate) fn is_busy(&self) -> bool {
-        self.look.borrow().survey.iter().flat_map(|survey| &survey.rows).any(|row| row.status.is_transient())
+        self.look.borrow().survey.iter().flat_map(|survey| &survey.rows).any(|row| row.is_in_run)
     }
 
     /// The feed of one of a hub's clusters.
@@ -132,5 +132,58 @@ async fn follow(source: Arc<dyn Source>, look: watch::Sender<Look>, changes: wat
         look.send_modify(|look| look.outage = Some((problem, since)));
         changes.send_replace(());
         sleep(Timestamp::now().duration_since(since).unsigned_abs().clamp(LONGEST_PAUSE / 5, LONGEST_PAUSE)).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fitout_core::survey::{Member, Scope};
+    use futures::future::BoxFuture;
+    use tokio::sync::mpsc;
+
+    use super::*;
+
+    /// Publishes a survey of each scope that it is given, and fails at a `None`.
+    struct Scripted(tokio::sync::Mutex<mpsc::Receiver<Option<Scope>>>);
+
+    impl Source for Scripted {
+        fn title(&self) -> String {
+            String::new()
+        }
+
+        fn follow<'a>(&'a self, publish: &'a (dyn Fn(Survey) + Send + Sync)) -> BoxFuture<'a, Problem> {
+            Box::pin(async move {
+                while let Some(Some(scope)) = self.0.lock().await.recv().await {
+                    publish(Survey { scope, ..Survey::default() });
+                }
+                Problem::new("gone", "wait")
+            })
+        }
+
+        fn compare<'a>(&'a self, _: &'a AddonName, _: [u32; 2]) -> BoxFuture<'a, Compared> {
+            Box::pin(std::future::pending())
+        }
+
+        fn member(&self, _: &str, _: &Member) -> Option<Arc<dyn Source>> {
+            None
+        }
+    }
+
+    #[tokio::test]
+    async fn pages_are_told_of_each_change_and_outage_and_of_nothing_else() -> Result<(), Box<dyn std::error::Error>> {
+        let (script, steps) = mpsc::channel(1);
+        let feed = Feed::start(Arc::new(Scripted(steps.into())), watch::Sender::new(()));
+        let mut changes = feed.changes();
+        let (cluster, fleet) = (|| Some(Scope::Cluster), || Some(Scope::Fleet));
+        for (step, is_news) in [(cluster(), true), (cluster(), false), (fleet(), true), (None, true), (fleet(), true)] {
+            script.send(step.clone()).await?;
+            // There is one thread, so the step has been acted on once there is room for the next.
+            drop(script.reserve().await?);
+            assert_eq!(
+                (changes.borrow_and_update().has_changed(), feed.look().await.outage.is_some()),
+                (is_news, step.is_none())
+            );
+        }
+        Ok(())
     }
 }

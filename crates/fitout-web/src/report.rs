@@ -18,6 +18,8 @@ use crate::views::{Medium, Page, Record, frame, parts};
 const SCRIPT: &str = include_str!("../assets/report.js");
 /// Of a fleet, this many clusters get views of their own, those in trouble first.
 const DETAILED: usize = 20;
+/// Likewise for add-ons, each of whose pages may follow a chain through all the others.
+const DETAILED_ADDONS: usize = 300;
 
 /// The `apply` that a report is about.
 pub enum Run {
@@ -78,11 +80,17 @@ fn views(survey: &Survey, now: Timestamp) -> Markup {
     }
     let by_urgency: BTreeSet<_> = worst.into_iter().map(|(name, tone)| (tone, name)).collect();
     let clusters: BTreeSet<_> = by_urgency.into_iter().take(DETAILED).map(|(_, name)| name).collect();
-    let medium = Medium::Report { clusters: &clusters, has_fleet: survey.scope == Scope::Fleet };
+    let all = survey.by_addon().filter_map(parts::worst).map(|row| (row.tone(), row.name.as_str()));
+    let addons: BTreeSet<_> =
+        BTreeSet::from_iter(all).into_iter().take(DETAILED_ADDONS).map(|(_, name)| name).collect();
+    let medium = Medium::Report { clusters: &clusters, addons: &addons, has_fleet: survey.scope == Scope::Fleet };
     html! {
         (sections(survey, medium, now))
         @if survey.scope == Scope::Fleet {
             @for name in &clusters { (sections(&survey.of_member(name), medium, now)) }
+        }
+        @if survey.by_addon().count() > DETAILED_ADDONS {
+            p.note { (DETAILED_ADDONS) " add-ons have pages of their own here, those in trouble first. " code { "fitout ui" } " has all." }
         }
         @if survey.clusters.len() > DETAILED {
             p.note {
@@ -96,8 +104,9 @@ fn views(survey: &Survey, now: Timestamp) -> Markup {
 fn sections(survey: &Survey, medium: Medium, now: Timestamp) -> Markup {
     let cluster = if let Scope::Member(name) = &survey.scope { Some(name.as_str()) } else { None };
     let tabs = frame::tabs(&survey.scope).iter().map(|view| Route::to(*view, cluster, ""));
-    let addons = survey.by_addon().map(|rows| Route::to(View::Addon, cluster, rows[0].name.as_str()));
-    let counts = frame::counts(&Page { survey, route: &Route::default(), medium, now });
+    let any = Page { survey, route: &Route::default(), medium, now };
+    let names = survey.by_addon().map(|rows| &rows[0].name).filter(|name| any.has_view_of(name));
+    let (addons, counts) = (names.map(|name| Route::to(View::Addon, cluster, name.as_str())), frame::counts(&any));
     html! {
         @for route in tabs.chain(addons) {
             @let page = Page { survey, route: &route, medium, now };

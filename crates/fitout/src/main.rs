@@ -11,6 +11,7 @@ mod options;
 mod output;
 
 use std::process::ExitCode;
+use std::time::{Duration, Instant};
 
 use clap::Parser;
 use fitout_engine::Error;
@@ -58,7 +59,7 @@ fn main() -> ExitCode {
             }
         });
         // A credential plugin may still be waiting for input on a blocking thread.
-        runtime.shutdown_timeout(std::time::Duration::from_secs(1));
+        runtime.shutdown_timeout(Duration::from_secs(1));
         result
     };
     ExitCode::from(run().unwrap_or_else(|error| output::errors::report(&error)) as u8)
@@ -68,11 +69,14 @@ fn main() -> ExitCode {
 fn stop_on_signal(stop: CancellationToken) -> std::io::Result<impl Future<Output = ()>> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     Ok(async move {
-        for _ in 0..2 {
+        // `timeout` signals both its child and their group, which is one request.
+        let mut first = None;
+        while first.is_none_or(|at: Instant| at.elapsed() < Duration::from_millis(100)) {
             tokio::select! {
                 _ = interrupt.recv() => stop.cancel(),
                 _ = terminate.recv() => stop.cancel(),
             }
+            first.get_or_insert_with(Instant::now);
         }
     })
 }

@@ -26,7 +26,7 @@ use crate::graph::{Footprint, Profile};
 use crate::hosting::Host;
 use crate::issue::Issue;
 use crate::object::{GroupKind, Object};
-use crate::redact::Redactor;
+use crate::redact::{Redactor, is_secret};
 use crate::steps::Operation;
 use crate::version::Version;
 
@@ -215,7 +215,8 @@ impl State {
             origin: addon.origin.clone(),
             source: Some(addon.spec.source.to_string()),
             resolve_conflicts: addon.spec.resolve_conflicts.unwrap_or_default().on_update,
-            has_private_values: !(rendering.secrets.is_empty() && rendering.borrowed.is_empty()),
+            has_private_values: !(rendering.secrets.is_empty() && rendering.borrowed.is_empty())
+                || rendering.objects().any(|object| is_secret(&object.id().kind)),
             ..self
         }
     }

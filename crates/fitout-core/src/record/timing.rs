@@ -63,6 +63,10 @@ impl Timing {
         }
     }
 
+    pub fn is_open(&self) -> bool {
+        self.ended_millis.is_none()
+    }
+
     pub fn activity(&self) -> Activity {
         self.marks.last().map_or(Activity::Waiting, |mark| mark.activity)
     }

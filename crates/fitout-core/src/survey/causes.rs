@@ -91,7 +91,10 @@ impl Survey {
         // What is known of a cluster that is away may be long out of date.
         let suspects = row.suspects.iter().filter(|_| !row.is_unreachable());
         let found = |name| self.position(name, row.cluster.as_deref()).or_else(|| self.position(name, None));
-        suspects.filter_map(found).filter(|&at| !self.rows[at].is_ready)
+        // One whose upgrade has not gone in still serves others, but not those whose own upgrade waits for it.
+        let is_cause =
+            |other: &Row| !other.is_ready || (other.tone() != Tone::Good && row.waiting_for.contains(&other.name));
+        suspects.filter_map(found).filter(move |&at| is_cause(&self.rows[at]))
     }
 
     /// Every root cause, the most urgent first.
@@ -99,7 +102,9 @@ impl Survey {
         let (mut waiters, mut roots, mut others) = (vec![Vec::new(); self.rows.len()], Vec::new(), Vec::new());
         for (at, row) in self.rows.iter().enumerate().filter(|(_, row)| row.tone() != Tone::Good) {
             let is_explained = self.causes_of(row).inspect(|&cause| waiters[cause].push(at)).count() > 0;
-            if is_explained && !row.has_own_trouble() { &mut others } else { &mut roots }.push(at);
+            // One that started and failed had what it needed then.
+            if is_explained && !row.has_own_trouble() && row.tone() != Tone::Failed { &mut others } else { &mut roots }
+                .push(at);
         }
         // Which root last led to each row. Those that none leads to are in a ring, or behind one.
         let (mut troubles, mut reached_from) = (BTreeMap::new(), vec![None; self.rows.len()]);

@@ -61,6 +61,9 @@ pub struct Row {
     /// Whether others can build on it, as far as its own status goes.
     #[serde(skip)]
     pub is_ready: bool,
+    /// Whether a live run has yet to finish with it.
+    #[serde(skip)]
+    pub is_in_run: bool,
     #[serde(skip)]
     pub held: Held,
 }
@@ -115,6 +118,8 @@ pub struct Findings {
     pub drift: Vec<Drifted>,
     /// Objects that this user may not read, or whose API is down.
     pub unreadable: Vec<String>,
+    /// Whether a run holds the lock.
+    pub is_running: bool,
 }
 
 /// A revision, as `history` lists it.
@@ -213,6 +218,7 @@ impl Row {
             suspects: Vec::new(),
             waiting_for: Vec::new(),
             is_ready: false,
+            is_in_run: false,
             held: Held::default(),
         }
     }
@@ -225,7 +231,7 @@ impl Row {
 
     /// Without what only the other records can tell.
     pub(super) fn of_record(state: &State, findings: &Findings) -> Self {
-        let Findings { objects, drift, unreadable } = findings.clone();
+        let Findings { objects, drift, unreadable, is_running } = findings.clone();
         let row = Self {
             namespace: Some(state.namespace.clone()),
             version: state.profile.version.clone(),
@@ -247,6 +253,7 @@ impl Row {
             history: state.history.iter().map(Past::from).collect(),
             waiting_for: state.waiting_for.clone(),
             is_ready: state.is_ready(),
+            is_in_run: is_running && state.timing.as_ref().is_some_and(Timing::is_open),
             objects,
             drift,
             unreadable,
@@ -262,6 +269,8 @@ impl Row {
         let row = Self {
             suspects: if status.waiting_for.is_empty() { needed() } else { status.waiting_for.clone() },
             is_ready: status.status == Some(Status::Active) && status.issues.is_empty(),
+            is_in_run: status.status.is_some_and(Status::is_transient)
+                && status.timing.as_ref().is_some_and(Timing::is_open),
             held: Held {
                 awaits_turn: spec.assignment.goal.is_none(),
                 is_suspended: spec.suspend,
@@ -305,6 +314,11 @@ impl Row {
         self.issues.iter().any(|issue| !issue.code.can_follow_from_a_dependency())
     }
 
+    /// Whether it runs as it should, and its upgrade waits for something.
+    pub fn is_held_back(&self) -> bool {
+        self.status == Status::Active && self.has_issue(IssueCode::DependencyNotReady)
+    }
+
     /// Whether an apply will leave that field as it is.
     pub fn preserves(&self, drifted: &Drifted) -> bool {
         self.resolve_conflicts == Some(Mode::Preserve) && drifted.manager.is_some()
@@ -326,6 +340,7 @@ impl Row {
             Status::Creating | Status::Updating | Status::Deleting => Tone::Busy,
             Status::Waiting if self.has_own_trouble() => Tone::Ailing,
             Status::Waiting => Tone::Waiting,
+            Status::Active if self.is_held_back() && !self.has_own_trouble() => Tone::Waiting,
             Status::Active if self.is_ready && !self.has_own_trouble() => Tone::Good,
             Status::Active => Tone::Ailing,
         }

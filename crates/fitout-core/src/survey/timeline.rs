@@ -8,7 +8,6 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{Row, Survey};
 use crate::addon::AddonName;
-use crate::issue::IssueCode;
 use crate::record::{Activity, Owner, Timing};
 
 /// A hub starts a run whenever something is due. Those that follow each other this closely count as one.
@@ -54,12 +53,20 @@ impl Lane<'_> {
     }
 }
 
+type Timed<'a> = (&'a Row, &'a Timing);
+
 impl Survey {
-    /// The last run that changed a record, with the add-ons whose records it changed. For one cluster.
-    pub fn timeline(&self, now: Timestamp) -> Option<Timeline<'_>> {
-        let timed = self.last_run(now);
+    /// One cluster's runs, the latest first, each with the add-ons that no later one has worked on.
+    pub fn timelines(&self, now: Timestamp) -> impl Iterator<Item = Timeline<'_>> {
+        let mut left: Vec<_> = self.rows.iter().filter_map(|row| Some((&**row, row.timing.as_ref()?))).collect();
+        std::iter::from_fn(move || Timeline::new(&take_last_run(&mut left, now), now))
+    }
+}
+
+impl<'a> Timeline<'a> {
+    fn new(timed: &[Timed<'a>], now: Timestamp) -> Option<Self> {
         let began = timed.iter().map(|(_, timing)| timing.began).min()?;
-        let is_running = timed.iter().any(|&(row, timing)| is_at_work(row, timing));
+        let is_running = timed.iter().any(|(row, _)| is_at_work(row));
         let ended = timed.iter().map(|(_, timing)| timing.known_until()).chain(is_running.then_some(now)).max()?;
         let millis = |time: Timestamp| time.duration_since(began).as_millis().try_into().unwrap_or(0);
         let lane = |(row, timing): (_, &'_ Timing)| {
@@ -69,33 +76,30 @@ impl Survey {
             let ends = marks.iter().skip(1).map(|(_, at)| *at).chain([end]);
             let span = |(&(activity, from), to): (_, u64)| Span { activity, millis: from..to.max(from) };
             let spans = marks.iter().zip(ends).map(span).collect();
-            Lane { row, spans, is_open: timing.ended_millis.is_none(), after: None }
+            Lane { row, spans, is_open: timing.is_open(), after: None }
         };
         let mut lanes: Vec<_> =
             timed.iter().map(|&timed| Lane { after: timed.1.after.as_ref(), ..lane(timed) }).collect();
         lanes.sort_by_key(|lane| (lane.started().is_none(), lane.started(), lane.ended(), &lane.row.name));
         Some(Timeline { began, millis: millis(ended), is_running, critical_path: critical_path(&lanes), lanes })
     }
-
-    fn last_run(&self, now: Timestamp) -> Vec<(&Row, &Timing)> {
-        let until = |row, timing: &Timing| if is_at_work(row, timing) { now } else { timing.known_until() };
-        let mut timed: Vec<_> = self.rows.iter().filter_map(|row| Some((&**row, row.timing.as_ref()?))).collect();
-        timed.sort_by_key(|&(row, timing)| Reverse(until(row, timing)));
-        let Some(mut began) = timed.iter().map(|(_, timing)| timing.began).max() else { return timed };
-        for &(row, timing) in &timed {
-            let is_of_hub = matches!(row.managed_by, Some(Owner::Hub(_)));
-            if is_of_hub && began.duration_since(until(row, timing)) <= SAME_BURST {
-                began = began.min(timing.began);
-            }
-        }
-        timed.retain(|(_, timing)| timing.began >= began);
-        timed
-    }
 }
 
-fn is_at_work(row: &Row, timing: &Timing) -> bool {
-    let has_stopped = row.has_issue(IssueCode::Interrupted) || row.is_unreachable();
-    timing.ended_millis.is_none() && row.status.is_transient() && !has_stopped
+fn take_last_run<'a>(timed: &mut Vec<Timed<'a>>, now: Timestamp) -> Vec<Timed<'a>> {
+    let until = |row, timing: &Timing| if is_at_work(row) { now } else { timing.known_until() };
+    timed.sort_by_key(|&(row, timing)| Reverse(until(row, timing)));
+    let Some(mut began) = timed.iter().map(|(_, timing)| timing.began).max() else { return Vec::new() };
+    for &(row, timing) in timed.iter() {
+        let is_of_hub = matches!(row.managed_by, Some(Owner::Hub(_)));
+        if is_of_hub && began.duration_since(until(row, timing)) <= SAME_BURST {
+            began = began.min(timing.began);
+        }
+    }
+    timed.extract_if(.., |(_, timing)| timing.began >= began).collect()
+}
+
+fn is_at_work(row: &Row) -> bool {
+    row.is_in_run && !row.is_unreachable()
 }
 
 fn critical_path<'a>(lanes: &[Lane<'a>]) -> Vec<&'a AddonName> {

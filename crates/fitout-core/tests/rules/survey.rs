@@ -63,7 +63,7 @@ fn a_timeline_has_one_run_but_on_a_hub_all_that_follow_each_other_closely() {
             timed(row, began, &[(Applying, 10)], Some(4000), None)
         };
         let survey = survey([run("old", 0), run("first", 100), run("second", 105), run("third", 110)]);
-        let timeline = survey.timeline(Timestamp::MAX).unwrap();
+        let timeline = survey.timelines(Timestamp::MAX).next().unwrap();
         (Vec::from_iter(timeline.lanes.iter().map(|lane| lane.row.name.to_string())).join(" "), timeline.millis)
     };
     assert_eq!(lanes(Owner::CommandLine), ("third".to_owned(), 4000));
@@ -72,16 +72,16 @@ fn a_timeline_has_one_run_but_on_a_hub_all_that_follow_each_other_closely() {
 
 #[test]
 fn an_open_lane_grows_only_while_its_run_lives() {
-    let millis = |issues| {
+    let millis = |is_in_run| {
         let first = timed(row("first", None, Status::Active, &[]), 0, &[(Applying, 0)], Some(1000), None);
-        let second = Row { issues, ..row("second", None, Status::Creating, &[]) };
+        let second = Row { is_in_run, ..row("second", None, Status::Creating, &[]) };
         let survey = survey([first, timed(second, 0, &[(Applying, 1000)], None, Some("first"))]);
-        let timeline = survey.timeline(Timestamp::from_second(9).unwrap()).unwrap();
+        let timeline = survey.timelines(Timestamp::from_second(9).unwrap()).next().unwrap();
         assert_eq!(timeline.critical_path, [&name("first"), &name("second")]);
         (timeline.is_running, timeline.lanes[1].spent(Waiting), timeline.lanes[1].spent(Applying))
     };
-    assert_eq!(millis(Vec::new()), (true, 1000, 8000));
-    assert_eq!(millis(vec![Issue::new(IssueCode::Interrupted, "stopped")]), (false, 1000, 0));
+    assert_eq!(millis(true), (true, 1000, 8000));
+    assert_eq!(millis(false), (false, 1000, 0));
 }
 
 #[test]

@@ -26,7 +26,7 @@ impl Ledger {
 
     /// Writes the state, if it has changed.
     pub(crate) async fn save(&mut self) -> Result<(), ClusterError> {
-        self.state.issues.iter_mut().for_each(|issue| self.session.events.redactor().mask_issue(issue));
+        self.state.issues.iter_mut().for_each(|issue| self.session.events.mask_for_record(issue));
         if self.saved.as_ref() != Some(&self.state) {
             self.state.modified_at = now();
             self.state.timing = self.timing.clone().or(self.state.timing.take());

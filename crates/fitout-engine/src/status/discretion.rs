@@ -9,6 +9,8 @@ use fitout_core::redact::Redactor;
 use fitout_core::survey::Findings;
 use tokio::sync::Mutex;
 
+use crate::cluster::ClusterError;
+use crate::error::Error;
 use crate::session::Session;
 
 /// What each add-on's snapshot has taught, and for which revision.
@@ -17,19 +19,31 @@ pub(super) struct Discretion(Mutex<BTreeMap<AddonName, (Revision, Arc<Redactor>)
 
 impl Discretion {
     /// A user who may not read the snapshot gets the messages that `kubectl describe` gives them too.
-    pub(super) async fn mask(&self, session: &Session, state: &mut State, findings: &mut Findings) {
-        if !state.has_private_values || (state.issues.is_empty() && findings.drift.is_empty()) {
-            return;
-        }
-        let Some(redactor) = self.redactor(session, state).await else { return };
+    pub(super) async fn mask(
+        &self,
+        session: &Session,
+        state: &mut State,
+        findings: &mut Findings,
+    ) -> Result<(), ClusterError> {
+        let has_quotes = state.has_private_values && !(state.issues.is_empty() && findings.drift.is_empty());
+        let Some(current) = state.revision().filter(|_| has_quotes) else {
+            self.0.lock().await.remove(state.name());
+            return Ok(());
+        };
+        let redactor = self.redactor(session, state, current).await?;
         state.issues.iter_mut().for_each(|issue| redactor.mask_issue(issue));
         findings.drift.iter_mut().for_each(|drifted| redactor.mask(&mut drifted.field));
+        Ok(())
     }
 
-    async fn redactor(&self, session: &Session, state: &State) -> Option<Arc<Redactor>> {
-        let current = state.revision()?;
+    async fn redactor(
+        &self,
+        session: &Session,
+        state: &State,
+        current: &Revision,
+    ) -> Result<Arc<Redactor>, ClusterError> {
         if let Some((_, known)) = self.0.lock().await.get(state.name()).filter(|(revision, _)| revision == current) {
-            return Some(known.clone());
+            return Ok(known.clone());
         }
         let (mut redactor, mut is_whole) = (Redactor::default(), true);
         // During an upgrade, and after one has failed, pods of the earlier revision are still there.
@@ -37,6 +51,7 @@ impl Discretion {
             match session.records.snapshot(state.name(), revision).await {
                 Ok(Some(snapshot)) => snapshot.rendering.teach_all(&mut redactor),
                 Ok(None) => is_whole = false,
+                Err(Error::Cluster(error)) if !matches!(error, ClusterError::Forbidden(_)) => return Err(error),
                 Err(_) => {}
             }
         }
@@ -44,6 +59,6 @@ impl Discretion {
         if is_whole {
             self.0.lock().await.insert(state.name().clone(), (current.clone(), redactor.clone()));
         }
-        Some(redactor)
+        Ok(redactor)
     }
 }

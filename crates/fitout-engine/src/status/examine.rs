@@ -10,8 +10,9 @@ use fitout_core::survey::Fitness;
 use fitout_core::workload;
 use jiff::Timestamp;
 use serde_json::Value;
+use tokio::time::Instant;
 
-use super::Inspector;
+use super::{Inspector, WARNINGS_KEPT};
 use crate::cluster::{ClusterError, Live};
 use crate::hosts;
 use crate::issuer::{Originals, certificate};
@@ -108,6 +109,18 @@ impl Inspector<'_> {
         Some(Finding::Renewable { issue, still_works: true, edit: basis.as_str().to_owned() })
     }
 
+    /// Events are not watched, and a look that asked for each anew would be slow while much is starting.
+    async fn warning(&self, id: &ObjectId) -> Option<String> {
+        let known = self.memory.warnings.lock().await.get(id).cloned();
+        if let Some((asked, warning)) = known {
+            self.look_again_in(WARNINGS_KEPT.saturating_sub(asked.elapsed())).await;
+            return warning;
+        }
+        let warning = latest_warning(self.session, id).await;
+        self.memory.warnings.lock().await.insert(id.clone(), (Instant::now(), warning.clone()));
+        warning
+    }
+
     async fn examine(&self, state: &State, id: &ObjectId, entry: &Entry) -> Result<Finding, ClusterError> {
         let (session, there) = (self.session, self.session.at(id)?);
         let apis = there.discovery.apis();
@@ -155,7 +168,7 @@ impl Inspector<'_> {
             (reason, fitness) = (format!("{reason}; pod {pod}: {trouble}"), Fitness::Failing);
             culprit = ObjectId { kind: GroupKind::new("", "Pod"), name: pod, ..culprit };
         }
-        if let Some(warning) = latest_warning(session, &culprit).await.filter(|warning| !reason.contains(warning)) {
+        if let Some(warning) = self.warning(&culprit).await.filter(|warning| !reason.contains(warning)) {
             reason = format!("{reason}; last event: {warning}");
         }
         Ok(Finding::Present(Some((Issue::unhealthy(id, reason), fitness)), drift, edit, None))

@@ -14,7 +14,8 @@ use fitout_core::addon::AddonName;
 use fitout_core::digest::Digest;
 use fitout_core::eks;
 use fitout_core::issue::{Issue, IssueCode};
-use fitout_core::record::{Role, State, Status};
+use fitout_core::object::ObjectId;
+use fitout_core::record::{Role, State, Status, Timing};
 use fitout_core::survey::{Drifted, Findings, Fitness, ObjectHealth, Survey};
 use futures::FutureExt;
 use futures::future::{BoxFuture, select_all, try_join_all};
@@ -50,11 +51,15 @@ pub fn survey(statuses: &Statuses) -> Survey {
     Survey::of_cluster(&statuses.values().map(|addon| (&addon.state, &addon.findings)).collect::<Vec<_>>())
 }
 
+const WARNINGS_KEPT: Duration = Duration::from_secs(3);
+
 /// What one look hands on to the next.
 #[derive(Default)]
 struct Memory {
     polls: Polls,
     discretion: Discretion,
+    /// Each troubled object's latest warning, and when it was asked for.
+    warnings: Mutex<BTreeMap<ObjectId, (Instant, Option<String>)>>,
 }
 
 /// The status, again whenever a record, an object or one of their pods changes.
@@ -149,8 +154,10 @@ impl<'a> Inspector<'a> {
         /// A dead run's lock expires with no event.
         const LOCK_CHECK: Duration = Duration::from_secs(15);
         let session = self.session;
+        self.memory.warnings.lock().await.retain(|_, (asked, _)| asked.elapsed() < WARNINGS_KEPT);
         session.reach(states.values().filter_map(|state| state.host.clone()).collect()).await;
-        let in_progress = states.values().any(|state| state.status.is_transient() && !self.skips(state));
+        let is_open = |state: &State| state.status.is_transient() || state.timing.as_ref().is_some_and(Timing::is_open);
+        let in_progress = self.pace == Pace::ForPeople && states.values().any(is_open);
         if in_progress {
             self.look_again_in(LOCK_CHECK).await;
         }
@@ -173,7 +180,7 @@ impl<'a> Inspector<'a> {
     }
 
     async fn inspect(&self, mut state: State, is_running: bool) -> Result<AddonStatus, ClusterError> {
-        let (mut found, mut findings) = (Vec::new(), Findings::default());
+        let (mut found, mut findings) = (Vec::new(), Findings { is_running, ..Findings::default() });
         if self.skips(&state) {
             return Ok(AddonStatus { state, findings, damage: None });
         }
@@ -291,7 +298,7 @@ impl<'a> Inspector<'a> {
             Status::Waiting | Status::DeleteFailed => {}
         }
         state.issues.extend(warnings);
-        self.memory.discretion.mask(self.session, &mut state, &mut findings).await;
+        self.memory.discretion.mask(self.session, &mut state, &mut findings).await?;
         Ok(AddonStatus { state, findings, damage: (!damage.is_empty()).then(|| Digest::of(&damage)) })
     }
 }

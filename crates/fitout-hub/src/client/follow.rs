@@ -27,6 +27,9 @@ pub struct Follower<S = Holdings> {
     listing: Vec<Kind>,
     has_answered: bool,
     is_away: bool,
+    /// How many lists or watches in a row may fail to start. With none, any number.
+    patience: Option<usize>,
+    failures: usize,
     tell: Option<fn(&str)>,
 }
 
@@ -48,12 +51,20 @@ impl Hub {
             listing: kinds.to_vec(),
             has_answered: false,
             is_away: false,
+            patience: None,
+            failures: 0,
             tell: self.tell,
         }
     }
 }
 
 impl<S: Shelf> Follower<S> {
+    /// For a caller that must not go on with what may be out of date: it gives up on a hub that is away.
+    #[must_use]
+    pub fn impatient(self) -> Self {
+        Self { patience: Some(3), ..self }
+    }
+
     /// The first answer comes at once. After it, a hub that is away is waited for.
     pub async fn next(&mut self) -> Result<&mut S, Error> {
         while let Some(heard) = self.events.next().await {
@@ -71,6 +82,7 @@ impl<S: Shelf> Follower<S> {
 
     fn take(&mut self, (kind, event): Heard) -> Result<(), Error> {
         let is_away = matches!(event, Err(watcher::Error::InitialListFailed(_) | watcher::Error::WatchStartFailed(_)));
+        self.failures = if event.is_ok() { 0 } else { self.failures + usize::from(is_away) };
         if let Some(tell) = self.tell.filter(|_| self.has_answered && (is_away || event.is_ok()))
             && std::mem::replace(&mut self.is_away, is_away) != is_away
         {
@@ -85,6 +97,11 @@ impl<S: Shelf> Follower<S> {
             Ok(Event::Apply(object) | Event::InitApply(object)) => self.shelf.put(kind, as_json(object)),
             Ok(Event::Delete(object)) => self.shelf.remove(kind, &object.metadata.name.unwrap_or_default()),
             Err(watcher::Error::InitialListFailed(error)) if !self.has_answered => return Err(not_a_hub(error)),
+            Err(watcher::Error::InitialListFailed(error) | watcher::Error::WatchStartFailed(error))
+                if self.patience.is_some_and(|patience| self.failures > patience) =>
+            {
+                return Err(not_a_hub(error));
+            }
             Err(watcher::Error::WatchError(status)) if matches!(status.code, 401 | 403) => {
                 return Err(kube::Error::Api(status).into());
             }

@@ -1,6 +1,7 @@
 //! What is blocked, by what, and where.
 
 use fitout_core::diagnostic::{counted, few};
+use fitout_core::issue::IssueCode;
 use fitout_core::record::Status;
 use fitout_core::survey::{Cause, Explanation, Row, Step, Tone, Trouble};
 use maud::{Markup, html};
@@ -9,6 +10,7 @@ use super::{Page, parts, rollouts};
 use crate::route::{Route, View};
 
 const SHOWN: usize = 6;
+const STEPS_SHOWN: usize = 10;
 const ISSUES_SHOWN: usize = 3;
 
 /// A card for each root cause.
@@ -41,8 +43,8 @@ fn card(page: &Page, Trouble { row, clusters, blocked }: &Trouble) -> Markup {
     html! {
         article.card.trouble.(parts::class(row.tone())) data-root=(row.name) {
             @if row.is_unreachable() {
-                h3 { span { (counted(clusters.len(), "cluster")) } (parts::badge(Tone::Unreachable, "Unreachable")) }
-                @if let Some(at) = row.issues.iter().rposition(|it| it.code == fitout_core::issue::IssueCode::ClusterUnreachable) {
+                h3 { span { @if clusters.len() == 1 { (few(clusters)) } @else { (counted(clusters.len(), "cluster")) } } (parts::badge(Tone::Unreachable, "Unreachable")) }
+                @if let Some(at) = row.issues.iter().rposition(|it| it.code == IssueCode::ClusterUnreachable) {
                     (parts::issues(&row.issues[at..=at]))
                 }
             } @else {
@@ -84,7 +86,11 @@ fn reason(row: &Row, most: usize) -> Markup {
     // An object that is merely slow says less than one that fails.
     let failing = row.objects.iter().min_by_key(|object| object.health).map(|object| &object.resource);
     let mut issues = row.issues.clone();
-    issues.sort_by_key(|issue| issue.code.can_follow_from_a_dependency() && issue.resources.first() != failing);
+    issues.sort_by_key(|issue| match issue.code {
+        IssueCode::Interrupted => 0,
+        code if !code.can_follow_from_a_dependency() || issue.resources.first() == failing => 1,
+        _ => 2,
+    });
     issues.truncate(most);
     html! {
         (parts::issues(&issues))
@@ -102,7 +108,9 @@ pub(super) fn explanation(page: &Page, explanation: &Explanation) -> Markup {
         @for Cause { clusters, chain } in explanation.causes.iter().take(SHOWN) {
             div.cause {
                 @if page.is_fleet() && !clusters.is_empty() { (places(page, chain[0].row, clusters.iter().copied())) }
-                ol.chain { @for at in 0..chain.len() { (step(page, &chain[at], &chain[..at])) } }
+                @let shown: Vec<_> = (0..chain.len()).filter(|&at| at < STEPS_SHOWN || chain[at].is_root).take(2 * STEPS_SHOWN).collect();
+                ol.chain { @for &at in &shown { (step(page, &chain[at], &chain[..at])) } }
+                @if shown.len() < chain.len() { p.quiet { "And " (counted(chain.len() - shown.len(), "other add-on")) " on the way." } }
             }
         }
         @if explanation.causes.len() > SHOWN { p.quiet { "And " (counted(explanation.causes.len() - SHOWN, "other cause")) "." } }
@@ -113,14 +121,14 @@ pub(super) fn explanation(page: &Page, explanation: &Explanation) -> Markup {
 }
 
 fn step(page: &Page, Step { row, depth, is_root }: &Step, before: &[Step]) -> Markup {
-    let is_branch = before.last().is_some_and(|last| last.depth >= *depth);
+    let is_branch = before.len() > STEPS_SHOWN || before.last().is_some_and(|last| last.depth >= *depth);
     let user = is_branch.then(|| before.iter().rfind(|step| step.depth < *depth)).flatten();
     let is_culprit = *is_root && row.tone() != Tone::Good;
     html! {
         li.(parts::class(row.tone())).root[is_culprit] data-name=(row.name) {
             h3 {
                 span {
-                    @if *depth > 0 { span.quiet { @if let Some(user) = user { (user.row.name) " also " } "needs " } }
+                    @if *depth > 0 { span.quiet { @if let Some(user) = user { (user.row.name) " " } "needs " } }
                     a href=(page.to_row(View::Addon, row)) { (row.name) }
                 }
                 (parts::status(row))
@@ -128,6 +136,8 @@ fn step(page: &Page, Step { row, depth, is_root }: &Step, before: &[Step]) -> Ma
             @if *is_root {
                 @if is_culprit { p.verdict { "Root cause" } }
                 (reason(row, ISSUES_SHOWN))
+            } @else if row.tone() < Tone::Busy {
+                (reason(row, 1))
             }
         }
     }

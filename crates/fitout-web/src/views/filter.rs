@@ -36,6 +36,10 @@ fn terms(text: &str) -> Vec<&str> {
     text.split(',').map(str::trim).filter(|term| !term.is_empty()).collect()
 }
 
+fn holds(pairs: &BTreeMap<String, String>, term: &str) -> bool {
+    has_pair(pairs, term) || (term.contains("!=") && !has_pair(pairs, &term.replacen("!=", "=", 1)))
+}
+
 impl<'a> Filter<'a> {
     pub(super) fn new(route: &'a Route) -> Result<Self, Problem> {
         let wanted = Some(route.status.trim()).filter(|word| !word.is_empty());
@@ -56,14 +60,13 @@ impl<'a> Filter<'a> {
 
     /// Of a cluster in the matrix, and of an add-on in one cluster's table.
     pub(super) fn admits(&self, name: &str, labels: &BTreeMap<String, String>) -> bool {
-        name.contains(&self.search) && self.labels.iter().all(|label| has_pair(labels, label))
+        name.contains(&self.search) && self.labels.iter().all(|label| holds(labels, label))
     }
 
     pub(super) fn admits_row(&self, row: &Row) -> bool {
         let has_status = |status| if status == TROUBLE { row.tone() != Tone::Good } else { state_of(row) == status };
         // A tag may hold a comma itself.
-        let has_tags =
-            self.tags.iter().all(|tag| has_pair(&row.tags, tag)) || has_pair(&row.tags, self.route.tag.trim());
+        let has_tags = self.tags.iter().all(|tag| holds(&row.tags, tag)) || has_pair(&row.tags, self.route.tag.trim());
         self.status.is_none_or(has_status) && has_tags
     }
 

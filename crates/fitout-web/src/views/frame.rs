@@ -56,7 +56,7 @@ pub(crate) fn live(page: &Page, title: &str, look: &Look, content: &Markup) -> M
                         p {
                             (parts::sign(Tone::Unreachable))
                             @if look.survey.is_some() {
-                                strong { "Stale: this is how things stood at " (parts::clock(*since)) "." }
+                                strong { "Stale: nothing new has come since shortly before " (parts::clock(*since)) "." }
                             } @else {
                                 strong { "Nothing can be read." }
                             }

@@ -22,7 +22,9 @@ const LONGEST_DETAIL: usize = 34;
 const LEAST_WIDTH: f64 = 760.0;
 const MARGIN: f64 = 14.0;
 /// A wider picture scrolls, where a narrower one is scaled to fit.
-const WIDEST_SCALED: f64 = 1500.0;
+const WIDEST_SCALED: f64 = 2100.0;
+/// A picture that is wider and lower than this takes the whole width, with the causes beneath it.
+const FLAT: (f64, f64) = (1250.0, 520.0);
 
 /// What a pick lights: the path to each root cause, or else the add-on's neighbours.
 #[derive(Default)]
@@ -44,21 +46,23 @@ pub(super) fn view(page: &Page) -> Markup {
         .iter()
         .for_each(|edge| [&edge.from, &edge.to].into_iter().for_each(|end| ties.entry(end).or_default().push(edge)));
     let drawing = Drawing::of(&order, &edges, |name| Some(vec![detail(page, name)]));
-    let picks = order.needs.keys().filter(|name| !page.is_live() || name.as_str() == page.route.name);
+    let picks = order.needs.keys().filter(|name| page.has_view_of(name));
     let picks: Vec<_> = picks.map(|name| (name, page.survey.explain(name))).collect();
     let picked = picks.first().filter(|_| page.is_live());
     let lit = picked.map(|(name, explanation)| Lit::new(name, explanation, &ties)).unwrap_or_default();
+    let placed = drawing.picture(width_of, LEAST_WIDTH);
+    let is_flat = placed.as_ref().is_some_and(|it| it.width > FLAT.0 && it.height < FLAT.1);
     html! {
         h1.unseen { "Graph" }
-        div.split {
+        div.split.flat[is_flat] {
             aside aria-label="Causes" {
                 @for (name, explanation) in &picks { (pick(page, name, explanation, &ties)) }
                 @if picked.is_none() { div.overview { (causes::troubles(page)) } }
             }
             div.figure {
                 (legend(page))
-                @match drawing.picture(width_of, LEAST_WIDTH) {
-                    Some(it) => div.scroll { (picture(page, &drawing, &it, &lit)) },
+                @match &placed {
+                    Some(it) => div.scroll { (picture(page, &drawing, it, &lit)) },
                     None => p.note { "This graph is too large for a picture. The table beneath has its edges." },
                 }
                 details {

@@ -1,9 +1,10 @@
 //! A hub's clusters by its add-ons, the troubled ones first.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use fitout_core::addon::AddonName;
-use fitout_core::survey::{Member, Row, Tone};
+use fitout_core::survey::{Member, Row, Scope, Survey, Tone};
 use maud::{Markup, html};
 
 use super::filter::{Filter, data, state_of};
@@ -33,6 +34,12 @@ struct Column<'a> {
 pub(super) fn view(page: &Page) -> Result<Markup, Problem> {
     let filter = Filter::new(page.route)?;
     let (lines, columns) = select(page, &filter);
+    let is_chosen = |row: &&Arc<Row>| {
+        let member = row.cluster.as_ref().and_then(|name| page.survey.clusters.get_key_value(name));
+        member.is_none_or(|(name, member)| filter.admits(name, &member.labels))
+    };
+    let rows = page.survey.rows.iter().filter(is_chosen).cloned().collect();
+    let chosen = Survey { scope: Scope::Fleet, rows, ..Survey::default() };
     let size = if page.is_live() { CELLS / columns.len().max(1) } else { lines.len() }.max(FEWEST_CLUSTERS);
     let pages = lines.len().div_ceil(size).max(1);
     let number = page.route.page.unwrap_or(1).clamp(1, pages);
@@ -41,29 +48,35 @@ pub(super) fn view(page: &Page) -> Result<Markup, Problem> {
     };
     Ok(html! {
         h1.unseen { "Fleet" }
-        div.cards { @if page.survey.rows.is_empty() { (page.emptiness()) } @else { (causes::troubles(page)) } }
-        div.cards { (rollouts::under_way(page)) }
-        (filter.form(page, "Cluster"))
-        p.quiet.shown {
-            "Clusters: " output { (lines.len()) } " of " (page.survey.clusters.len())
-            @if pages > 1 {
-                ". Page " (number) " of " (pages) " "
-                span { @if number > 1 { (turn(number - 1, "Previous", "prev")) } } " "
-                span { @if number < pages { (turn(number + 1, "Next", "next")) } }
+        div.split.fleet {
+            aside aria-label="Causes" {
+                @if page.survey.rows.is_empty() { (page.emptiness()) } @else { (causes::troubles(&Page { survey: &chosen, ..*page })) }
+                (rollouts::under_way(page))
             }
-        }
-        div.scroll.tall tabindex="0" role="region" aria-label="Clusters by add-ons" {
-            table.matrix {
-                thead { tr {
-                    th scope="col" { "Cluster" }
-                    @for Column { name, row, good, total } in &columns {
-                        th scope="col" data-tags=[data(page, &row.tags)] {
-                            a href=(page.to(View::Addon, name)) { (name) }
-                            small { (good) "/" (total) " Active" }
-                        }
+            div {
+                (filter.form(page, "Cluster"))
+                p.quiet.shown {
+                    "Clusters: " output { (lines.len()) } " of " (page.survey.clusters.len())
+                    @if pages > 1 {
+                        ". Page " (number) " of " (pages) " "
+                        span { @if number > 1 { (turn(number - 1, "Previous", "prev")) } } " "
+                        span { @if number < pages { (turn(number + 1, "Next", "next")) } }
                     }
-                } }
-                tbody { @for it in lines.iter().skip((number - 1) * size).take(size) { (line(page, it, &columns)) } }
+                }
+                div.scroll.tall tabindex="0" role="region" aria-label="Clusters by add-ons" {
+                    table.matrix {
+                        thead { tr {
+                            th scope="col" { "Cluster" }
+                            @for Column { name, row, good, total } in &columns {
+                                th scope="col" data-tags=[data(page, &row.tags)] {
+                                    a href=(page.to(View::Addon, name)) { (name) }
+                                    small { (good) "/" (total) " Active" }
+                                }
+                            }
+                        } }
+                        tbody { @for it in lines.iter().skip((number - 1) * size).take(size) { (line(page, it, &columns)) } }
+                    }
+                }
             }
         }
     })

@@ -36,9 +36,10 @@ pub(crate) struct Page<'a> {
 #[derive(Clone, Copy)]
 pub(crate) enum Medium<'a> {
     Live,
-    /// Only `clusters` have views of their own.
+    /// Only `clusters` and `addons` have views of their own.
     Report {
         clusters: &'a BTreeSet<&'a str>,
+        addons: &'a BTreeSet<&'a str>,
         has_fleet: bool,
     },
 }
@@ -103,12 +104,23 @@ impl Page<'_> {
     fn href(&self, route: &Route) -> String {
         match self.medium {
             Medium::Live => route.address(),
-            Medium::Report { clusters, .. } => {
-                format!(
-                    "#{}",
-                    Route::to(route.view, route.cluster().filter(|it| clusters.contains(it)), &route.name).anchor()
-                )
+            Medium::Report { clusters, addons, .. } => {
+                let cluster = route.cluster().filter(|name| clusters.contains(name));
+                let target = match route.view {
+                    _ if route.name.is_empty() || addons.contains(&*route.name) => {
+                        Route::to(route.view, cluster, &route.name)
+                    }
+                    _ => Route::to(View::Graph, cluster, ""),
+                };
+                format!("#{}", target.anchor())
             }
+        }
+    }
+
+    pub(crate) fn has_view_of(&self, addon: &AddonName) -> bool {
+        match self.medium {
+            Medium::Live => addon.as_str() == self.route.name,
+            Medium::Report { addons, .. } => addons.contains(addon.as_str()),
         }
     }
 

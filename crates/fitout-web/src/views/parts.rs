@@ -46,7 +46,13 @@ pub(super) fn badge(tone: Tone, text: impl Display) -> Markup {
 /// "Creating, stuck", "Active, drifted"
 pub(super) fn words(row: &Row) -> String {
     let is_stuck = row.status.is_transient() && row.tone() == Tone::Ailing;
-    let remarks = is_stuck.then_some("stuck").into_iter().chain(row.remarks());
+    let remarks = is_stuck
+        .then_some("stuck")
+        .into_iter()
+        .chain(row.is_held_back().then_some("upgrade waits"))
+        .chain(row.remarks());
+    let is_kept = row.drift.iter().all(|drifted| row.preserves(drifted));
+    let remarks = remarks.map(|remark| if is_kept && remark == "drifted" { "edits preserved" } else { remark });
     remarks.fold(row.status.to_string(), |text, remark| format!("{text}, {remark}"))
 }
 
@@ -55,7 +61,7 @@ pub(super) fn status(row: &Row) -> Markup {
 }
 
 /// The first of those that most call for attention.
-pub(super) fn worst(rows: &[Arc<Row>]) -> Option<&Row> {
+pub(crate) fn worst(rows: &[Arc<Row>]) -> Option<&Row> {
     rows.iter().map(|row| &**row).min_by_key(|row| row.tone())
 }
 
@@ -73,7 +79,7 @@ pub(super) fn duration(millis: u64) -> String {
 
 /// Labels or tags.
 pub(super) fn pairs(pairs: &BTreeMap<String, String>) -> Markup {
-    html! { @for (key, value) in pairs { span.pair { (key) "=" (value) } " " } }
+    html! { @for (key, value) in pairs { span.pair title={ (key) "=" (value) } { (key) "=" (value) } " " } }
 }
 
 /// A hint, with what stands in backticks as code.

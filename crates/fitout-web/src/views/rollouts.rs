@@ -1,5 +1,6 @@
 //! How far each Addon's change has spread, stage by stage.
 
+use fitout_core::diagnostic::{counted, few};
 use fitout_core::fleet::{Phase, StageStatus};
 use fitout_core::survey::{Standing, Tone};
 use maud::{Markup, html};
@@ -50,8 +51,12 @@ pub(super) fn card(page: &Page, standing: &Standing) -> Markup {
     html! {
         article.card.rollout.(parts::class(tone(standing))) data-rollout=(standing.name) {
             h3 { span { "Rollout of " a href=(link) { (standing.name) } } (parts::badge(tone(standing), format!("{phase:?}{held}"))) }
-            p.message { (standing.rollout_message()) }
-            p.quiet { (counts.updated) " of " (counts.total) " updated, " (counts.healthy) " healthy, " (counts.failed) " failed" }
+            p.message { (parts::prose(standing.rollout_message())) }
+            p.quiet {
+                (counts.updated) " of " (counted(counts.total, "cluster")) " have been given it"
+                @if counts.unreachable > 0 { ", and " (counts.unreachable) " cannot be reached" } "."
+                @if !standing.status.versions.is_empty() { " Versions: " (few(&standing.status.versions)) "." }
+            }
             ol.stages { @for it in &standing.status.rollout.stages { (stage(it)) } }
             @if matches!(phase, Phase::Paused | Phase::RolledBack) { (parts::hint(Some(&standing.rollout_hint()))) }
         }

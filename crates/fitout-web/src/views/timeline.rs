@@ -1,6 +1,9 @@
 //! Where the time went in one cluster's last run.
 
+use std::collections::BTreeSet;
+
 use fitout_core::diagnostic::counted;
+use fitout_core::issue::IssueCode;
 use fitout_core::record::Activity;
 use fitout_core::survey::{Lane, Span, Timeline, Tone};
 use maud::{Markup, html};
@@ -17,29 +20,46 @@ const ACTIVITIES: [(Activity, &str, &str); 4] = [
 /// The record is written when an add-on starts and when it ends, so what it does in between is told afterwards.
 const OPEN: (&str, &str) = ("works", "Applying or turning ready");
 
+const RUNS_SHOWN: usize = 3;
+
 pub(super) fn view(page: &Page) -> Markup {
     let latest = page.survey.rows.iter().filter_map(|row| Some((row.timing.as_ref()?.began, row.cluster.as_deref()?)));
     let member = latest.max().filter(|_| page.is_fleet()).map(|(_, cluster)| page.survey.of_member(cluster));
     let shown = Page { survey: member.as_ref().unwrap_or(page.survey), ..*page };
-    let Some(timeline) = shown.survey.timeline(page.now) else {
+    let timelines: Vec<_> = shown.survey.timelines(page.now).take(RUNS_SHOWN).collect();
+    let Some((last, earlier)) = timelines.split_first() else {
         return html! { div.empty { h1 { "No run is on record." } p { "The next one that changes an add-on shows here." } } };
     };
-    let Timeline { began, millis, is_running, lanes, critical_path } = &timeline;
-    let scale = Scale::of(*millis);
     html! {
         h1 {
-            @if *is_running { "Running for " } @else { "The last run took " } (parts::duration(*millis))
+            @match last.is_running {
+                true => "Running for ",
+                false if last.lanes.iter().any(|lane| lane.row.has_issue(IssueCode::Interrupted)) => "The last run was interrupted, after at least ",
+                false => "The last run took ",
+            }
+            (parts::duration(last.millis))
             @if let Some(cluster) = shown.cluster() { " on " (cluster) }
         }
         p.quiet {
-            "It began " (page.when(*began)) " and worked on " (lanes.len()) " of " (counted(shown.survey.by_addon().count(), "add-on")) "."
+            "It began " (page.when(last.began)) " and worked on " (last.lanes.len()) " of " (counted(shown.survey.by_addon().count(), "add-on")) "."
             @if member.is_some() { " That is the fleet's latest. A cluster's name in the matrix leads to its own." }
         }
+        (run(&shown, last))
+        @for timeline in earlier {
+            h2 { "An earlier run, " (page.when(timeline.began)) " " span.quiet { "without the add-ons that later ones worked on" } }
+            (run(&shown, timeline))
+        }
+    }
+}
+
+fn run(page: &Page, Timeline { millis, lanes, critical_path, .. }: &Timeline) -> Markup {
+    let (scale, critical) = (Scale::of(*millis), BTreeSet::from_iter(critical_path.iter().copied()));
+    html! {
         p.critical {
             @if !critical_path.is_empty() { strong { "★ Critical path: " } }
             @for (index, name) in critical_path.iter().enumerate() {
                 @if index > 0 { " → " }
-                a href=(shown.to(View::Addon, name)) { (name) }
+                a href=(page.to(View::Addon, name)) { (name) }
             }
         }
         p.legend {
@@ -56,7 +76,7 @@ pub(super) fn view(page: &Page) -> Markup {
                     th.track scope="col" aria-label="Time" { (scale.axis()) }
                     @for (.., title) in ACTIVITIES { th.number scope="col" { (title) } }
                 } }
-                tbody { @for it in lanes { (lane(&shown, it, &scale, critical_path.contains(&&it.row.name))) } }
+                tbody { @for it in lanes { (lane(page, it, &scale, critical.contains(&it.row.name))) } }
             }
         }
     }

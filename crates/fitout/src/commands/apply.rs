@@ -133,7 +133,7 @@ async fn write_report(
         Ok(Err(error)) => Err(dashboard::first_problem(&error.into())),
         Err(_) => Err(Problem::new("The cluster does not answer.", "`fitout report` shows it once it does")),
     };
-    file.write(session.context(), &survey, Some(&run))
+    file.write(&dashboard::title(session), &survey, Some(&run))
 }
 
 fn not_stdout(text: &str) -> Result<PathBuf, &'static str> {

@@ -2,6 +2,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use fitout_core::survey::Survey;
+use fitout_engine::Link;
 
 use crate::Exit;
 use crate::app::App;
@@ -25,7 +26,6 @@ impl Report {
         let file = ReportFile::open(&self.out)?;
         match self.survey(app).await {
             Ok((title, survey)) => file.write(&title, &Ok(survey), None)?,
-            // A job that keeps the file must not keep an earlier one.
             Err(error) => {
                 file.write("no cluster", &Err(dashboard::first_problem(&error)), None)?;
                 return Err(error);
@@ -38,9 +38,9 @@ impl Report {
         if self.on_hub.is_given() || self.cluster.is_some() {
             let hub = app.hub(&self.on_hub.namespace).await?;
             let survey = hub.survey(self.cluster.as_deref(), &[]).await?;
-            return Ok((format!("hub namespace {}", hub.namespace), survey));
+            return Ok((dashboard::hub_title(&*Link::new(&app.access()).await?, &hub), survey));
         }
         let session = app.session().await?;
-        Ok((session.context().to_owned(), fitout_engine::survey(&fitout_engine::status(&session).await?)))
+        Ok((dashboard::title(&session), fitout_engine::survey(&fitout_engine::status(&session).await?)))
     }
 }

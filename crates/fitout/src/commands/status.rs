@@ -101,7 +101,11 @@ impl Status {
     /// Prints it again if it has changed. Returns whether anybody still reads.
     fn refresh(&self, last: &mut Value, all: &Survey, text: fn(&[&Row]) -> String) -> std::io::Result<bool> {
         let (mut screen, shown) = (Term::stdout(), self.shown(all));
-        let now = json!({"addons": shown});
+        let told = |row: &&Row| Row { timing: None, objects: Vec::new(), history: Vec::new(), ..(*row).clone() };
+        let now = match self.output.output {
+            Format::Json => json!({"addons": shown}),
+            Format::Text => json!(shown.iter().map(told).collect::<Vec<_>>()),
+        };
         let text = match self.output.output {
             _ if now == *last => return Ok(true),
             Format::Json => format!("{now}\n"),

@@ -16,7 +16,7 @@ use super::{problem, until_silent};
 pub(crate) struct ClusterSource {
     access: Access,
     options: SessionOptions,
-    /// The UID by which a hub knows it. A context of the same name may be another cluster's.
+    /// The UID by which a hub knows it, or empty until it does. A context of the same name may be another cluster's.
     identity: Option<String>,
     link: OnceCell<Arc<Link>>,
 }
@@ -44,6 +44,9 @@ impl ClusterSource {
 
     async fn session(&self) -> Result<Arc<Session>, Problem> {
         let link = self.link().await?;
+        if self.identity.as_ref().is_some_and(String::is_empty) {
+            return Err(Problem::new("the hub has not identified this cluster yet", "see `fitout cluster list`"));
+        }
         if let Some(expected) = &self.identity
             && link.identity().await.map_err(|error| problem(Error::from(error)))? != *expected
         {

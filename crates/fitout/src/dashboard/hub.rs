@@ -13,7 +13,7 @@ use fitout_hub::client::Hub;
 use fitout_web::{Problem, Source};
 use futures::future::BoxFuture;
 
-use super::{ClusterSource, problem, until_silent};
+use super::{ClusterSource, hub_title, problem, until_silent};
 
 /// Between two surveys, so that a fleet that never rests does not take a whole processor.
 const PAUSE: Duration = Duration::from_millis(150);
@@ -32,7 +32,7 @@ impl HubSource {
     }
 
     async fn watch(&self, publish: &(dyn Fn(Survey) + Send + Sync)) -> Result<Infallible, Problem> {
-        let mut follower = self.hub.follow_fleet();
+        let mut follower = self.hub.follow_fleet().impatient();
         loop {
             publish(follower.next().await.map_err(problem)?.survey(None));
             tokio::time::sleep(PAUSE).await;
@@ -42,7 +42,7 @@ impl HubSource {
 
 impl Source for HubSource {
     fn title(&self) -> String {
-        format!("{}, hub namespace {}", self.link.context(), self.hub.namespace)
+        hub_title(&self.link, &self.hub)
     }
 
     fn follow<'a>(&'a self, publish: &'a (dyn Fn(Survey) + Send + Sync)) -> BoxFuture<'a, Problem> {

@@ -6,7 +6,8 @@ mod report_file;
 
 use std::time::Duration;
 
-use fitout_engine::{Error, Link};
+use fitout_engine::{Error, Link, Session};
+use fitout_hub::client::Hub;
 use fitout_web::Problem;
 
 pub(crate) use self::cluster::ClusterSource;
@@ -17,6 +18,14 @@ use crate::output::errors;
 /// A watch is silent both when nothing changes and when its server has gone, so the server is asked this often.
 const PULSE: Duration = Duration::from_secs(2);
 const PATIENCE: Duration = Duration::from_secs(5);
+
+pub(crate) fn title(session: &Session) -> String {
+    format!("{}{}", session.context(), if session.is_sandbox() { " (a sandbox, where no container runs)" } else { "" })
+}
+
+pub(crate) fn hub_title(link: &Link, hub: &Hub) -> String {
+    format!("{}, hub namespace {}", link.context(), hub.namespace)
+}
 
 pub(crate) fn problems(error: &anyhow::Error) -> Vec<Problem> {
     let problem = |mut found: fitout_core::diagnostic::Diagnostic| Problem {

@@ -7,7 +7,8 @@ use fitout_core::diagnostic::{Diagnostic, Place};
 use fitout_core::survey::Survey;
 use fitout_engine::Error;
 use fitout_web::{Problem, Run};
-use fs_err::{File, OpenOptions};
+use fs_err::File;
+use jiff::Timestamp;
 
 use crate::output::{print, printable, say};
 
@@ -32,13 +33,20 @@ impl ReportFile {
         }
         let open = || {
             path.parent().map(fs_err::create_dir_all).transpose()?;
-            OpenOptions::new().create(true).write(true).truncate(false).open(path)
+            let mut file = File::create(path)?;
+            if file.metadata()?.is_file() {
+                // If this process is killed, an earlier run's report must not pass for its own.
+                let problem = Problem::new("The command did not get to write this report.", "run `fitout report`");
+                file.write_all(fitout_web::report("no cluster", &Err(problem), None, Timestamp::now()).as_bytes())?;
+                file.rewind()?;
+            }
+            std::io::Result::Ok(file)
         };
         Ok(Self(Some(open().map_err(|error| refusal(format!("the report cannot be written: {error}")))?)))
     }
 
     pub(crate) fn write(self, title: &str, survey: &Result<Survey, Problem>, run: Option<&Run>) -> std::io::Result<()> {
-        let html = fitout_web::report(title, survey, run, jiff::Timestamp::now());
+        let html = fitout_web::report(title, survey, run, Timestamp::now());
         let Some(mut file) = self.0 else { return print(&html) };
         file.write_all(html.as_bytes())?;
         if file.metadata()?.is_file() {

@@ -68,10 +68,17 @@ impl Browser {
 
     #[track_caller]
     pub(crate) fn post(&self, path: &str, body: Value) -> Value {
-        let request = self.client.post(format!("{}{path}", self.session)).json(&body);
+        self.try_post(path, &body).unwrap_or_else(|message| panic!("{path} {body}: {message}"))
+    }
+
+    fn try_post(&self, path: &str, body: &Value) -> Result<Value, String> {
+        let request = self.client.post(format!("{}{path}", self.session)).json(body);
         let mut answer: Value = RUNTIME.block_on(async { request.send().await?.json().await }).unwrap();
-        assert!(answer["value"]["error"].is_null(), "{path} {body}: {}", answer["value"]["message"]);
-        answer["value"].take()
+        if answer["value"]["error"].is_null() {
+            Ok(answer["value"].take())
+        } else {
+            Err(answer["value"]["message"].to_string())
+        }
     }
 
     pub(crate) fn open(&self, address: &str) -> &Self {
@@ -90,7 +97,10 @@ impl Browser {
         let read =
             if attribute == "text" { "it.textContent".to_owned() } else { format!("it.getAttribute('{attribute}')") };
         let shown = format!("[...document.querySelectorAll({})].filter(it => it.checkVisibility())", json!(selector));
-        self.value(&format!("{shown}.map(it => {read}).join(' ')")).as_str().unwrap().to_owned()
+        let script = json!({"script": format!("return {shown}.map(it => {read}).join(' ')"), "args": []});
+        // A script fails while its page unloads.
+        self.try_post("/execute/sync", &script)
+            .map_or_else(|message| message, |found| found.as_str().unwrap_or("?").to_owned())
     }
 
     #[track_caller]

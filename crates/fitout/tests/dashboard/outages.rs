@@ -48,7 +48,7 @@ fn what_was_last_seen_is_marked_stale_until_the_cluster_is_back() {
     ui.until("", "1 Active").says("Live").omits("Stale");
 
     link.cut();
-    ui.until("", "Stale: this is how things stood at").says("is unreachable").says("1 Active").says("Not connected");
+    ui.until("", "Stale: nothing new has come").says("is unreachable").says("1 Active").says("Not connected");
     scene.kubectl("delete configmap app");
     link.mend();
     ui.until("", "1 Degraded");

@@ -139,9 +139,30 @@ fn ten_pages_hear_of_a_change_and_ask_the_cluster_no_more_than_one() {
     let mut pages: Vec<_> = (0..10).map(listen).collect();
     scene.kubectl("delete configmap app");
     for page in &mut pages {
-        let mut events = page.map(Result::unwrap).filter(|line| line.starts_with("data:"));
+        let mut events = page.map(Result::unwrap).filter(|line| line.starts_with("data:")).take(30);
         assert!(events.any(|_| ui.get("addon?name=app&from=1&to=2").text().contains("app Degraded")));
         VIEWS.iter().for_each(|view| assert_eq!(ui.get(view).code, 200));
     }
     assert_eq!(reads(), before);
+}
+
+#[test]
+fn nor_where_a_pod_quotes_the_add_ons_own_secret_or_a_revision_was_rolled_back() {
+    let scene = Scene::new();
+    scene.kubectl("create namespace $ID");
+    scene.kubectl("create configmap values --from-literal 'values.yaml=host: db-private'");
+    let secret = "{apiVersion: v1, kind: Secret, metadata: {name: own}, stringData: {key: own-private}}";
+    scene
+        .addon("own", "", &[secret, &deployment("own", "", "")])
+        .chart("app", "", &[&marker("app")])
+        .fitout("apply .")
+        .ok();
+    let service = "{apiVersion: v1, kind: Service, metadata: {name: app, namespace: $ID-new}, spec: {type: '{{ .Values.host }}'}}";
+    scene.chart("app", "valuesFrom: [{kind: ConfigMap, name: values}]\nonFailure: Rollback", &[service]);
+    scene.fitout("apply .").exits(1).says("db-private");
+    scene.kubectl("annotate pods -l app=own sandbox.fitout.dev/fail=own-private");
+
+    let ui = Ui::start(scene.command("ui"));
+    ui.until("addon?name=own", "is \"(hidden)\"").omits("-private");
+    ui.until("addon?name=app", "Unsupported value: \"(hidden)\"").omits("-private");
 }

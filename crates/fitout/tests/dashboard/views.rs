@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::common::{HELD, assert_at_rest, failing, marker, release, stuck};
 use crate::support::Scene;
-use crate::support::ui::Ui;
+use crate::support::ui::{Page, Ui};
 use crate::support::yaml::{config_map, deployment, widget, widget_crd};
 
 #[test]
@@ -118,10 +118,10 @@ fn the_list_is_filtered_and_a_wrong_link_says_what_is_wrong() {
         "status=Active",
         "tag=team%3Da,b",
         "tag=team",
-        "label=x",
+        "tag=team!%3Dc",
         "search=OO",
     ];
-    assert_eq!(queries.map(names), ["bad good", "bad", "good", "good", "bad good", "", "good"]);
+    assert_eq!(queries.map(names), ["bad good", "bad", "good", "good", "bad good", "good", "good"]);
 
     for (view, code, words) in [
         ("addon?name=goood", 404, "did you mean good ?"),
@@ -133,4 +133,21 @@ fn the_list_is_filtered_and_a_wrong_link_says_what_is_wrong() {
     ] {
         assert_eq!(ui.get(view).says(words).code, code, "{view}");
     }
+}
+
+#[test]
+fn an_upgrade_that_waits_is_held_up_and_a_run_that_only_waits_is_still_running() {
+    let scene = Scene::new();
+    scene.addon("base", "", &[&marker("base")]).addon("app", "requires: [{name: base}]", &[&marker("app")]);
+    scene.fitout("apply .").ok();
+    scene.addon("base", "", &[&failing("base", "")]).addon("app", "requires: [{name: base}]", &[&marker("other")]);
+    scene.fitout("apply .").exits(1);
+    let ui = Ui::start(scene.command("ui"));
+    ui.until("", "Holds up 1 add-on: app").says("Active, upgrade waits");
+
+    scene.addon("late", "requires: [{cluster: {api: never.example.com/v1}}]", &[&marker("late")]);
+    let apply = scene.spawn("apply . --only late --report report.html");
+    ui.until("timeline", "Running for").says("late Waiting");
+    drop(apply);
+    Page::of_file(&scene.path().join("report.html")).says("did not get to write this report");
 }

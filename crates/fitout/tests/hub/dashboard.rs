@@ -32,7 +32,7 @@ fn a_hubs_pages_follow_a_rollout_and_reach_clusters_only_by_the_users_contexts()
         fleet.expand("$ID-web"),
     );
     fleet.declare_web(spec, 1, "").until_ready(ADDON);
-    ui.until("", "2 Active");
+    ui.until("", "2/2 Active");
     ui.until("timeline?cluster=b", &format!("{web} Active")).says(&format!("Critical path: {web}"));
     let failing = crate::support::yaml::job("check", "", "sandbox.fitout.dev/fail: Error");
     fleet.declare(
@@ -60,10 +60,12 @@ fn a_hubs_pages_follow_a_rollout_and_reach_clusters_only_by_the_users_contexts()
     ui.until(&page("b"), "the context `a` leads to another cluster than the hub knows").omits("Install");
 
     link.cut();
-    ui.until("", "1 cluster Unreachable").says("the hub cannot reach b").says("Active, unreachable");
+    ui.until("", "b Unreachable ClusterUnreachable").says("the hub cannot reach b").says("Active, unreachable");
     assert_eq!(ui.get("fleet?status=Unreachable").find(r#"<tr data-name="([^"]*)""#), ["b"]);
     fleet.fitout("report -n $ID --out report.html").ok();
-    let report = Page::of_file(&fleet.path().join("report.html")).says("1 cluster Unreachable").says("canary 1 failed");
+    let report = Page::of_file(&fleet.path().join("report.html"))
+        .says("b Unreachable ClusterUnreachable")
+        .says("canary 1 failed");
     let ids = report.find(r#" id="([^"]*)""#);
     assert!(report.find(r##"href="#([^"]*)""##).iter().all(|target| ids.contains(target)));
     assert!(["fleet", "rollouts", "graph_a", "timeline_b"].iter().all(|view| ids.iter().any(|id| id == view)));
@@ -89,4 +91,8 @@ fn a_large_matrix_comes_in_pages_with_the_troubled_clusters_first() {
     fleet.fitout("report -n $ID --out report.html").ok();
     let report = Page::of_file(&fleet.path().join("report.html")).says("20 of 60 clusters").says("Clusters: 60 of 60");
     assert_eq!(report.find(r#"class="view" id="graph_(c5[^"]*)""#), ["c57"]);
+
+    // The API server still answers, so only the watches can tell.
+    fleet.kubectl("delete crd addons.fitout.dev");
+    ui.until("", "Stale").says("Clusters: 60 of 60");
 }
