@@ -11,9 +11,9 @@ use fitout_core::source::Source;
 use fitout_engine::load::SecretData;
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace, ObjectReference, Secret, ServiceAccount};
-use kube::Client;
-use kube::api::{DynamicObject, Patch, PatchParams, PostParams};
+use kube::api::{DynamicObject, ListParams, PartialObjectMeta, Patch, PatchParams, PostParams};
 use kube::runtime::events::{Event, EventType, Recorder, Reporter};
+use kube::{Api, Client};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -185,6 +185,28 @@ impl Hub {
         } else {
             Ok(())
         }
+    }
+
+    /// Fails unless the caches have all that a namespace's Addons are read with.
+    pub(crate) async fn confirm_inputs(&self, namespace: &str) -> Result<(), Error> {
+        async fn confirm<S>(api: Api<DynamicObject>, cache: &Cache<Written<S>>) -> Result<(), Error> {
+            let is_known = |listed: &PartialObjectMeta<DynamicObject>| {
+                let live = Object::new(&listed.metadata, ());
+                let known = cache.get(&live.namespace, &live.name);
+                known.is_some_and(|it| {
+                    (&it.uid, it.generation, &it.labels) == (&live.uid, live.generation, &live.labels)
+                })
+            };
+            if api.list_metadata(&ListParams::default()).await?.iter().all(is_known) {
+                Ok(())
+            } else {
+                Err(Error::Behind)
+            }
+        }
+        let api = |kind: Kind| kind.api(&self.client, Some(namespace));
+        let (configs, entries) =
+            (confirm(api(Kind::DeploymentConfig), &self.configs), confirm(api(Kind::AddonVersion), &self.entries));
+        tokio::try_join!(configs, entries, confirm(api(Kind::Cluster), &self.clusters)).map(drop)
     }
 
     /// With `is_exact`, it fails if the object has changed at all since `known`.

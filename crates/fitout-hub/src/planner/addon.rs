@@ -40,6 +40,8 @@ pub(super) struct Pass<'a> {
     pub desires: &'a Desires,
     /// Since when this process has been the planner.
     pub since: Timestamp,
+    /// Any other is newer than what this pass has read, and is left to the next.
+    pub orders: &'a BTreeSet<String>,
     /// By cluster.
     pub installations: BTreeMap<String, Arc<Object<Installation>>>,
 }
@@ -96,11 +98,9 @@ impl Pass<'_> {
         let seats: Vec<_> = self.clusters.values().filter_map(|cluster| self.seat(cluster, retains)).collect();
         let (acting, others): (Vec<_>, Vec<_>) =
             seats.iter().partition(|it| matches!(it.role, Role::Has(_) | Role::Undecided(_) | Role::Loses));
-        let order = self
-            .object
-            .annotations
-            .get(ORDER)
-            .filter(|order| self.object.body.status.rollout.last_order.as_ref() != Some(order));
+        let order = self.object.annotations.get(ORDER).filter(|order| {
+            self.orders.contains(*order) && self.object.body.status.rollout.last_order.as_ref() != Some(order)
+        });
         let is_held = !self.object.is_deleted && (known.controls.is_suspended || !known.issues.is_empty());
         // An order waits while nothing can be done. Any other value only asks to be acknowledged.
         let order = order.filter(|order| !is_held || order.parse::<Order>().is_err());

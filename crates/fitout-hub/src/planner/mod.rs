@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use fitout_core::config::images::Image;
-use fitout_core::fleet::{AGENT, OWN_CLUSTER};
+use fitout_core::fleet::{AGENT, ORDER, OWN_CLUSTER};
 use futures::StreamExt;
 use jiff::Timestamp;
 use serde_json::json;
@@ -109,6 +109,8 @@ struct Tenant {
     /// When it next has something to do, if nothing changes.
     wake_at: Option<Timestamp>,
     since: Timestamp,
+    /// The open orders that the caches are known to have caught up with.
+    orders: BTreeSet<String>,
 }
 
 impl Tenant {
@@ -120,6 +122,7 @@ impl Tenant {
             reading: None,
             wake_at: None,
             since: Timestamp::now(),
+            orders: BTreeSet::new(),
             agent_image: agent_image.clone(),
             desires: Desires::new(hub, namespace, inbox),
         }
@@ -164,7 +167,22 @@ impl Tenant {
         }
     }
 
+    /// Whoever gives an order takes its acknowledgement to cover all that they wrote before, of any kind.
+    async fn catch_up_with_orders(&mut self) -> Result<(), Error> {
+        let addons = self.hub.addons.within(&self.namespace).into_values();
+        let open = addons.filter_map(|it| {
+            it.annotations.get(ORDER).filter(|order| it.body.status.rollout.last_order.as_ref() != Some(order)).cloned()
+        });
+        let open: BTreeSet<_> = open.collect();
+        if !open.is_subset(&self.orders) {
+            self.hub.confirm_inputs(&self.namespace).await?;
+        }
+        self.orders = open;
+        Ok(())
+    }
+
     async fn pass(&mut self) -> Result<(), Error> {
+        self.catch_up_with_orders().await?;
         let (hub, namespace) = (&self.hub, self.namespace.as_str());
         let reading = Reading::of(hub, namespace, self.reading.clone()).await?;
         self.reading = Some(reading.clone());
@@ -207,6 +225,7 @@ impl Tenant {
                     clusters: &clusters,
                     desires: &self.desires,
                     since: self.since,
+                    orders: &self.orders,
                     installations,
                 }
                 .run(),
