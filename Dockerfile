@@ -13,6 +13,7 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 65532 --user-group --home-dir /tmp --no-create-home --shell /usr/sbin/nologin fitout
 COPY --from=build /out/ /usr/local/bin/
+COPY LICENSE /usr/share/doc/fitout/LICENSE
 USER 65532:65532
 ENTRYPOINT ["fitout"]
 CMD ["hub", "run", "--listen=[::]:8080"]
