@@ -41,6 +41,7 @@ pub struct Metrics {
     renders: Counter,
     shared_renders: Counter,
     fights: Counter,
+    tasks: Gauge,
     is_ready: AtomicBool,
 }
 
@@ -78,6 +79,7 @@ impl Metrics {
             renders: add(to, "renders", "Renders that were carried out", Counter::default()),
             shared_renders: add(to, "renders_shared", "Renders that an identical one saved", Counter::default()),
             fights: add(to, "fights", "Times that another controller kept undoing repairs", Counter::default()),
+            tasks: add(to, "tasks", "Tasks of the process that have not ended", Gauge::default()),
             is_ready: AtomicBool::new(false),
             registry,
         };
@@ -137,6 +139,8 @@ impl Metrics {
 
     /// In the OpenMetrics text format.
     pub fn encode(&self) -> String {
+        let tasks = tokio::runtime::Handle::try_current().map_or(0, |runtime| runtime.metrics().num_alive_tasks());
+        self.tasks.set(i64::try_from(tasks).unwrap_or(i64::MAX));
         let mut encoded = String::new();
         // Writing to a string does not fail.
         let _ = text::encode(&mut encoded, &self.registry);

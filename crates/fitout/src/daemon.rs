@@ -14,6 +14,7 @@ use fitout_hub::probes;
 use fitout_sandbox::{Silent, Toolbox};
 use futures::FutureExt;
 use futures::future::{BoxFuture, pending};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
@@ -71,6 +72,9 @@ impl Daemon {
     }
 
     async fn serve(&self, app: &App, name: &str, work: impl AsyncFnOnce(Means) -> Result<()>) -> Result<()> {
+        // Each watch on each cluster is a connection, and the usual limit is 1,024.
+        let limit = getrlimit(Resource::Nofile);
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum.or(limit.current), ..limit });
         let metrics = Arc::new(Metrics::new());
         let _probes = match self.listen {
             Some(address) => {

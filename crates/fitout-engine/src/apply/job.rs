@@ -28,6 +28,9 @@ use crate::record::ledger::{Ledger, report};
 use crate::render::RenderError;
 use crate::worker::{Failure, Pruner, Worker};
 
+/// A shorter wait is not worth a write, least of all while the first add-ons are going in.
+const UNRECORDED_WAIT: Duration = Duration::from_millis(750);
+
 pub(super) struct Job {
     run: Arc<Run>,
     worker: Arc<Worker>,
@@ -90,6 +93,7 @@ impl Job {
         if let Err(failure) = ahead {
             return self.fail(failure, timeout).await;
         }
+        let _ = tokio::time::timeout(UNRECORDED_WAIT, gate.pass()).await;
         let awaited = gate.awaited();
         if !is_current && !awaited.is_empty() {
             self.record_wait(&awaited);

@@ -64,13 +64,15 @@ impl Lock {
     pub(crate) async fn acquire(&mut self, patience: Duration, events: &Events) -> Result<(), Error> {
         let (lease, give_up) = (&self.lease, Instant::now() + patience);
         let mut queue = Queue { events, give_up, holder: String::new(), version: None, has_seen_life: false };
-        let (mut previous, mut backoff) = (Value::Null, Backoff::default());
+        let (mut previous, mut backoff, mut has_made_namespace) = (Value::Null, Backoff::default(), false);
         let held = loop {
             match lease.write(&previous).await {
                 Ok(held) => break held,
                 Err(ClusterError::NotFound(_)) if previous.is_null() => {
+                    if std::mem::replace(&mut has_made_namespace, true) {
+                        backoff.pause().await;
+                    }
                     lease.create_namespace().await?;
-                    backoff.pause().await;
                 }
                 Err(ClusterError::Conflict(_) | ClusterError::NotFound(_)) => {
                     previous = lease.await_vacancy(&mut queue).await?;

@@ -130,7 +130,7 @@ impl Records {
             "binaryData": {"inventory": STANDARD.encode(Packed::new(&state.inventory).0)},
         });
         let path = call::member(&self.collection("configmaps"), &name);
-        self.write(Call::apply(path, map.to_string(), true)).await.map(drop)
+        self.write(Call::apply(path, map.to_string(), true).metadata_only()).await.map(drop)
     }
 
     /// A revision's snapshot. One that a run did not get to write is `None`.

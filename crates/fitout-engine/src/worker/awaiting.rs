@@ -62,7 +62,8 @@ impl Worker {
                     *store = Some(self.at(id)?.stores.managed(resource, id.namespace.as_deref()).await?);
                 }
                 let mut own_pods = None;
-                if let Some(namespace) = id.home().filter(|_| health::pod_selector(&id.kind, live).is_some()) {
+                let wants_pods = live["spec"]["replicas"] != 0 && health::pod_selector(&id.kind, live).is_some();
+                if let Some(namespace) = id.home().filter(|_| wants_pods) {
                     if !pods.contains_key(&namespace) {
                         pods.insert(namespace.clone(), self.at(id)?.stores.pods(&namespace.name).await);
                     }

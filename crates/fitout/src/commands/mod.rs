@@ -5,6 +5,7 @@ mod agent;
 mod apply;
 mod check;
 mod cluster;
+mod completions;
 mod delete;
 mod eks_catalog;
 mod graph;
@@ -94,6 +95,8 @@ pub(crate) enum Command {
     /// Manage the programs that Fitout runs
     #[command(subcommand)]
     Tools(tools::Tools),
+    /// Print completions for a shell
+    Completions(completions::Completions),
 }
 
 impl Command {
@@ -128,6 +131,7 @@ impl Command {
             Self::Cluster(command) => app.stoppable(command.run(app)).await,
             Self::Rollout(command) => app.stoppable(command.run(app)).await,
             Self::Sandbox(command) => app.stoppable(command.run(app)).await,
+            Self::Completions(command) => command.run(),
             Self::Tools(command) => app.stoppable(command.run(app)).await,
         }
     }

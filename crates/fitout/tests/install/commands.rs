@@ -16,6 +16,24 @@ fn site(scene: &Scene) -> &Scene {
 }
 
 #[test]
+fn completions_offer_commands_and_flags() {
+    let scene = Scene::offline();
+    scene.write("completions", &scene.fitout("completions bash").ok().stdout);
+    let complete = |words: &str, at| {
+        let script = format!(
+            "source completions; COMP_WORDS=({words}); COMP_CWORD={at}; _fitout fitout ${{COMP_WORDS[{at}]}}; echo ${{COMPREPLY[*]}}"
+        );
+        crate::support::Ran::of(scene.program("bash", "-c").arg(script)).ok().stdout
+    };
+    assert_eq!(
+        (complete("fitout roll", 1), complete("fitout apply --san", 2)),
+        ("rollback rollout\n".into(), "--sandbox\n".into())
+    );
+    scene.fitout("completions zsh").ok().says("#compdef fitout");
+    scene.fitout("completions tcsh").exits(2).says("fish");
+}
+
+#[test]
 fn check_counts_add_ons_and_objects_without_a_cluster() {
     let scene = Scene::offline();
     site(&scene).fitout("check .").ok().says("No problems in 2 add-ons with 4 objects.");
