@@ -24,7 +24,12 @@ impl Plane {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let sandbox = runtime.block_on(Sandbox::start(toolbox, Options { audit: true, ..options }, &Silent))?;
         let authority = Certificate::from_pem(sandbox.ca_pem().as_bytes())?;
-        let client = Client::builder().no_proxy().user_agent(AGENT).tls_certs_only([authority]).build()?;
+        let client = Client::builder()
+            .no_proxy()
+            .pool_idle_timeout(std::time::Duration::from_millis(500))
+            .user_agent(AGENT)
+            .tls_certs_only([authority])
+            .build()?;
         Ok(Self { sandbox, client, runtime })
     }
 
@@ -48,11 +53,17 @@ impl Plane {
     /// Applies each object on the server, at its path.
     pub(crate) fn apply_all(&self, objects: impl IntoIterator<Item = (String, Value)>) -> Result<()> {
         let send = async |(path, object): (String, Value)| {
-            let request = self.client.patch(format!("{}{path}?fieldManager={AGENT}", self.sandbox.server_url()));
+            let request =
+                self.client.patch(format!("{}{path}?fieldManager={AGENT}&force=true", self.sandbox.server_url()));
             let request = request.header(CONTENT_TYPE, "application/apply-patch+yaml").body(object.to_string());
             request.bearer_auth(self.sandbox.admin_token()).send().await?.error_for_status()?.bytes().await.map(drop)
         };
         Ok(self.runtime.block_on(stream::iter(objects).map(send).buffer_unordered(AT_ONCE).try_collect::<()>())?)
+    }
+
+    /// Kills the API server, and starts another on the same data.
+    pub(crate) fn restart(&self) -> Result<()> {
+        Ok(self.runtime.block_on(self.sandbox.restart_api_server())?)
     }
 
     pub(crate) fn writes(&self) -> Result<Vec<AuditEvent>> {

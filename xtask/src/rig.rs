@@ -32,6 +32,12 @@ pub(crate) struct Observed {
     pub helm_runs: usize,
 }
 
+impl Observed {
+    pub(crate) fn seconds(&self) -> f64 {
+        self.process.time.as_secs_f64()
+    }
+}
+
 impl Rig {
     pub(crate) fn start() -> Result<Self> {
         let toolbox = Toolbox::from_env()?;

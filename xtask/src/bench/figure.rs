@@ -19,6 +19,9 @@ pub(super) enum Target {
     Zero,
 }
 
+/// `None` where it could not be measured.
+type Sample<'a, T> = &'a dyn Fn(&T) -> Option<f64>;
+
 pub(super) struct Figure {
     name: &'static str,
     unit: Unit,
@@ -30,6 +33,11 @@ impl Figure {
     pub(super) fn new(name: &'static str, unit: Unit, target: Option<Target>, mut samples: Vec<f64>) -> Self {
         samples.sort_by(f64::total_cmp);
         Self { name, unit, target, sorted: samples }
+    }
+
+    /// Makes figures of what each trial measured.
+    pub(super) fn over<T>(trials: &[T]) -> impl Fn(&'static str, Unit, Option<Target>, Sample<T>) -> Self {
+        move |name, unit, target, sample| Self::new(name, unit, target, trials.iter().filter_map(sample).collect())
     }
 
     pub(super) fn is_missed(&self) -> bool {
@@ -67,7 +75,7 @@ impl Figure {
         match self.unit {
             Unit::Seconds => format!("{value:.2} s"),
             Unit::Times => format!("{value:.2}x"),
-            Unit::Count => value.to_string(),
+            Unit::Count => ((value * 10.0).round() / 10.0).to_string(),
             Unit::Megabytes if value < 10.0 => format!("{value:.2} MB"),
             Unit::Megabytes => format!("{value:.0} MB"),
         }
@@ -86,7 +94,7 @@ impl fmt::Display for Target {
 }
 
 /// By nearest rank.
-pub(super) fn percentile(samples: &[f64], percent: usize) -> Option<f64> {
+pub(crate) fn percentile(samples: &[f64], percent: usize) -> Option<f64> {
     let mut sorted = samples.to_vec();
     sorted.sort_by(f64::total_cmp);
     sorted.get((sorted.len() * percent).div_ceil(100).checked_sub(1)?).copied()

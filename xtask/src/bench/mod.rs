@@ -1,10 +1,14 @@
 //! `cargo xtask bench`: a release build against the critical path, against Helmfile, on the corpus, as a hub and as an agent.
 
 mod catalog;
-mod figure;
+mod chart;
+mod charts;
+pub(crate) mod figure;
 mod graph;
+mod helmfile;
 mod hub;
 mod import;
+mod scale;
 mod trial;
 mod ui;
 mod workload;
@@ -16,15 +20,15 @@ use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 
 use self::figure::Figure;
-use self::figure::Target::{AtLeast, AtMost, Under, Zero};
-use self::figure::Unit::{Count, Megabytes, Seconds, Times};
+use self::figure::Target::Under;
+use self::figure::Unit::Megabytes;
 use self::graph::Graph;
+use self::helmfile::Helmfile;
 use self::trial::Trial;
 use crate::binary::{Binary, Profile};
 use crate::corpus::cycle::{Cycle, Start};
 use crate::corpus::entries::{self, Entry};
 use crate::corpus::sets;
-use crate::rig::Observed;
 use crate::table;
 
 const DEFAULT_CORPUS: &str = "../shared/corpus";
@@ -39,6 +43,15 @@ pub(crate) struct Bench {
     /// Measure these parts, and not all
     #[arg(long, value_name = "PART", value_delimiter = ',')]
     only: Vec<Part>,
+    /// A folder with the corpus's upstream charts, each under its add-on's name
+    #[arg(long, value_name = "FOLDER")]
+    charts: Option<PathBuf>,
+    /// The concurrencies among which Helmfile's best is sought; 0 is no limit
+    #[arg(long, value_name = "N", value_delimiter = ',', default_value = "0,4,8")]
+    concurrency: Vec<usize>,
+    /// Draw the graph's first install as a chart, in SVG
+    #[arg(long, value_name = "FILE")]
+    draw: Option<PathBuf>,
     /// How often to measure everything
     #[arg(long, value_name = "N", default_value = "3")]
     runs: NonZeroUsize,
@@ -53,9 +66,12 @@ pub(crate) struct Bench {
 enum Part {
     Graph,
     Corpus,
+    Charts,
+    Scale,
     Catalog,
     Import,
     Hub,
+    Simulated,
     Agent,
     Ui,
 }
@@ -70,7 +86,24 @@ impl Bench {
         if wants(Part::Graph) {
             let graph = Graph::read(&self.graph)?;
             println!("Add-ons: {}. Critical path: {:.1?}.", graph.nodes.len(), graph.critical_path);
-            figures.extend(graph_figures(&graph, &self.repeat("Graph", || Trial::run(&binary, &graph))?));
+            let helmfile = Helmfile::new(&self.concurrency);
+            let trials = self.repeat("Graph", || Trial::run(&binary, &graph, &helmfile))?;
+            self.draw.iter().try_for_each(|file| fs_err::write(file, chart::svg(&graph, &trials)))?;
+            figures.extend(trial::figures(&graph, &trials));
+        }
+        match &self.charts {
+            _ if !wants(Part::Charts) => {}
+            None => eprintln!("Skipped the upstream charts: --charts names no folder."),
+            Some(folder) => {
+                let entries = entries::read(self.corpus.as_deref().unwrap_or(Path::new(DEFAULT_CORPUS)), Some(folder))?;
+                let helmfile = Helmfile::new(&self.concurrency);
+                figures.extend(charts::figures(
+                    &self.repeat("Charts", || charts::Trial::run(&binary, &entries, &helmfile))?,
+                ));
+            }
+        }
+        if wants(Part::Scale) {
+            figures.extend(scale::figures(&self.repeat("Scale", || scale::Trial::run(&binary))?));
         }
         if wants(Part::Corpus) {
             let entries = self.corpus_entries()?;
@@ -86,6 +119,10 @@ impl Bench {
         }
         if wants(Part::Hub) {
             figures.extend(hub::figures(&self.repeat("Hub", || hub::Trial::run(&binary, self.hub))?, self.hub));
+        }
+        if wants(Part::Simulated) {
+            figures
+                .extend(hub::crowd::figures(&self.repeat("Simulated", || hub::crowd::Trial::run(&binary, self.hub))?));
         }
         if wants(Part::Agent) {
             figures.extend(hub::agent::figures(&self.repeat("Agent", || hub::agent::Trial::run(&binary, self.hub))?));
@@ -129,37 +166,4 @@ fn peak_megabytes(binary: &Binary, sets: &[Vec<&Entry>]) -> Result<Option<f64>> 
         }
     }
     Ok(peaks.into_iter().reduce(f64::max))
-}
-
-fn graph_figures(graph: &Graph, trials: &[Trial]) -> Vec<Figure> {
-    let of = |name, unit, target, sample: &dyn Fn(&Trial) -> f64| {
-        Figure::new(name, unit, target, trials.iter().map(sample).collect())
-    };
-    let time = |step: &Observed| step.process.time.as_secs_f64();
-    let writes = |step: &Observed| step.writes.len() as f64;
-    let renders = |step: &Observed| step.helm_runs as f64;
-    let over_path = |step: &Observed| time(step) / graph.critical_path.as_secs_f64();
-    let lead = |trial: &Trial, step: &Observed| time(&trial.helmfile_unchanged) / time(step);
-    vec![
-        of("Install: time", Seconds, None, &|t| time(&t.install)),
-        of("Install: over the critical path", Times, Some(AtMost(1.5)), &|t| over_path(&t.install)),
-        of("Install: writes", Count, None, &|t| writes(&t.install)),
-        of("Install: Helm runs", Count, None, &|t| renders(&t.install)),
-        of("Unchanged apply: time", Seconds, None, &|t| time(&t.unchanged)),
-        of("Unchanged apply: faster than Helmfile", Times, Some(AtLeast(20.0)), &|t| lead(t, &t.unchanged)),
-        of("Unchanged apply: writes", Count, Some(Zero), &|t| writes(&t.unchanged)),
-        of("Unchanged apply: Helm runs", Count, Some(Zero), &|t| renders(&t.unchanged)),
-        of("Unchanged plan: time", Seconds, None, &|t| time(&t.plan)),
-        of("Unchanged plan: faster than Helmfile", Times, Some(AtLeast(20.0)), &|t| lead(t, &t.plan)),
-        of("Unchanged plan: writes", Count, Some(Zero), &|t| writes(&t.plan)),
-        of("Unchanged plan: Helm runs", Count, Some(Zero), &|t| renders(&t.plan)),
-        of("One changed: time", Seconds, None, &|t| time(&t.one_changed)),
-        of("One changed: writes", Count, None, &|t| writes(&t.one_changed)),
-        of("One changed: writes to other add-ons", Count, Some(Zero), &|t| t.stray_writes as f64),
-        of("One changed: Helm runs", Count, None, &|t| renders(&t.one_changed)),
-        of("Helmfile install: time", Seconds, None, &|t| time(&t.helmfile_install)),
-        of("Helmfile install: over the critical path", Times, None, &|t| over_path(&t.helmfile_install)),
-        of("Helmfile unchanged: time", Seconds, None, &|t| time(&t.helmfile_unchanged)),
-        of("Helmfile unchanged: writes", Count, None, &|t| writes(&t.helmfile_unchanged)),
-    ]
 }

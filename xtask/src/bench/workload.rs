@@ -9,16 +9,14 @@ use super::graph::{Graph, Need, Node};
 use crate::documents;
 use crate::rig::Rig;
 
-/// Writes `charts/`, `addons.yaml` and `helmfile.yaml`. The add-on `changed` gets another value in its ConfigMap.
-pub(super) fn write(rig: &Rig, graph: &Graph, changed: Option<&str>) -> Result<()> {
+/// Writes `charts/` and `addons.yaml`, and returns Helmfile's releases. The add-on `changed` gets another value.
+pub(super) fn write(rig: &Rig, graph: &Graph, changed: Option<&str>) -> Result<Vec<Value>> {
     for node in &graph.nodes {
         write_chart(&rig.path(&chart_path(node)), &node.name, &format!("{}ms", node.ready_after.as_millis()))?;
     }
     let values = |node: &Node| json!({"setting": if changed == Some(&node.name) { "second" } else { "first" }});
     documents::write(&rig.path("addons.yaml"), graph.nodes.iter().map(|node| addon(node, values(node))))?;
-    let releases: Vec<_> = graph.nodes.iter().map(|node| release(graph, node, values(node))).collect();
-    let helmfile = json!({"helmDefaults": {"wait": true, "createNamespace": true}, "releases": releases});
-    documents::write(&rig.path("helmfile.yaml"), [helmfile])
+    Ok(graph.nodes.iter().map(|node| release(graph, node, values(node))).collect())
 }
 
 fn chart_path(node: &Node) -> String {
@@ -54,6 +52,7 @@ fn release(graph: &Graph, node: &Node, values: Value) -> Value {
         "namespace": node.name,
         "chart": chart_path(node),
         "values": [values],
+        "wait": true,
         "needs": providers.map(|provider| format!("{0}/{0}", provider.name)).collect::<Vec<_>>(),
     })
 }

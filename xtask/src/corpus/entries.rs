@@ -1,8 +1,10 @@
 //! The add-ons that a corpus folder lists, and their Addon documents.
 
+use std::collections::BTreeSet;
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
+use fitout_core::apis::Resource;
 use fitout_core::object::Object;
 use fitout_core::{manifest, values};
 use serde_json::{Map, Value, json};
@@ -23,8 +25,15 @@ enum Source {
 }
 
 impl Entry {
+    pub(crate) fn uses_crd_of(&self, other: &Self) -> bool {
+        let defined =
+            |entry: &Self| BTreeSet::from_iter(entry.objects.iter().flat_map(Resource::defined_by).map(|it| it.kind));
+        let foreign = &defined(other) - &defined(self);
+        self.objects.iter().any(|object| foreign.contains(&object.id().kind))
+    }
+
     /// Writes the manifests into `folder`. The document states no requirement, since the order is under test.
-    pub(super) fn document_in(&self, folder: &Path) -> Result<Value> {
+    pub(crate) fn document_in(&self, folder: &Path) -> Result<Value> {
         let mut spec = match &self.source {
             Source::Manifests(text) => {
                 let file = folder.join(format!("{}.yaml", self.name));

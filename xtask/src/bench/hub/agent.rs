@@ -8,12 +8,12 @@ use jiff::Timestamp;
 use reqwest::Method;
 use serde_json::json;
 
-use super::fleet::Fleet;
 use super::{CLOSELY, LEISURELY, OBJECTS, SETTLING, Size, install, repair, writes_at_rest};
 use crate::bench::figure::Target::{AtMost, Under, Zero};
 use crate::bench::figure::Unit::{Count, Megabytes, Seconds};
 use crate::bench::figure::{Figure, percentile};
 use crate::binary::Binary;
+use crate::fleet::Fleet;
 
 pub(crate) struct Trial {
     install: Duration,
@@ -27,9 +27,9 @@ pub(crate) struct Trial {
 
 impl Trial {
     pub(crate) fn run(binary: &Binary, size: Size) -> Result<Self> {
-        let mut fleet = Fleet::start(binary, 0)?;
+        let mut fleet = Fleet::start(binary)?;
         fleet.add_pulled()?;
-        let names: Vec<_> = (0..size.addons.get()).map(|index| format!("addon-{index}")).collect();
+        let names = size.names();
         let install = install(&fleet, &names)?;
         sleep(SETTLING);
         let writes_at_rest = writes_at_rest(&fleet, Duration::from_secs(size.rest))?;
@@ -42,9 +42,7 @@ impl Trial {
 }
 
 pub(crate) fn figures(trials: &[Trial]) -> Vec<Figure> {
-    let of = |name, unit, target, sample: &dyn Fn(&Trial) -> Option<f64>| {
-        Figure::new(name, unit, target, trials.iter().filter_map(sample).collect())
-    };
+    let of = Figure::over(trials);
     vec![
         of("Agent: time to install", Seconds, None, &|t| Some(t.install.as_secs_f64())),
         of("Agent: writes at rest, but for Leases", Count, Some(Zero), &|t| Some(t.writes_at_rest as f64)),

@@ -1,7 +1,7 @@
 //! A hub with a fleet of real API servers: how fast it reacts, and what it costs.
 
 pub(super) mod agent;
-mod fleet;
+pub(super) mod crowd;
 
 use std::num::NonZeroUsize;
 use std::thread::sleep;
@@ -12,16 +12,15 @@ use clap::Args;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use self::fleet::Fleet;
-use super::figure::Target::{AtMost, Under, Zero};
+use super::figure::Target::{AtMost, Zero};
 use super::figure::Unit::{Count, Megabytes, Seconds, Times};
 use super::figure::{Figure, percentile};
 use super::workload;
 use crate::binary::Binary;
+use crate::fleet::{Fleet, OBJECTS};
 use crate::plane::{AGENT, Plane};
 use crate::{documents, rig};
 
-const OBJECTS: &str = "/apis/fitout.dev/v1alpha1/namespaces/default";
 /// For the last statuses and Events of one step to be written before the next is measured.
 const SETTLING: Duration = Duration::from_secs(5);
 const LEISURELY: Duration = Duration::from_millis(250);
@@ -33,8 +32,11 @@ const PAIRS: usize = 3;
 #[command(next_help_heading = "The hub")]
 pub(crate) struct Size {
     /// Member clusters, each with a control plane of its own
-    #[arg(long, value_name = "N", default_value = "10")]
+    #[arg(long, value_name = "N", default_value = "20")]
     clusters: NonZeroUsize,
+    /// Simulated clusters
+    #[arg(long, value_name = "N", default_value = "1000")]
+    simulated: NonZeroUsize,
     /// Add-ons on each
     #[arg(long, value_name = "N", default_value = "30")]
     addons: NonZeroUsize,
@@ -44,6 +46,12 @@ pub(crate) struct Size {
     /// How long to count writes at rest
     #[arg(long, value_name = "SECONDS", default_value = "60")]
     rest: u64,
+}
+
+impl Size {
+    fn names(self) -> Vec<String> {
+        (0..self.addons.get()).map(|index| format!("addon-{index}")).collect()
+    }
 }
 
 pub(super) struct Trial {
@@ -58,8 +66,10 @@ pub(super) struct Trial {
 
 impl Trial {
     pub(super) fn run(binary: &Binary, size: Size) -> Result<Self> {
-        let fleet = Fleet::start(binary, size.clusters.get())?;
-        let names: Vec<_> = (0..size.addons.get()).map(|index| format!("addon-{index}")).collect();
+        let (mut fleet, names) = (Fleet::start(binary)?, size.names());
+        fleet.members = (0..size.clusters.get()).map(|_| fleet.plane()).collect::<Result<_>>()?;
+        let kubeconfigs = fleet.members.iter().map(|member| fs_err::read_to_string(member.sandbox.kubeconfig()));
+        fleet.register(kubeconfigs.collect::<Result<Vec<_>, _>>()?.into_iter())?;
         let install = install(&fleet, &names)?;
         sleep(SETTLING);
         let writes_at_rest = writes_at_rest(&fleet, Duration::from_secs(size.rest))?;
@@ -79,9 +89,7 @@ impl Trial {
 }
 
 pub(super) fn figures(trials: &[Trial], size: Size) -> Vec<Figure> {
-    let of = |name, unit, target, sample: &dyn Fn(&Trial) -> Option<f64>| {
-        Figure::new(name, unit, target, trials.iter().filter_map(sample).collect())
-    };
+    let of = Figure::over(trials);
     let (addons, clusters) = (size.addons.get() as f64, size.clusters.get() as f64);
     vec![
         of("Hub: installations", Count, None, &|_| Some(addons * clusters)),
@@ -94,7 +102,7 @@ pub(super) fn figures(trials: &[Trial], size: Size) -> Vec<Figure> {
         of("Hub: drift repair, 99th percentile", Seconds, Some(AtMost(0.5)), &|t| percentile(&t.repairs, 99)),
         of("Hub: a dependant's start, median", Seconds, Some(AtMost(0.1)), &|t| percentile(&t.starts, 50)),
         of("Hub: a dependant's start, slowest", Seconds, None, &|t| percentile(&t.starts, 100)),
-        of("Hub: peak memory", Megabytes, Some(Under(200.0)), &|t| t.peak_megabytes),
+        of("Hub: peak memory", Megabytes, None, &|t| t.peak_megabytes),
     ]
 }
 
@@ -122,9 +130,7 @@ fn install(fleet: &Fleet, names: &[String]) -> Result<Duration> {
     push(fleet, addons)?;
     for name in names {
         let ready = || Ok(fleet.hub.get(&format!("{OBJECTS}/addons/{name}"))?["status"]["clusters"]["ready"].take());
-        fleet.until(&format!("{name} is ready"), LEISURELY, || {
-            ready().map(|count: Value| count == fleet.members.len())
-        })?;
+        fleet.until(&format!("{name} is ready"), LEISURELY, || ready().map(|count: Value| count == fleet.size))?;
     }
     Ok(started.elapsed())
 }

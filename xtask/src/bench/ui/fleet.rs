@@ -11,10 +11,10 @@ use super::pages::Dashboard;
 use super::{ADDONS, CHANGES};
 use crate::binary::Binary;
 use crate::documents;
+use crate::fleet::OBJECTS;
 use crate::rig::Rig;
 
 const CLUSTERS: usize = 1000;
-const OBJECTS: &str = "/apis/fitout.dev/v1alpha1/namespaces/default";
 const THEN: &str = "2026-01-01T00:00:00Z";
 const VIEWS: [&str; 8] = [
     "",

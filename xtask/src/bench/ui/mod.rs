@@ -67,9 +67,7 @@ impl Trial {
 }
 
 pub(super) fn figures(trials: &[Trial]) -> Vec<Figure> {
-    let of = |name, unit, target, sample: &dyn Fn(&Trial) -> Option<f64>| {
-        Figure::new(name, unit, target, trials.iter().filter_map(sample).collect())
-    };
+    let of = Figure::over(trials);
     vec![
         of("Dashboard: a change shows, median", Seconds, None, &|t| percentile(&t.delays, 50)),
         of("Dashboard: a change shows, slowest", Seconds, Some(AtMost(1.0)), &|t| percentile(&t.delays, 100)),
