@@ -98,6 +98,13 @@ pub enum DeletionPolicy {
     Retain,
 }
 
+impl DeletionPolicy {
+    /// That of an Addon's spec as the hub stores it, which counts even where the rest cannot be read.
+    pub fn is_retain(spec: &serde_json::Value) -> bool {
+        Self::deserialize(&spec["deletionPolicy"]).is_ok_and(|policy| policy == Self::Retain)
+    }
+}
+
 pub type Tags = BTreeMap<String, String>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -355,7 +362,7 @@ impl Addon {
         self.spec.timeout.map(|own| own.0).or(given).or(of_source).unwrap_or(USUAL_TIMEOUT)
     }
 
-    pub fn is_enabled(&self) -> bool {
+    pub(crate) fn is_enabled(&self) -> bool {
         self.spec.enabled.unwrap_or(true)
     }
 }

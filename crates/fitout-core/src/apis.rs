@@ -180,7 +180,7 @@ pub fn is_built_in(group: &str) -> bool {
 
 fn plural(kind: &str) -> String {
     let lower = kind.to_lowercase();
-    match lower.strip_suffix('y') {
+    match lower.strip_suffix('y').filter(|stem| !stem.ends_with(['a', 'e', 'o', 'u'])) {
         Some(stem) => format!("{stem}ies"),
         None if kind == "Endpoints" => lower,
         None if lower.ends_with('s') => lower + "es",

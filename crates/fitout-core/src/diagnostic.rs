@@ -96,7 +96,7 @@ impl fmt::Display for Diagnostic {
 impl std::error::Error for Diagnostic {}
 
 /// The candidates that `word` may be a slip for, nearest first, three at most.
-pub fn near_misses<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
+pub(crate) fn near_misses<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
     const LONGEST_NAME: usize = 253;
     if word.len() > LONGEST_NAME {
         return Vec::new();

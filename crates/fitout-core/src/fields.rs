@@ -27,11 +27,11 @@ pub struct Manager {
 }
 
 impl Manager {
-    pub fn all_of(live: &Value) -> Vec<Self> {
+    pub(crate) fn all_of(live: &Value) -> Vec<Self> {
         live["metadata"]["managedFields"].items().iter().map(Self::from_entry).collect()
     }
 
-    pub fn from_entry(entry: &Value) -> Self {
+    pub(crate) fn from_entry(entry: &Value) -> Self {
         Self {
             name: entry["manager"].text().to_owned(),
             is_apply: entry["operation"] == "Apply",
@@ -74,11 +74,11 @@ impl FieldSet {
     }
 
     /// Whether the set has the field at `path`, or anything beneath it.
-    pub fn touches(&self, path: &FieldPath) -> bool {
+    pub(crate) fn touches(&self, path: &FieldPath) -> bool {
         self.at(path).is_some()
     }
 
-    pub fn has_fields_beneath(&self, path: &FieldPath) -> bool {
+    pub(crate) fn has_fields_beneath(&self, path: &FieldPath) -> bool {
         self.at(path).is_some_and(|node| !node.is_empty())
     }
 
@@ -163,7 +163,7 @@ fn is_default(key: &str, value: &Value) -> bool {
 }
 
 impl FieldPath {
-    pub fn of_fields(fields: &[&str]) -> Self {
+    pub(crate) fn of_fields(fields: &[&str]) -> Self {
         Self(fields.iter().map(|field| format!("f:{field}")).collect())
     }
 
@@ -177,7 +177,7 @@ impl FieldPath {
     }
 
     /// Whether the field is one that identifies its list item.
-    pub fn is_key(&self) -> bool {
+    pub(crate) fn is_key(&self) -> bool {
         let mut segments = self.segments().rev();
         matches!((segments.next(), segments.next()), (Some(Segment::Field(name)), Some(Segment::Keys(keys))) if keys.contains_key(name))
     }
@@ -215,7 +215,7 @@ impl FieldPath {
 }
 
 /// Writes a map key as a path segment: `.name`, or `["a.b"]` where a dot would be ambiguous.
-pub fn write_field(out: &mut impl fmt::Write, name: &str) -> fmt::Result {
+pub(crate) fn write_field(out: &mut impl fmt::Write, name: &str) -> fmt::Result {
     match !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-')) {
         true => write!(out, ".{name}"),
         false => write!(out, "[{}]", Value::from(name)),

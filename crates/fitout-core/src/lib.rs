@@ -33,6 +33,7 @@ pub mod manifest;
 pub mod marks;
 pub mod object;
 pub mod patch;
+pub mod paths;
 pub mod plan;
 pub mod readiness;
 pub mod record;

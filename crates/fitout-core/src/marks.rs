@@ -16,7 +16,7 @@ pub const DIGEST: &str = "fitout.dev/digest";
 /// An annotation on a namespace that did not exist before Fitout needed it.
 pub const CREATED: &str = "fitout.dev/created";
 /// An annotation on a copy of the pull secret, with the source's `namespace/name`.
-pub const COPY_OF: &str = "fitout.dev/copy-of";
+pub(crate) const COPY_OF: &str = "fitout.dev/copy-of";
 /// An annotation on what goes to a hosting cluster, with the name of that.
 pub const HOST: &str = "fitout.dev/host";
 

@@ -54,7 +54,7 @@ pub fn collect_all(value: &Value, found: &mut BTreeSet<String>) {
 
 impl Redactor {
     /// As `learn`, and a boolean or a small number is masked too, where it is all of a field.
-    pub fn learn_exactly(&mut self, value: &str) {
+    pub(crate) fn learn_exactly(&mut self, value: &str) {
         self.learn(value);
         self.scalars.extend((value.len() < SHORTEST_ANYWHERE).then(|| value.into()));
     }
@@ -83,7 +83,7 @@ impl Redactor {
     }
 
     /// Learns the values of `object`, if it is a Secret.
-    pub fn learn_from(&mut self, object: &Object) {
+    pub(crate) fn learn_from(&mut self, object: &Object) {
         if is_secret(&object.id().kind) {
             self.learn_from_secret(&object.body());
         }

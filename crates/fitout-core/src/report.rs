@@ -61,6 +61,9 @@ pub struct Tally {
     /// Objects that a sandbox cannot judge.
     pub unchecked: Vec<String>,
     pub notes: Vec<String>,
+    /// Whether the revision before was restored, after a failure.
+    #[serde(skip)]
+    pub is_rolled_back: bool,
 }
 
 impl Ending {

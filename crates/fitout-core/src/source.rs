@@ -95,6 +95,11 @@ pub struct Git {
 }
 
 impl Source {
+    /// The content's `path`, unless it is inside `git`.
+    pub fn local_path(&self) -> Option<&PathBuf> {
+        self.path().filter(|_| self.git.is_none())
+    }
+
     /// The content's `path`, whether on this machine or inside `git`.
     pub fn path(&self) -> Option<&PathBuf> {
         match &self.content {

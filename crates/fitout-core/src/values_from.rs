@@ -195,19 +195,7 @@ impl FromStr for ValuePath {
     }
 }
 
-impl TryFrom<String> for ValuePath {
-    type Error = InvalidValuePath;
-
-    fn try_from(text: String) -> Result<Self, InvalidValuePath> {
-        text.parse()
-    }
-}
-
-impl From<ValuePath> for String {
-    fn from(path: ValuePath) -> Self {
-        path.text
-    }
-}
+crate::written_as_text!(ValuePath);
 
 impl fmt::Display for ValuePath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -8,7 +8,7 @@ use crate::json::Lenient;
 use crate::object::GroupKind;
 
 /// The JSON pointer to the pod spec in an object of this kind.
-pub fn pod_spec_pointer(kind: &GroupKind) -> Option<&'static str> {
+pub(crate) fn pod_spec_pointer(kind: &GroupKind) -> Option<&'static str> {
     match kind.parts() {
         ("", "Pod") => Some("/spec"),
         ("", "ReplicationController")

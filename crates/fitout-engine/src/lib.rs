@@ -14,6 +14,7 @@ mod issuer;
 mod leases;
 mod link;
 pub mod load;
+mod many;
 mod prepare;
 mod pull;
 mod record;

@@ -54,6 +54,11 @@ impl Link {
         crate::resolve::platform::architectures(&self.cluster).await
     }
 
+    /// A large run opens dozens, which on a thousand clusters would be most of a hub's memory.
+    pub async fn close_idle_connections(&self) {
+        self.cluster.replace_client().await;
+    }
+
     async fn ask(&self, path: &str) -> Result<Value, ClusterError> {
         decode(&self.cluster.send_once(&Call::get(path).for_lock()).await?)
     }

@@ -1,7 +1,7 @@
 //! One add-on on one cluster with nothing left open: what a hub stores as a revision.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{self, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use fitout_core::addon::{API_VERSION, Addon, is_dns_label};
 use fitout_core::component::Component;
@@ -68,7 +68,7 @@ impl Work {
                 (Body::Patch(_), _) => {}
             }
         }
-        let source = spec.source.path().filter(|_| spec.source.git.is_none()).cloned();
+        let source = spec.source.local_path().cloned();
         spec.files.retain(|path, _| source.as_deref() == Some(Path::new(path)));
         (spec.values_files, spec.values) = Default::default();
         Ok(Self {
@@ -124,9 +124,7 @@ impl Work {
     /// The archive that holds its source, if that is a local one. Neither can name a place on the hub's disk.
     pub fn archive(&self) -> Option<(&str, &Digest)> {
         let (path, digest) = self.addon.spec.files.first_key_value()?;
-        let is_plain =
-            !path.is_empty() && Path::new(path).components().all(|it| matches!(it, path::Component::Normal(_)));
-        (is_plain && digest.as_str().parse::<Digest>().is_ok()).then_some((path, digest))
+        (fitout_core::paths::is_plain(path) && digest.as_str().parse::<Digest>().is_ok()).then_some((path, digest))
     }
 
     /// Checks it as strictly as a file, since a tenant can write one by hand. Its archive lies in `root`.
@@ -152,7 +150,7 @@ impl Work {
             return Err(contents.problems);
         };
         let source = &checked.spec.source;
-        if let Some(path) = source.path().filter(|_| source.git.is_none() && self.archive().is_none()) {
+        if let Some(path) = source.local_path().filter(|_| self.archive().is_none()) {
             let message = format!("`{}` was not sent with the Addon, and the hub's disk is not read", path.display());
             return Err(vec![Diagnostic::new(message).hint("send local files with `fitout push`")]);
         }

@@ -20,9 +20,20 @@ use tower::limit::ConcurrencyLimitLayer;
 use crate::Error;
 
 /// The field manager of what the hub itself writes there.
-pub const MANAGER: &str = "fitout-hub";
+pub(crate) const MANAGER: &str = "fitout-hub";
 /// Each takes a connection. A watch gives its place up once it has begun.
 const CONCURRENT_REQUESTS: usize = 16;
+
+/// Leaves an object of that name as it is.
+pub(crate) async fn create_unless_there<K>(api: &Api<K>, object: &K) -> Result<(), Error>
+where
+    K: Clone + DeserializeOwned + serde::Serialize + std::fmt::Debug,
+{
+    match api.create(&PostParams::default(), object).await.map_err(Error::from) {
+        Err(error) if error.code() != Some(409) => Err(error),
+        _ => Ok(()),
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {

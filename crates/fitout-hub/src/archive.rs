@@ -7,7 +7,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use fitout_core::diagnostic::Diagnostic;
-pub use fitout_engine::Tree;
+pub(crate) use fitout_engine::Tree;
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
@@ -23,12 +23,12 @@ const MOST_FILES: usize = 20_000;
 const BYTES_AN_ENTRY: u64 = 2048;
 
 #[derive(Default)]
-pub struct Unpacked {
+pub(crate) struct Unpacked {
     /// Values that `fitout push` decrypted, and that must be masked.
     pub secrets: BTreeSet<String>,
 }
 
-pub fn pack(tree: &Tree, secrets: &BTreeSet<String>) -> Result<Vec<u8>, Diagnostic> {
+pub(crate) fn pack(tree: &Tree, secrets: &BTreeSet<String>) -> Result<Vec<u8>, Diagnostic> {
     let listed = serde_json::Value::from_iter(secrets.iter().map(String::as_str)).to_string();
     let mut files: Vec<(String, &[u8])> = match tree {
         Tree::File(bytes) => vec![(CONTENT.to_owned(), bytes)],
@@ -54,7 +54,7 @@ pub fn pack(tree: &Tree, secrets: &BTreeSet<String>) -> Result<Vec<u8>, Diagnost
 }
 
 /// Makes the file or folder `to`, and its parents. Only plain files are ever made, and none outside it.
-pub fn unpack(bytes: &[u8], to: &Path) -> Result<Unpacked, Diagnostic> {
+pub(crate) fn unpack(bytes: &[u8], to: &Path) -> Result<Unpacked, Diagnostic> {
     // Tar reads a long name whole, before it hands out an entry whose size can be checked.
     let stream = GzDecoder::new(bytes).take(MOST_BYTES + MOST_FILES as u64 * BYTES_AN_ENTRY);
     let mut archive = tar::Archive::new(stream);

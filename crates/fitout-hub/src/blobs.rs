@@ -6,15 +6,15 @@ use fitout_core::diagnostic::Diagnostic;
 use fitout_core::digest::Digest;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
-use kube::api::{ObjectMeta, PostParams};
+use kube::api::ObjectMeta;
 use kube::{Api, Client};
 
 use crate::Error;
 
 /// A label that holds the [`Shelf`]'s word.
-pub const SHELF: &str = "fitout.dev/blob";
+pub(crate) const SHELF: &str = "fitout.dev/blob";
 /// A label that holds the content's digest.
-pub const DIGEST: &str = "fitout.dev/content";
+pub(crate) const DIGEST: &str = "fitout.dev/content";
 const CHUNKS: &str = "fitout.dev/chunks";
 /// A Secret holds 1 MiB.
 const CHUNK_BYTES: usize = 900 << 10;
@@ -22,7 +22,7 @@ const MOST_CHUNKS: usize = 128;
 
 /// Whose the blob is, and so who deletes it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shelf {
+pub(crate) enum Shelf {
     /// An archive that `fitout push` sent.
     Files,
     /// A revision, or the hub's own copy of the archive that one needs.
@@ -52,7 +52,7 @@ impl Store {
 }
 
 impl Shelf {
-    pub fn word(self) -> &'static str {
+    pub(crate) fn word(self) -> &'static str {
         match self {
             Self::Files => "files",
             Self::Work => "work",
@@ -64,13 +64,13 @@ impl Shelf {
         Store { client: client.clone(), namespace: namespace.to_owned(), shelf: self }
     }
 
-    pub fn name(self, digest: &Digest, chunk: usize) -> String {
+    pub(crate) fn name(self, digest: &Digest, chunk: usize) -> String {
         format!("fitout-{}-{}-{chunk}", self.word(), digest.as_str())
     }
 
     /// The Secrets that hold `bytes`, in the order in which to create them. The first chunk comes last,
     /// so that its presence vouches for the rest.
-    pub fn secrets(self, bytes: &[u8], labels: &BTreeMap<String, String>) -> Vec<Secret> {
+    pub(crate) fn secrets(self, bytes: &[u8], labels: &BTreeMap<String, String>) -> Vec<Secret> {
         let (digest, count) = (Digest::of_bytes(bytes), bytes.len().div_ceil(CHUNK_BYTES));
         let mut labels = labels.clone();
         labels.extend([(SHELF, self.word()), (DIGEST, digest.as_str())].map(|(key, value)| (key.into(), value.into())));
@@ -89,7 +89,7 @@ impl Shelf {
         bytes.chunks(CHUNK_BYTES).enumerate().rev().map(secret).collect()
     }
 
-    pub async fn put(
+    pub(crate) async fn put(
         self,
         client: &Client,
         namespace: &str,
@@ -98,16 +98,13 @@ impl Shelf {
     ) -> Result<(), Error> {
         let api = Api::<Secret>::namespaced(client.clone(), namespace);
         for secret in self.secrets(bytes, labels) {
-            match api.create(&PostParams::default(), &secret).await.map_err(Error::from) {
-                Err(error) if error.code() != Some(409) => return Err(error),
-                _ => {}
-            }
+            crate::api::create_unless_there(&api, &secret).await?;
         }
         Ok(())
     }
 
     /// `None` if a chunk is missing.
-    pub async fn get(self, client: &Client, namespace: &str, digest: &Digest) -> Result<Option<Vec<u8>>, Error> {
+    pub(crate) async fn get(self, client: &Client, namespace: &str, digest: &Digest) -> Result<Option<Vec<u8>>, Error> {
         let api = Api::<Secret>::namespaced(client.clone(), namespace);
         let (mut bytes, mut index, mut count) = (Vec::new(), 0, 1);
         while index < count.min(MOST_CHUNKS) {

@@ -127,6 +127,10 @@ impl<T> Cache<T> {
         self.read().by_namespace.get(namespace).cloned().unwrap_or_default()
     }
 
+    pub(crate) fn count(&self, namespace: &str) -> usize {
+        self.read().by_namespace.get(namespace).map_or(0, BTreeMap::len)
+    }
+
     pub(crate) fn matching(&self, namespace: Option<&str>, wanted: impl Fn(&Object<T>) -> bool) -> Vec<Arc<Object<T>>> {
         let shelves = self.read();
         let chosen = shelves.by_namespace.iter().filter(|(name, _)| namespace.is_none_or(|wanted| wanted == *name));

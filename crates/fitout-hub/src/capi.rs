@@ -42,8 +42,9 @@ enum Side {
 pub(crate) async fn follow(client: Client) {
     let crds = ApiResource::from_gvk(&GroupVersionKind::gvk("apiextensions.k8s.io", "v1", "CustomResourceDefinition"));
     let config = crate::api::watching().fields(&format!("metadata.name=clusters.{GROUP}"));
-    let mut events =
-        watcher::watcher(Api::<DynamicObject>::all_with(client.clone(), &crds), config).default_backoff().boxed();
+    let mut events = watcher::watcher(Api::<DynamicObject>::all_with(client.clone(), &crds), config)
+        .backoff(crate::api::Pauses::default())
+        .boxed();
     let (mut version, mut listed, mut work) = (None, None, std::future::pending().boxed());
     loop {
         let event = tokio::select! {
@@ -124,16 +125,17 @@ where
     K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
 {
     let meta = |object: K| ObjectMeta { managed_fields: None, ..object.meta().clone() };
-    let events = watcher::watcher(api, crate::api::watching()).default_backoff().filter_map(move |event| {
-        let event = event.inspect_err(|error| tracing::warn!(%error, "cannot watch for Cluster API clusters")).ok();
-        std::future::ready(event.map(|event| match event {
-            Event::Apply(object) => Event::Apply(meta(object)),
-            Event::InitApply(object) => Event::InitApply(meta(object)),
-            Event::Delete(object) => Event::Delete(meta(object)),
-            Event::Init => Event::Init,
-            Event::InitDone => Event::InitDone,
-        }))
-    });
+    let events =
+        watcher::watcher(api, crate::api::watching()).backoff(crate::api::Pauses::default()).filter_map(move |event| {
+            let event = event.inspect_err(|error| tracing::warn!(%error, "cannot watch for Cluster API clusters")).ok();
+            std::future::ready(event.map(|event| match event {
+                Event::Apply(object) => Event::Apply(meta(object)),
+                Event::InitApply(object) => Event::InitApply(meta(object)),
+                Event::Delete(object) => Event::Delete(meta(object)),
+                Event::Init => Event::Init,
+                Event::InitDone => Event::InitDone,
+            }))
+        });
     events.map(move |event| (side, event)).boxed()
 }
 

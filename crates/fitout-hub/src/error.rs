@@ -27,6 +27,14 @@ fn gist(error: &kube::Error) -> String {
 }
 
 impl Error {
+    /// For a request that went to a member, and not to the hub.
+    pub fn on_member(self) -> Self {
+        let Self::Api(error) = &self else { return self };
+        let problem = Diagnostic::new(format!("the member's API server: {}", gist(error)));
+        let problem = problem.hint("the context for the member needs the rights of `cluster-admin`");
+        Self::Engine(fitout_engine::Error::Unavailable(vec![problem]))
+    }
+
     /// The HTTP status with which the API server refused.
     pub fn code(&self) -> Option<u16> {
         match self {

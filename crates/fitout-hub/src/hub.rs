@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use fitout_core::fleet::{
-    AddonStatus, AgentSpec, ClusterStatus, GROUP, Installation, InstallationSpec, OWN_CLUSTER, VERSION,
+    AddonStatus, AgentSpec, ClusterStatus, GROUP, HUB_NAMESPACE, Installation, InstallationSpec, OWN_CLUSTER, VERSION,
 };
 use fitout_core::hosting::OCM;
 use fitout_core::source::Source;
@@ -132,7 +132,7 @@ impl Hub {
     }
 
     pub(crate) fn is_own(&self, cluster: &ClusterObject) -> bool {
-        (cluster.namespace.as_str(), cluster.name.as_str()) == (self.options.namespace.as_str(), OWN_CLUSTER)
+        (cluster.namespace.as_str(), cluster.name.as_str()) == (HUB_NAMESPACE, OWN_CLUSTER)
             && cluster.body.spec["kubeconfigSecretRef"].is_null()
             && !cluster.is_pulled()
     }

@@ -31,18 +31,18 @@ const PATIENCE: Duration = Duration::from_secs(4);
 const RETRY: Duration = Duration::from_millis(500);
 
 /// The host, which in a pod is the pod's name, and a part that no other process has. New at each call.
-pub fn identity() -> String {
+pub(crate) fn identity() -> String {
     format!("{}_{:08x}", rustix::system::uname().nodename().to_string_lossy(), rand::random::<u32>())
 }
 
 #[derive(Clone)]
-pub struct Elector {
+pub(crate) struct Elector {
     seat: Seat,
     identity: String,
 }
 
 /// A time as the leader. Dropping it ends the renewals, and leaves the Lease to expire.
-pub struct Term {
+pub(crate) struct Term {
     elector: Elector,
     lost: CancellationToken,
     renewer: AbortOnDropHandle<()>,
@@ -62,7 +62,7 @@ struct Seat {
 struct Sighting(Option<(Option<String>, Instant)>);
 
 impl Elector {
-    pub fn new(
+    pub(crate) fn new(
         client: Client,
         namespace: impl Into<String>,
         lease_name: impl Into<String>,
@@ -96,7 +96,7 @@ impl Elector {
 
     /// Waits for its turn, through any error. If this is dropped just as its write lands, the Lease
     /// expires or goes to the next call.
-    pub async fn acquire(&self) -> Term {
+    pub(crate) async fn acquire(&self) -> Term {
         let mut sighting = Sighting::default();
         loop {
             let is_anothers = |holder: &str| !holder.is_empty() && holder != self.identity;
@@ -196,12 +196,12 @@ impl Elector {
 
 impl Term {
     /// Cancelled at least four seconds before another could find the Lease expired.
-    pub fn lost(&self) -> CancellationToken {
+    pub(crate) fn lost(&self) -> CancellationToken {
         self.lost.clone()
     }
 
     /// Frees the Lease for the next, so the work must have stopped. If this fails, the Lease expires.
-    pub async fn resign(self) {
+    pub(crate) async fn resign(self) {
         let Self { elector, renewer, .. } = self;
         renewer.abort();
         let _ = renewer.await;
@@ -213,7 +213,7 @@ impl Term {
 }
 
 /// Returns once that identity no longer holds that Lease: it is gone, has another holder, or has expired.
-pub async fn await_departure(client: Client, namespace: &str, holder: &Holder) {
+pub(crate) async fn await_departure(client: Client, namespace: &str, holder: &Holder) {
     let seat = Seat::new(client, namespace.to_owned(), holder.lease.clone());
     seat.await_vacancy(&|identity| identity == holder.identity, &mut Sighting::default()).await;
 }

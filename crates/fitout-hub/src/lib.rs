@@ -6,8 +6,8 @@
 
 pub mod agent;
 pub mod api;
-pub mod archive;
-pub mod blobs;
+mod archive;
+mod blobs;
 mod cache;
 mod capi;
 pub mod client;
@@ -19,7 +19,7 @@ mod hub;
 mod issues;
 mod janitor;
 mod kubeconfig;
-pub mod leader;
+mod leader;
 pub mod mail;
 mod member;
 pub mod metrics;

@@ -94,7 +94,7 @@ impl Metrics {
         metrics
     }
 
-    pub fn run_ended(&self, kind: RunKind, succeeded: bool, took: Duration) {
+    pub(crate) fn run_ended(&self, kind: RunKind, succeeded: bool, took: Duration) {
         self.runs.get_or_create(&run_labels(kind, succeeded)).inc();
         self.run_seconds.get_or_create(&[label("kind", kind)]).observe(took.as_secs_f64());
     }
@@ -103,29 +103,29 @@ impl Metrics {
         self.plan_seconds.observe(took.as_secs_f64());
     }
 
-    pub fn set_leading(&self, role: Role, is_leading: bool) {
+    pub(crate) fn set_leading(&self, role: Role, is_leading: bool) {
         self.leading.get_or_create(&[label("role", role)]).set(is_leading.into());
     }
 
-    pub fn set_installations(&self, by_status: BTreeMap<String, usize>) {
+    pub(crate) fn set_installations(&self, by_status: BTreeMap<String, usize>) {
         self.installations.set(&by_status);
     }
 
-    pub fn set_clusters(&self, ready: usize, not_ready: usize) {
+    pub(crate) fn set_clusters(&self, ready: usize, not_ready: usize) {
         self.clusters.set(&[("true".to_owned(), ready), ("false".to_owned(), not_ready)].into());
     }
 
-    pub fn set_rollouts(&self, by_phase: BTreeMap<String, usize>) {
+    pub(crate) fn set_rollouts(&self, by_phase: BTreeMap<String, usize>) {
         self.rollouts.set(&by_phase);
     }
 
     /// Both count from the start of the process.
-    pub fn set_renders(&self, done: u64, shared: u64) {
+    pub(crate) fn set_renders(&self, done: u64, shared: u64) {
         self.renders.inner().fetch_max(done, Ordering::Relaxed);
         self.shared_renders.inner().fetch_max(shared, Ordering::Relaxed);
     }
 
-    pub fn fight_noticed(&self) {
+    pub(crate) fn fight_noticed(&self) {
         self.fights.inc();
     }
 

@@ -1,7 +1,7 @@
 //! Pushed files on the hub's disk, for as long as somebody needs them.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use fitout_core::diagnostic::Diagnostic;
@@ -58,11 +58,8 @@ impl Folder {
     }
 
     async fn unpack(store: &Store, scratch: &Path, files: &Files) -> Result<Self, Error> {
-        let is_plain = |path: &String| {
-            !path.is_empty() && Path::new(path).components().all(|it| matches!(it, Component::Normal(_)))
-        };
         if files.len() > MOST_FILES
-            || !files.keys().all(is_plain)
+            || !files.keys().all(|path| fitout_core::paths::is_plain(path))
             || files.values().any(|it| it.as_str().parse::<Digest>().is_err())
         {
             return Err(Diagnostic::new("`spec.files` is not what `fitout push` writes")

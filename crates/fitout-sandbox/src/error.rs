@@ -17,6 +17,9 @@ pub enum Error {
     )]
     UnsupportedPlatform { tool: Tool },
 
+    #[error("{tool} is not installed, and --offline forbids downloading it; run `fitout pull` or `fitout tools fetch`")]
+    Offline { tool: Tool },
+
     #[error("cannot download {package}; check the network, or put {tool} on PATH")]
     Download { tool: Tool, package: String, source: reqwest::Error },
 

@@ -193,7 +193,7 @@ impl Fetcher {
     /// Fetches the source of an entry in a remote catalog, or of an Addon on a hub, which may read no file outside `root`.
     pub async fn fetch_within(&self, source: &Source, base: &Path, root: &Path) -> Result<Fetched, FetchError> {
         // Even one inside `root` could borrow its objects from any other on the disk.
-        if let Some(git) = source.git.as_ref().filter(|git| git::is_local(&git.url)) {
+        if let Some(git) = source.git.as_ref().filter(|git| fitout_core::paths::is_local_repository(&git.url)) {
             return Err(Problem::LocalRepository { url: git.url.escape_debug().to_string() }.into());
         }
         self.fetch_from(source, base, |path| self.within(base, root)?.join(path)).await

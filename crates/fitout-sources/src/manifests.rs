@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use fitout_core::paths::{is_hidden, is_yaml_or_json};
+
 use crate::cache::Cache;
 use crate::error::{Problem, Result};
 use crate::http::{self, Access, Http, Request, Tls};
@@ -73,7 +75,5 @@ fn single(name: String, bytes: Vec<u8>) -> Fetched {
 }
 
 pub(crate) fn is_wanted(path: &Path, is_folder: bool) -> bool {
-    let hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-    let manifest = path.extension().is_some_and(|end| ["yaml", "yml", "json"].iter().any(|known| end == *known));
-    !hidden && (is_folder || manifest)
+    !is_hidden(path) && (is_folder || is_yaml_or_json(path))
 }

@@ -52,7 +52,6 @@ pub(crate) struct Connection {
 struct Tools {
     toolbox: Arc<Toolbox>,
     display: Display,
-    offline: bool,
 }
 
 pub(crate) fn tool_for(program: Program) -> Tool {
@@ -65,13 +64,6 @@ pub(crate) fn tool_for(program: Program) -> Tool {
 
 impl Tools {
     async fn find(&self, tool: Tool) -> Result<PathBuf, Diagnostic> {
-        if self.offline {
-            let missing = || Diagnostic::new(format!("{tool} is not installed, and --offline forbids downloading it"));
-            return self
-                .toolbox
-                .installed(tool)
-                .ok_or_else(|| missing().hint("put it on the PATH, or run `fitout pull`"));
-        }
         self.toolbox.locate(tool, &self.display.downloads()).await.map_err(|error| {
             Diagnostic::new(format!("{:#}", anyhow::Error::from(error))).hint(format!("put {tool} on the PATH"))
         })
@@ -86,12 +78,13 @@ impl Programs for Tools {
 
 impl App {
     pub(crate) fn new(cluster: ClusterOptions, offline: bool, stop: CancellationToken) -> Result<Self> {
-        let (toolbox, display) = (Arc::new(Toolbox::from_env()?), Display::new());
+        let (toolbox, display) = (Toolbox::from_env()?, Display::new());
         let sink = display.clone();
         let events = Events::new(move |event| sink.show(event));
         let fetcher = Fetcher::new(toolbox.cache_dir().join("sources"), Logins::from_env());
-        let fetcher = if offline { fetcher.offline() } else { fetcher };
-        let tools = Tools { toolbox: toolbox.clone(), display: display.clone(), offline };
+        let (fetcher, toolbox) = if offline { (fetcher.offline(), toolbox.offline()) } else { (fetcher, toolbox) };
+        let toolbox = Arc::new(toolbox);
+        let tools = Tools { toolbox: toolbox.clone(), display: display.clone() };
         let workshop = Workshop::new(fetcher, tools.clone(), events.clone());
         Ok(Self { toolbox, display, workshop, tools, events, cluster, stop })
     }

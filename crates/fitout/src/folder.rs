@@ -98,6 +98,7 @@ impl<'a> Folder<'a> {
         let Location::Folder(path) = location else { return Ok(location.clone()) };
         fs_err::create_dir_all(self.path)?;
         let (target, here) = (fs_err::canonicalize(base.join(path))?, fs_err::canonicalize(self.path)?);
-        Ok(Location::Folder(pathdiff::diff_paths(&target, here).filter(|it| it.as_os_str() != "").unwrap_or(target)))
+        let relative = if target == here { Some(".".into()) } else { pathdiff::diff_paths(&target, here) };
+        Ok(Location::Folder(relative.unwrap_or(target)))
     }
 }

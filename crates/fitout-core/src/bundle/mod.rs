@@ -183,7 +183,7 @@ impl Bundle {
     }
 
     /// Those on the managed cluster, where the other add-ons' kinds, classes and webhooks are.
-    pub fn unhosted_items(&self) -> impl Iterator<Item = &Item> {
+    pub(crate) fn unhosted_items(&self) -> impl Iterator<Item = &Item> {
         self.all_items().filter(|item| item.id().host.is_none())
     }
 

@@ -62,7 +62,7 @@ impl PullSecret {
     }
 
     /// The copy that pods in `namespace` need, unless the Secret itself is there.
-    pub fn copy_in(&self, namespace: &ObjectId) -> Option<SecretCopy> {
+    pub(crate) fn copy_in(&self, namespace: &ObjectId) -> Option<SecretCopy> {
         let source = self.id();
         let id = ObjectId { namespace: Some(namespace.name.clone()), host: namespace.host.clone(), ..source.clone() };
         (id != source).then_some(SecretCopy { id, source })

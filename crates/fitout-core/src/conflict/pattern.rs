@@ -33,7 +33,7 @@ pub struct InvalidPattern;
 
 impl FieldPattern {
     /// The field that the pattern names, if `path` is that field or lies beneath it.
-    pub fn root_of(&self, path: &FieldPath) -> Option<FieldPath> {
+    pub(crate) fn root_of(&self, path: &FieldPath) -> Option<FieldPath> {
         let matches = self.parts.iter().zip(path.segments()).all(|pair| match pair {
             (Part::Any, _) => true,
             (Part::Field(wanted), Segment::Field(name)) => wanted == name,
@@ -95,19 +95,7 @@ fn literal(text: &str) -> Option<(Value, &str)> {
     Some((word.parse::<i64>().map_or_else(|_| word.into(), Value::from), rest))
 }
 
-impl TryFrom<String> for FieldPattern {
-    type Error = InvalidPattern;
-
-    fn try_from(text: String) -> Result<Self, InvalidPattern> {
-        text.parse()
-    }
-}
-
-impl From<FieldPattern> for String {
-    fn from(pattern: FieldPattern) -> Self {
-        pattern.text
-    }
-}
+crate::written_as_text!(FieldPattern);
 
 impl fmt::Display for FieldPattern {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -68,7 +68,7 @@ impl<T> Document<T> {
         Some(value.text().unwrap_or_default())
     }
 
-    pub fn annotation_place(&self, key: &str) -> Place {
+    pub(crate) fn annotation_place(&self, key: &str) -> Place {
         self.written.nearest(["metadata", "annotations", key]).1.here()
     }
 }

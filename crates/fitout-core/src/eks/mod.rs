@@ -18,7 +18,7 @@ pub use self::versions::{Keeping, Listing, Offered, choose, kept};
 use crate::object::{GroupKind, ObjectId};
 
 /// Where EKS puts an add-on that names no namespace, with few exceptions.
-pub const USUAL_NAMESPACE: &str = "kube-system";
+pub(crate) const USUAL_NAMESPACE: &str = "kube-system";
 /// As long as the waiters of AWS's own tools.
 pub const USUAL_TIMEOUT: std::time::Duration = std::time::Duration::from_mins(10);
 

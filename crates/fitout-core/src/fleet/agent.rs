@@ -17,7 +17,7 @@ pub const AGENT_IMAGE_KEY: &str = "fitout_agent";
 /// A Cluster's annotation. With any value, the hub leaves its agent as it is.
 pub const DISABLE_AUTO_IMPORT: &str = "import.open-cluster-management.io/disable-auto-import";
 /// A Cluster's annotation: a DeploymentConfig for its agent alone.
-pub const KLUSTERLET_CONFIG: &str = "agent.open-cluster-management.io/klusterlet-config";
+pub(crate) const KLUSTERLET_CONFIG: &str = "agent.open-cluster-management.io/klusterlet-config";
 const USUAL_HEARTBEAT: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -45,7 +45,7 @@ pub struct AgentStatus {
 }
 
 impl AgentSpec {
-    pub const SHORTEST_HEARTBEAT: Duration = Duration::from_secs(1);
+    pub(crate) const SHORTEST_HEARTBEAT: Duration = Duration::from_secs(1);
 
     pub fn heartbeat(&self) -> Duration {
         self.heartbeat.map_or(USUAL_HEARTBEAT, |it| it.0.max(Self::SHORTEST_HEARTBEAT))

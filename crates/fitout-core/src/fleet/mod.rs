@@ -2,14 +2,15 @@
 
 mod agent;
 mod installation;
+mod reach;
 mod rollout;
 mod status;
 mod step;
 
-pub use self::agent::{
-    AGENT, AGENT_IMAGE_KEY, AgentSpec, AgentStatus, DISABLE_AUTO_IMPORT, KLUSTERLET_CONFIG, manifest_release,
-};
+pub(crate) use self::agent::KLUSTERLET_CONFIG;
+pub use self::agent::{AGENT, AGENT_IMAGE_KEY, AgentSpec, AgentStatus, DISABLE_AUTO_IMPORT, manifest_release};
 pub use self::installation::{Assignment, Goal, Installation, InstallationSpec, InstallationStatus, Needed, Progress};
+pub use self::reach::Reachability;
 pub use self::rollout::{Amount, OnBreach, Rollout, Stage};
 pub use self::status::{
     AddonStatus, ClusterIssue, ClusterStatus, Condition, Counts, Holder, Phase, Readiness, RolloutStatus, StageStatus,

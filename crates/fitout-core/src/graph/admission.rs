@@ -67,7 +67,7 @@ impl Admission {
     }
 
     /// As `subjects`, from a record, which has the labels of pods alone.
-    pub fn recorded_subjects<'a>(&self, inventory: &'a Inventory, footprint: &'a Footprint) -> Vec<Subject<'a>> {
+    pub(crate) fn recorded_subjects<'a>(&self, inventory: &'a Inventory, footprint: &'a Footprint) -> Vec<Subject<'a>> {
         let (ids, apis) = (inventory.with_role(Role::Current).map(|(id, _)| id), Apis::default());
         let objects = ids.filter(|id| self.may_intercept(id)).map(|id| subject(id, &apis, managed()));
         footprint.pods.iter().map(pods_subject).chain(objects).collect()
@@ -101,7 +101,7 @@ impl Admission {
     }
 
     /// One interception for each provider: the first by a mutating webhook, or else the first.
-    pub fn by_provider<'a>(&'a self, user: &AddonName, subjects: &'a [Subject<'a>]) -> Vec<Interception<'a>> {
+    pub(crate) fn by_provider<'a>(&'a self, user: &AddonName, subjects: &'a [Subject<'a>]) -> Vec<Interception<'a>> {
         let mut found = self.interceptions(user, subjects);
         found.sort_by_key(|it| (it.provider, !it.webhook.mutates));
         found.dedup_by_key(|it| it.provider);

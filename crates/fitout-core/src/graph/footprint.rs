@@ -111,7 +111,7 @@ impl Footprint {
         Self { pods: self.pods.iter().cloned().map(conceal).collect(), ..self.clone() }
     }
 
-    pub fn uses_pod_network(&self) -> bool {
+    pub(crate) fn uses_pod_network(&self) -> bool {
         self.pods.iter().any(|pods| !pods.host_network)
     }
 

@@ -14,7 +14,7 @@ use crate::selector::Selector;
 /// A workload's annotation: the `namespace/name` of the Lease that it must hold, on the managed cluster.
 pub const LEADER_LEASE: &str = "fitout.dev/leader-lease";
 
-pub fn lease_named(text: &str) -> Option<ObjectId> {
+pub(crate) fn lease_named(text: &str) -> Option<ObjectId> {
     let (namespace, name) = text.split_once('/')?;
     (is_dns_label(namespace) && name.split('.').all(is_dns_label))
         .then(|| ObjectId::new(GroupKind::new("coordination.k8s.io", "Lease"), Some(namespace), name))

@@ -6,7 +6,8 @@ mod workloads;
 
 use serde_json::Value;
 
-pub use self::leadership::{Contender, LEADER_LEASE, Renewals, Sighting, lease_named};
+pub(crate) use self::leadership::lease_named;
+pub use self::leadership::{Contender, LEADER_LEASE, Renewals, Sighting};
 pub use self::pods::{gist, pod_selector, pod_trouble};
 use crate::apis;
 use crate::json::Lenient;

@@ -130,12 +130,12 @@ impl Document<Cluster> {
 }
 
 /// The Secret with which an add-on's hosted pods reach the managed cluster.
-pub fn managed_kubeconfig(addon: &AddonName) -> String {
+pub(crate) fn managed_kubeconfig(addon: &AddonName) -> String {
     format!("{addon}-managed-kubeconfig")
 }
 
 /// The Secret with which an add-on's pods reach the hub.
-pub fn hub_kubeconfig(addon: &AddonName) -> String {
+pub(crate) fn hub_kubeconfig(addon: &AddonName) -> String {
     format!("{addon}-hub-kubeconfig")
 }
 

@@ -53,7 +53,7 @@ impl Document {
     }
 
     /// As [`set`](Self::set), and a value that Fitout refuses is reported at `from`.
-    pub fn set_from(&mut self, path: &str, value: impl Into<Value>, from: &Field) {
+    pub(crate) fn set_from(&mut self, path: &str, value: impl Into<Value>, from: &Field) {
         self.origins.insert(format!("spec.{path}"), from.place());
         self.set(path, value);
     }

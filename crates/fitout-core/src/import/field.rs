@@ -99,12 +99,12 @@ impl Field {
     }
 
     /// The string at `path`, taken.
-    pub fn text_at(&self, path: &str) -> Option<String> {
+    pub(crate) fn text_at(&self, path: &str) -> Option<String> {
         self.get(path)?.text()
     }
 
     /// The items of the list at `path`, if there is one.
-    pub fn items_at(&self, path: &str) -> Vec<Self> {
+    pub(crate) fn items_at(&self, path: &str) -> Vec<Self> {
         self.get(path).map(|list| list.items()).unwrap_or_default()
     }
 
@@ -115,10 +115,6 @@ impl Field {
 
     pub fn is_map(&self) -> bool {
         self.node.entries().is_some()
-    }
-
-    pub fn is_list(&self) -> bool {
-        self.node.items().is_some()
     }
 
     /// A list's items, none of them taken.

@@ -127,7 +127,7 @@ impl Import {
     }
 
     /// Adds a document that uses `${vars.*}`. Its other text must have been through [`Document::escaped`].
-    pub fn add_with_variables(&mut self, document: Document) {
+    pub(crate) fn add_with_variables(&mut self, document: Document) {
         self.documents.push(document);
     }
 

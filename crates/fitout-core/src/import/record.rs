@@ -73,12 +73,12 @@ impl Record {
     }
 
     /// Takes its name and namespace, for an object that others only refer to.
-    pub fn take_id(&self) {
+    pub(crate) fn take_id(&self) {
         ["metadata.name", "metadata.namespace"].iter().filter_map(|path| self.get(path)).for_each(|it| it.take());
     }
 
     /// Takes `metadata.labels`.
-    pub fn own_labels(&self) -> Labels {
+    pub(crate) fn own_labels(&self) -> Labels {
         self.get("metadata.labels").map(|labels| labels.labels()).unwrap_or_default()
     }
 

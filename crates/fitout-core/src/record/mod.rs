@@ -2,6 +2,7 @@
 
 mod inventory;
 mod owner;
+mod present;
 mod timing;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -32,7 +33,7 @@ use crate::version::Version;
 
 /// The format that this build writes, and the newest that it reads.
 pub const FORMAT: u32 = 1;
-pub const KEPT_REVISIONS: usize = 10;
+pub(crate) const KEPT_REVISIONS: usize = 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Status {

@@ -77,7 +77,7 @@ impl Timing {
     }
 
     /// The last moment that it tells of.
-    pub fn known_until(&self) -> Timestamp {
+    pub(crate) fn known_until(&self) -> Timestamp {
         self.at(self.ended_millis.or(self.marks.last().map(|mark| mark.at_millis)).unwrap_or_default())
     }
 

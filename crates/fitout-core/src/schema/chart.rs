@@ -63,10 +63,6 @@ pub struct ChartSchemas<'a> {
 }
 
 impl Chart {
-    pub fn has_schemas(&self) -> bool {
-        self.schema.is_some() || self.subcharts.iter().any(Self::has_schemas)
-    }
-
     /// Its own `values.schema.json`.
     pub fn parsed_schema(&self) -> Result<Option<Value>, Diagnostic> {
         self.schema.as_deref().map(serde_json::from_slice).transpose().map_err(|error| {

@@ -310,7 +310,7 @@ impl Row {
     }
 
     /// Whether it has trouble that no add-on which it needs would explain.
-    pub fn has_own_trouble(&self) -> bool {
+    pub(crate) fn has_own_trouble(&self) -> bool {
         self.issues.iter().any(|issue| !issue.code.can_follow_from_a_dependency())
     }
 

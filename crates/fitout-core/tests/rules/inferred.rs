@@ -202,3 +202,13 @@ fn what_the_network_needs_to_get_ready_does_not_wait_for_it() {
     let graph = infer(&[("storage", "", &storage), ("cni", "provides: [cni]", &network)]);
     assert_eq!((edges(&graph), graph.notes.len()), (vec!["cni>storage".to_owned()], 1));
 }
+
+#[test]
+fn plurals_are_guessed_as_english_forms_them() {
+    let plural =
+        |kind: &str| fitout_core::apis::Resource::guess(&format!("a.io/v1/{kind}").parse().unwrap()).unwrap().plural;
+    assert_eq!(
+        ["Gateway", "Policy", "Ingress", "Widget"].map(plural),
+        ["gateways", "policies", "ingresses", "widgets"]
+    );
+}

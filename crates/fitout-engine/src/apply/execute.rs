@@ -19,6 +19,7 @@ use super::intent::Intent;
 use super::stopwatch::Stopwatch;
 use crate::cluster::{Backoff, ClusterError, Live};
 use crate::event::Activity;
+use crate::many::each;
 use crate::worker::{Failure, Pruner, Standard, Worker};
 
 /// An object changes under our hands this many times before we give up.
@@ -131,7 +132,7 @@ impl Execution<'_> {
         if changing > 0 {
             self.worker.announce(Activity::Applying(changing));
         }
-        let results = join_all(items.iter().map(|item| self.apply_and_issue(item)).collect::<Vec<_>>()).await;
+        let results = each(items.to_vec(), |item| self.apply_and_issue(item)).await;
         let results = items.iter().zip(results).map(|(item, result)| {
             result.map(|outcome| self.done.extend(outcome.map(|outcome| (item.id().clone(), outcome))))
         });

@@ -12,13 +12,13 @@ use fitout_core::plan::AddonAction;
 use fitout_core::record::{Entry, Inventory, Role, State, Status};
 use fitout_core::steps::Operation;
 use fitout_core::workload;
-use futures::future::join_all;
 
 use super::Run;
 use super::assess::{Action, Assessment, Assessor};
 use super::copies::Copies;
 use crate::cluster::ClusterError;
 use crate::eks;
+use crate::many::each;
 use crate::prepare::Prepared;
 use crate::worker::{Failure, Standard, Worker};
 
@@ -62,7 +62,7 @@ impl Intent {
             };
         let assessor = Assessor { run, prepared, state, mode, is_repair: operation == Operation::Repair };
         let items = &prepared.bundle.items;
-        let assessed = join_all(items.iter().map(|item| assessor.assess(item)).collect::<Vec<_>>()).await;
+        let assessed = each(items.iter().collect(), |item| assessor.assess(item)).await;
         let assessments: BTreeMap<_, _> = items.iter().map(|item| item.id().clone()).zip(assessed).collect();
         let eks = Box::pin(eks::Assessment::of(&run.session, &candidate.snapshot, state, &run.options)).await;
         let is_in_eks = matches!(&eks, Ok(Some(eks)) if eks.is_foreign());

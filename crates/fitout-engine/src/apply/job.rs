@@ -13,6 +13,7 @@ use fitout_core::plan::AddonAction;
 use fitout_core::record::{self, Outcome, Owner, Revision, Snapshot, State, Status};
 use fitout_core::report::{AddonReport, Ending, millis};
 use fitout_core::steps::{Operation, hook_batches};
+use tokio::sync::SemaphorePermit;
 use tokio::time::Instant;
 
 use super::execute::Execution;
@@ -79,19 +80,20 @@ impl Job {
         })
     }
 
+    /// Its large parts are boxed, since a thousand jobs may be waiting for their turn.
     async fn run(mut self, mut gate: Gate, verdicts: Verdicts) -> AddonReport {
         let (worker, timeout) = (self.worker.clone(), self.run.timeout_of(&self.prepared));
         let definitions = self.run.awaited.get(&worker.addon).cloned().unwrap_or_default();
         let is_current = self.prepared.candidate.is_current(&self.ledger.state);
         self.ledger.timing = (!is_current).then(|| self.stopwatch.so_far());
-        let ahead = self.run.define_ahead(&worker, &self.prepared, &mut self.ledger, &definitions);
+        let ahead = Box::pin(self.run.define_ahead(&worker, &self.prepared, &mut self.ledger, &definitions));
         let ahead = worker.within(timeout, ahead).await;
         for id in definitions {
             let is_there = ahead.as_ref().is_ok_and(|missing| !missing.contains(&id));
             let _ = verdicts.send((Fact::Defined(id), is_there));
         }
         if let Err(failure) = ahead {
-            return self.fail(failure, timeout).await;
+            return Box::pin(self.fail(failure, timeout)).await;
         }
         let _ = tokio::time::timeout(UNRECORDED_WAIT, gate.pass()).await;
         let awaited = gate.awaited();
@@ -102,7 +104,7 @@ impl Job {
                 .map(|need| Issue::new(IssueCode::DependencyNotReady, format!("waits for {need}")))
                 .collect();
             if let Err(error) = self.ledger.save().await {
-                return self.fail(error.into(), timeout).await;
+                return Box::pin(self.fail(error.into(), timeout)).await;
             }
         }
         let passed = gate.pass().await;
@@ -117,15 +119,22 @@ impl Job {
                 self.record_wait(std::slice::from_ref(&need));
                 self.close(Ending::Blocked, vec![blocked_by(&need)]).await
             }
-            Ok(()) => match worker.within(timeout, self.converge()).await {
-                Ok(ending) => {
-                    for fact in facts::promises(&self.ledger.state.profile).filter(|_| self.run.session.is_sandbox()) {
-                        let _ = verdicts.send((fact, true));
+            Ok(()) => {
+                let run = self.run.clone();
+                // One that reads the cluster first may have long to wait there.
+                let start = run.starts.acquire().await.ok().filter(|_| self.prepared.candidate.job.is_none());
+                match worker.within(timeout, Box::pin(self.converge(start))).await {
+                    Ok(ending) => {
+                        for fact in
+                            facts::promises(&self.ledger.state.profile).filter(|_| self.run.session.is_sandbox())
+                        {
+                            let _ = verdicts.send((fact, true));
+                        }
+                        self.close(ending, Vec::new()).await
                     }
-                    self.close(ending, Vec::new()).await
+                    Err(failure) => Box::pin(self.fail(failure, timeout)).await,
                 }
-                Err(failure) => self.fail(failure, timeout).await,
-            },
+            }
         }
     }
 
@@ -139,7 +148,7 @@ impl Job {
     }
 
     /// Brings the add-on to its revision.
-    async fn converge(&mut self) -> Result<Ending, Failure> {
+    async fn converge(&mut self, start: Option<SemaphorePermit<'_>>) -> Result<Ending, Failure> {
         let (run, worker, started) = (self.run.clone(), self.worker.clone(), Instant::now());
         worker.await_roles(&self.prepared.candidate, &self.ledger.state).await?;
         self.render_late().await?;
@@ -148,6 +157,7 @@ impl Job {
         let basis = prepared.candidate.basis(&self.ledger.state);
         let intent = Intent::work_out(&run, &prepared, &basis, self.restores.is_some()).await?;
         if let Err(failure) = intent.check(&run, &basis) {
+            drop(start);
             // On a hub, an edit may stand for days, and what is deleted meanwhile must not stay away.
             if run.options.owner != Owner::CommandLine
                 && intent.operation == Operation::Repair
@@ -172,6 +182,7 @@ impl Job {
             recorder.begin(&basis, self.restores).await?;
             self.has_begun = true;
         }
+        drop(start);
         self.ledger.state.inventory = intent.inventory.clone();
         self.ledger.state.footprint = prepared.footprint_to_record();
         // Going back must not wait for anything.
@@ -268,7 +279,10 @@ impl Job {
         {
             worker.announce(Activity::RollingBack(fallback.number));
             match worker.within(timeout, self.roll_back(&fallback)).await {
-                Ok(()) => worker.note(format!("rolled back to revision {}", fallback.number)),
+                Ok(()) => {
+                    worker.tally().is_rolled_back = true;
+                    worker.note(format!("rolled back to revision {}", fallback.number));
+                }
                 Err(failure) => {
                     self.mark_failed();
                     issues.extend(failure.0);
@@ -309,7 +323,7 @@ impl Job {
         };
         self.prepared = run.set.admit(&run.workshop, candidate, &self.ledger.state).await.map_err(render_failure)?;
         self.restores = Some(to.number);
-        self.converge().await.map(drop)
+        self.converge(None).await.map(drop)
     }
 
     async fn close(mut self, ending: Ending, issues: Vec<Issue>) -> AddonReport {

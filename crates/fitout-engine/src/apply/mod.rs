@@ -27,7 +27,7 @@ use fitout_core::graph::{Fact, Graph, Need};
 use fitout_core::object::ObjectId;
 use fitout_core::record::{Owner, State, Status};
 use fitout_core::report::{AddonReport, Ending, Report};
-use futures::future::join_all;
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::copies::Copies;
@@ -42,6 +42,7 @@ use crate::coordinate::{Coordinator, Outset};
 use crate::error::Error;
 use crate::event::Event;
 use crate::load::Loaded;
+use crate::many::each;
 use crate::prepare::{Choice, Prepared, Set, prepare};
 use crate::record::States;
 use crate::record::ledger::{now, report};
@@ -49,6 +50,8 @@ use crate::record::requests::Request;
 use crate::render::Workshop;
 use crate::session::Session;
 use crate::worker::Worker;
+
+const STARTING_AT_ONCE: usize = 32;
 
 #[derive(Clone, Debug, Default, serde::Serialize)]
 pub struct ApplyOptions {
@@ -94,6 +97,8 @@ pub(crate) struct Run {
     /// Each add-on's CRDs, Namespaces and classes that others wait for.
     awaited: BTreeMap<AddonName, BTreeSet<ObjectId>>,
     probes: Probes,
+    /// Held from an add-on's start until it is on record, so that add-ons begin no faster than the server takes writes.
+    starts: Semaphore,
     /// Started with the run. Each add-on gets a copy.
     stopwatch: Stopwatch,
 }
@@ -206,6 +211,7 @@ impl Run {
             restores: None,
             awaited,
             probes: Probes::default(),
+            starts: Semaphore::new(STARTING_AT_ONCE),
             stopwatch: Stopwatch::start(),
         }
     }
@@ -245,8 +251,8 @@ impl Run {
         if !self.leaving.is_empty() || !self.set.addons.iter().all(is_recorded) {
             return None;
         }
-        let checks: Vec<_> = self.set.addons.values().map(|prepared| self.rests(prepared)).collect();
-        let addons = join_all(checks).await.into_iter().collect::<Option<Vec<_>>>()?;
+        let checks = each(self.set.addons.values().collect(), |prepared| self.rests(prepared));
+        let addons = checks.await.into_iter().collect::<Option<Vec<_>>>()?;
         Some(Report { addons })
     }
 

@@ -96,6 +96,7 @@ pub(super) fn unusable(error: KubeconfigError) -> ClusterError {
 #[derive(Clone)]
 pub(super) struct Login {
     pub client: kube::Client,
+    pub config: Arc<kube::Config>,
     pub serial: u64,
     renew_at: Option<Timestamp>,
 }
@@ -106,7 +107,6 @@ impl Login {
         minter: Option<Arc<dyn Eks>>,
         serial: u64,
     ) -> Result<Self, ClusterError> {
-        let server = config.cluster_url.to_string();
         let expiry = match minter {
             Some(eks) => {
                 let (token, expiry) = eks.token().await.map_err(ClusterError::Eks)?;
@@ -116,19 +116,24 @@ impl Login {
             None => plugin::log_in(&mut config.auth_info).await?,
         };
         let now = Timestamp::now();
-        // This reads files, and the older `auth-provider` runs a program.
-        let built = tokio::task::spawn_blocking(move || kube::Client::try_from(config)).await;
-        let client = built.map_err(|error| ClusterError::Config(error.to_string()))?.map_err(|error| match error {
-            kube::Error::Auth(_) => ClusterError::of_transport(&server, &error),
-            other => ClusterError::Config(format!("the kubeconfig cannot be used: {other}")),
-        })?;
+        let client = client_for(config.clone()).await?;
         let margin = |expiry: Timestamp| (expiry.duration_since(now) / 2).min(SignedDuration::from_mins(1));
         // One that seems to have expired already tells of a wrong clock: it serves until the server refuses it.
         let renew_at = expiry.filter(|expiry| *expiry > now).and_then(|expiry| expiry.checked_sub(margin(expiry)).ok());
-        Ok(Self { client, serial, renew_at })
+        Ok(Self { client, config: Arc::new(config), serial, renew_at })
     }
 
     pub(super) fn is_expiring(&self) -> bool {
         self.renew_at.is_some_and(|at| at <= Timestamp::now())
     }
+}
+
+pub(super) async fn client_for(config: kube::Config) -> Result<kube::Client, ClusterError> {
+    let server = config.cluster_url.to_string();
+    // This reads files, and the older `auth-provider` runs a program.
+    let built = tokio::task::spawn_blocking(move || kube::Client::try_from(config)).await;
+    built.map_err(|error| ClusterError::Config(error.to_string()))?.map_err(|error| match error {
+        kube::Error::Auth(_) => ClusterError::of_transport(&server, &error),
+        other => ClusterError::Config(format!("the kubeconfig cannot be used: {other}")),
+    })
 }

@@ -27,7 +27,7 @@ use tokio::sync::{Mutex, Semaphore, SemaphorePermit, watch};
 use tokio::time::timeout;
 
 pub use self::access::Access;
-use self::access::Login;
+use self::access::{Login, client_for};
 pub(crate) use self::call::Call;
 pub(crate) use self::destination::{Destination, Kubernetes};
 pub(crate) use self::discovery::{AGGREGATED, Discovery};
@@ -176,6 +176,15 @@ impl Cluster {
             Ok(login.clone())
         });
         renewal.await.map_err(|error| ClusterError::Unauthenticated(error.to_string()))?
+    }
+
+    /// Requests and watches that are under way keep their connections.
+    pub(crate) async fn replace_client(&self) {
+        if let Ok(mut login) = self.0.login.try_lock()
+            && let Ok(client) = client_for(kube::Config::clone(&login.config)).await
+        {
+            login.client = client;
+        }
     }
 
     async fn read_all(&self, mut body: kube::client::Body) -> Result<Bytes, ClusterError> {

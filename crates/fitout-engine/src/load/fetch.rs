@@ -100,7 +100,7 @@ impl Input {
     /// Covers its source, if fetching that again could give nothing else.
     fn exact_source(&self, sealed: &Sealed) -> Option<Digest> {
         let spec = &self.declared.addon.spec;
-        let is_local = spec.source.git.is_none() && spec.source.path().is_some();
+        let is_local = spec.source.local_path().is_some();
         let sent =
             (is_local && !spec.files.is_empty()).then(|| (&spec.files, self.base.as_os_str().as_encoded_bytes()));
         (sent.is_some() || is_exact(&spec.source))

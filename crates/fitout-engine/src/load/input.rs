@@ -147,7 +147,7 @@ fn read_patch(written: &Patch, file: &File, place: Place) -> Result<Stored<Vec<E
 }
 
 fn check_source(source: &Source, declared: &Declared, file: &File) -> Result<(), Diagnostic> {
-    let Some(written) = source.path().filter(|_| source.git.is_none()) else { return Ok(()) };
+    let Some(written) = source.local_path() else { return Ok(()) };
     let place = declared.place(match source.content {
         Content::Chart(_) => "spec.source.chart.path",
         Content::Kustomize { .. } => "spec.source.kustomize.path",

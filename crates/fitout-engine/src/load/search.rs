@@ -9,12 +9,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use fitout_core::diagnostic::{Diagnostic, Place};
 use fitout_core::document::{self, Contents, Counts, Flaw, NamedPath};
+use fitout_core::paths::{is_hidden, is_yaml_or_json};
 use fitout_core::source::KUSTOMIZATION_FILES;
 use walkdir::WalkDir;
 
 use super::disk::{cannot_read, folder_of, is_stdin, label, read_file, read_limited, real};
 
-const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 const CHART_FILE: &str = "Chart.yaml";
 
 /// A file that may hold Addons.
@@ -69,7 +69,7 @@ impl Search {
                 // A link loop has no I/O error, and leads to nothing new.
                 Err(error) => {
                     let (path, Some(error)) = (error.path().unwrap_or(root), error.io_error()) else { continue };
-                    if !is_hidden(path) && (path.is_dir() || has_extension(path)) {
+                    if !is_hidden(path) && (path.is_dir() || is_yaml_or_json(path)) {
                         self.problems.push(cannot_read(path, error));
                     }
                 }
@@ -137,7 +137,9 @@ pub(super) fn read_unnamed<'a>(
             std::mem::take(&mut contents.named_paths).into_iter().filter(|it| seen.insert((&file.base, it.clone())))
         {
             match path {
-                NamedPath::Varying(text) => shared.extend(candidates(&file.base, &text)),
+                NamedPath::Varying(text) => {
+                    shared.extend(super::matches(&file.base, &text).iter().map(|it| real(&file.base.join(it))))
+                }
                 NamedPath::Exact(path) => {
                     let path = real(&file.base.join(path));
                     if file.real.starts_with(&path) { &mut shared } else { &mut named }.insert(path);
@@ -180,27 +182,12 @@ fn read_together<'a>(batch: &[(usize, &'a Arc<File>)], title: &Title) -> Vec<(us
     all.into_values().collect()
 }
 
-/// Everything that a path with variables names for some values of them.
-fn candidates(base: &Path, text: &str) -> impl Iterator<Item = PathBuf> {
-    let base = PathBuf::from(glob::Pattern::escape(&base.to_string_lossy()));
-    let pattern = base.join(document::outline(text, "?*", glob::Pattern::escape));
-    glob::glob(&pattern.to_string_lossy()).into_iter().flatten().flatten().map(|path| real(&path))
-}
-
 fn is_skipped(path: &Path, kind: fs::FileType) -> bool {
     if is_hidden(path) {
         true
     } else if kind.is_dir() {
         KUSTOMIZATION_FILES.iter().chain(&[CHART_FILE]).any(|name| path.join(name).is_file())
     } else {
-        !kind.is_file() || !has_extension(path) || KUSTOMIZATION_FILES.iter().any(|name| path.ends_with(name))
+        !kind.is_file() || !is_yaml_or_json(path) || KUSTOMIZATION_FILES.iter().any(|name| path.ends_with(name))
     }
-}
-
-fn is_hidden(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
-}
-
-fn has_extension(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known)))
 }

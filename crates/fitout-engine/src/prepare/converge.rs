@@ -9,8 +9,8 @@ use fitout_core::digest::Digest;
 use fitout_core::json::Lenient;
 use fitout_core::object::{ApiName, GroupKind};
 use fitout_core::record::Rendering;
-use futures::future::join_all;
 
+use crate::many::each;
 use crate::render::{Job, RenderError, Target, Workshop};
 
 /// Far more than charts need that do not contradict each other.
@@ -124,14 +124,14 @@ pub(super) async fn render_all(
     drafts: &mut [Draft],
 ) -> Apis {
     let others = drafts.iter_mut().filter(|draft| !draft.job.is_chart());
-    join_all(others.map(|draft| draft.advance(workshop, target, live))).await;
+    each(others.collect(), |draft| draft.advance(workshop, target, live)).await;
     let mut apis = Apis::default();
     for _ in 0..ROUNDS {
         apis = live.clone();
         drafts.iter().for_each(|draft| draft.provides.add_to(&mut apis));
         let unserved: Vec<_> = promised.iter().filter(|api| !apis.serves(api)).filter_map(Resource::guess).collect();
         apis.extend(unserved);
-        let rendered = join_all(drafts.iter_mut().map(|draft| draft.advance(workshop, target, &apis))).await;
+        let rendered = each(drafts.iter_mut().collect(), |draft| draft.advance(workshop, target, &apis)).await;
         if !rendered.contains(&true) {
             break;
         }

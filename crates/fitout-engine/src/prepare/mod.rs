@@ -24,7 +24,6 @@ use fitout_core::record::{Owner, Rendering, Snapshot, State};
 use fitout_core::removed_apis;
 use fitout_core::version::Version;
 use fitout_sources::{Content, Fetched};
-use futures::future::{join_all, try_join_all};
 
 use self::converge::Draft;
 pub(crate) use self::converge::without;
@@ -36,6 +35,7 @@ use crate::cluster::Kubernetes;
 use crate::error::Error;
 use crate::event::Event;
 use crate::load::{Input, Loaded};
+use crate::many::each;
 use crate::record::States;
 use crate::render::{Job, RenderError, Target, Workshop};
 use crate::session::Session;
@@ -150,16 +150,24 @@ impl Site<'_> {
         });
         let input = Digest::of(&input.collect::<Vec<_>>());
         let told = converge::render_all(workshop, &self.target, &self.apis, &promised, &mut drafts).await;
-        let checks = drafts.iter_mut().zip(&rest).map(|(Draft { job, result, .. }, (_, installed))| async {
-            let (Ok(rendering), previous) = (&mut *result, installed.snapshot.as_ref()) else { return };
-            if let Err(error) =
-                generated::settle(workshop, &self.target, &told, job, rendering, previous, installed.keeps_generated)
-                    .await
-            {
-                *result = Err(error);
-            }
-        });
-        join_all(checks.collect::<Vec<_>>()).await;
+        let checks =
+            each(drafts.iter_mut().zip(&rest).collect(), |(Draft { job, result, .. }, (_, installed))| async {
+                let (Ok(rendering), previous) = (&mut *result, installed.snapshot.as_ref()) else { return };
+                if let Err(error) = generated::settle(
+                    workshop,
+                    &self.target,
+                    &told,
+                    job,
+                    rendering,
+                    previous,
+                    installed.keeps_generated,
+                )
+                .await
+                {
+                    *result = Err(error);
+                }
+            });
+        checks.await;
         let mut candidates = Vec::new();
         for (draft, (profile, previous)) in drafts.into_iter().zip(rest) {
             candidates.extend(candidate(draft, profile, previous, &graph, &mut problems)?);
@@ -244,11 +252,11 @@ impl Site<'_> {
 
     async fn installed(&self, inputs: &[Input], choice: &Choice) -> Result<Vec<Installed>, Error> {
         let Some(session) = self.session else { return Ok(inputs.iter().map(|_| Installed::default()).collect()) };
-        let addons = inputs.iter().map(|input| &input.declared);
-        try_join_all(
-            addons.map(|it| Installed::read(session, it, self.states.get(it.addon.name()), choice)).collect::<Vec<_>>(),
-        )
-        .await
+        let addons = inputs.iter().map(|input| &input.declared).collect();
+        each(addons, |it| Installed::read(session, it, self.states.get(it.addon.name()), choice))
+            .await
+            .into_iter()
+            .collect()
     }
 
     fn resolve(

@@ -22,6 +22,7 @@ use tokio::time::Instant;
 
 use super::converge::Provided;
 use super::hosts::{self, HostApis};
+use crate::many::each;
 use crate::record::States;
 use crate::render::{Job, Workshop};
 
@@ -125,7 +126,7 @@ impl Set {
 
         let mut findings = Findings::default();
         let mut claimed = Vec::new();
-        let bundles = join_all(candidates.iter().map(|candidate| set.bundle(workshop, candidate))).await;
+        let bundles = each(candidates.iter().collect(), |candidate| set.bundle(workshop, candidate)).await;
         for (candidate, bundle) in candidates.into_iter().zip(bundles) {
             let (name, before) = (candidate.name().clone(), (findings.problems.len(), findings.unknown_kinds.len()));
             match bundle {

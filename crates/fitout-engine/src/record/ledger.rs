@@ -30,7 +30,7 @@ impl Ledger {
         if self.saved.as_ref() != Some(&self.state) {
             self.state.modified_at = now();
             self.state.timing = self.timing.clone().or(self.state.timing.take());
-            self.session.records.save(&self.state).await?;
+            Box::pin(self.session.records.save(&self.state)).await?;
             self.saved = Some(self.state.clone());
         }
         Ok(())

@@ -35,8 +35,7 @@ pub(super) async fn render(
         None => None,
     };
     let values = fitout_core::yaml::to_string(&schemas::check(workshop, job, layers, own, inputs).await?.into());
-    // `tpl` can run a `lookup` that is in the values.
-    if !job.is_shareable(workshop) || values.contains("lookup") {
+    if !job.is_shareable(workshop) || lookups::may_be_in(&values) {
         return run(workshop, job, chart, &values, inputs, target, apis).await;
     }
     let addon = &job.input.declared.addon;
@@ -59,7 +58,8 @@ async fn run(
 ) -> Result<(Placed, Lookups), RenderError> {
     let mut apis = apis.clone();
     let cluster = target.cluster.as_ref();
-    let mut needs_proxy = chart.calls_lookup && cluster.is_some() || would_be_misled(chart, &apis);
+    let calls_lookup = chart.calls_lookup || lookups::may_be_in(values);
+    let mut needs_proxy = calls_lookup && cluster.is_some() || would_be_misled(chart, &apis);
     let (result, looked_up) = loop {
         let mut command = template(workshop, job, chart).await?;
         if !needs_proxy {
@@ -85,7 +85,7 @@ async fn run(
         let unmapped: Vec<_> = result.as_ref().err().into_iter().flat_map(|stderr| unmapped_kinds(stderr)).collect();
         if !unmapped.iter().all(|resource| apis.serves(&resource.api())) {
             apis.extend(unmapped);
-        } else if result.is_err() && chart.calls_lookup && cluster.is_none() {
+        } else if result.is_err() && calls_lookup && cluster.is_none() {
             // It may have looked up a kind that only a real cluster has.
             needs_proxy = false;
         } else {
@@ -93,7 +93,7 @@ async fn run(
         }
     };
     let output = result.map_err(|mut stderr| {
-        let lacks_object = chart.calls_lookup && lookups::found_nothing(target, &looked_up);
+        let lacks_object = calls_lookup && lookups::found_nothing(target, &looked_up);
         let is_early = match inputs {
             Inputs::Whole => lacks_object && stderr.contains("execut"),
             Inputs::Missing | Inputs::Unknown => stderr.contains("execut"),
@@ -197,7 +197,7 @@ fn explain(job: &Job, chart: &Chart, stderr: &str) -> Diagnostic {
 fn on_disk(job: &Job, place: Place) -> Place {
     let source = &job.input.declared.addon.spec.source;
     let within = place.file.split_once('/').map(|(_, within)| Path::new(within));
-    let local = source.path().filter(|_| source.git.is_none() && job.input.sealed.is_none()).zip(within);
+    let local = source.local_path().filter(|_| job.input.sealed.is_none()).zip(within);
     let file = local.map(|(chart, within)| job.input.base.join(chart).join(within)).filter(|file| file.is_file());
     match file {
         Some(file) => {

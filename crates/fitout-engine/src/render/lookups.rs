@@ -15,6 +15,11 @@ use crate::cluster::{Cluster, ClusterError, call, permitted};
 
 pub(super) type Lookups = BTreeMap<String, Option<Digest>>;
 
+/// A chart's `tpl` can run a `lookup` that is in its values.
+pub(super) fn may_be_in(values: &str) -> bool {
+    values.contains("{{") && values.contains("lookup")
+}
+
 /// Covers an object or a list, less what changes by itself and what the add-on owns.
 pub(super) fn digest(mut answer: Value, addon: &AddonName) -> Option<Digest> {
     let Some(Value::Array(mut items)) = answer.get_mut("items").map(Value::take) else {

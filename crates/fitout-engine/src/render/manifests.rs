@@ -69,9 +69,14 @@ pub(super) async fn kustomize(job: &Job, folder: &Path, secrets: &mut Secrets<'_
     Ok(objects.into_iter().map(|(object, _)| (object, place.clone())).collect())
 }
 
-async fn build(workshop: &Workshop, job: &Job, folder: &Path) -> Result<Placed, RenderError> {
+pub(super) async fn build_command(workshop: &Workshop, folder: &Path) -> Result<tokio::process::Command, RenderError> {
     let mut command = workshop.command(Program::Kustomize).await?;
     command.args([OsStr::new("build"), folder.as_os_str()]).env("GIT_TERMINAL_PROMPT", "0");
+    Ok(command)
+}
+
+async fn build(workshop: &Workshop, job: &Job, folder: &Path) -> Result<Placed, RenderError> {
+    let command = build_command(workshop, folder).await?;
     let output = workshop.run_for(job, command, "").await?.map_err(|stderr| {
         let shown = shown(job, folder);
         let error = last_error(&stderr).replace(&*folder.to_string_lossy(), &shown);

@@ -129,7 +129,8 @@ impl Job {
     }
 
     pub(crate) fn calls_lookup(&self) -> bool {
-        matches!(&self.fetched.content, Content::Chart(chart) if chart.calls_lookup)
+        let is_in_values = || serde_json::to_string(&self.input.values).is_ok_and(|text| lookups::may_be_in(&text));
+        matches!(&self.fetched.content, Content::Chart(chart) if chart.calls_lookup || is_in_values())
     }
 
     /// Whether what it renders can depend on objects in the cluster.

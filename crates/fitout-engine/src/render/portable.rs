@@ -1,7 +1,6 @@
 //! Copies of local sources and files that need nothing of this machine: no base, no dependency and no key.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsStr;
 use std::path::Path;
 
 use fitout_core::diagnostic::{Diagnostic, Place};
@@ -12,7 +11,7 @@ use fitout_sources::{Content, ManifestFile};
 
 use super::secrets::{Integrity, Secrets};
 use super::workshop::last_error;
-use super::{Program, RenderError, Workshop};
+use super::{RenderError, Workshop};
 use crate::error::Error;
 use crate::load::{label, read_file};
 
@@ -97,9 +96,8 @@ impl<'a> Copier<'a> {
 
     async fn build(&mut self, folder: &Path, place: &Place) -> Result<Vec<u8>, Error> {
         let workshop = self.secrets.workshop;
-        let mut command = workshop.command(Program::Kustomize).await.map_err(settled)?;
         let folder = std::path::absolute(folder).unwrap_or_else(|_| folder.to_owned());
-        command.args([OsStr::new("build"), folder.as_os_str()]).env("GIT_TERMINAL_PROMPT", "0");
+        let command = super::manifests::build_command(workshop, &folder).await.map_err(settled)?;
         let output = workshop.run(command, "").await.map_err(settled)?.map_err(|stderr| {
             let hint = format!("`kustomize build {}` shows the same", folder.display());
             Diagnostic::new(format!("kustomize failed: {}", last_error(&stderr))).at(place.clone()).hint(hint)

@@ -4,6 +4,7 @@ mod discretion;
 mod examine;
 mod history;
 mod leadership;
+mod watch;
 
 use std::any::Any;
 use std::collections::BTreeMap;
@@ -18,13 +19,14 @@ use fitout_core::object::ObjectId;
 use fitout_core::record::{Role, State, Status, Timing};
 use fitout_core::survey::{Drifted, Findings, Fitness, ObjectHealth, Survey};
 use futures::FutureExt;
-use futures::future::{BoxFuture, select_all, try_join_all};
+use futures::future::{BoxFuture, try_join_all};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use self::discretion::Discretion;
 use self::examine::Finding;
 pub use self::history::{compare, history};
+pub use self::watch::StatusWatch;
 use crate::cluster::{ClusterError, Store, permitted};
 use crate::eks::{Polls, Sighting};
 use crate::error::Error;
@@ -62,17 +64,6 @@ struct Memory {
     warnings: Mutex<BTreeMap<ObjectId, (Instant, Option<String>)>>,
 }
 
-/// The status, again whenever a record, an object or one of their pods changes.
-pub struct StatusWatch<'a> {
-    session: &'a Session,
-    records: Arc<Store>,
-    watched: Watched,
-    /// When the status may change with no event.
-    look_again_at: Option<Instant>,
-    memory: Memory,
-    pace: Pace,
-}
-
 /// Whom a watch is for.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Pace {
@@ -90,44 +81,6 @@ impl Pace {
 
 /// Stores and Leases' observers by address, each with the means to hear of its next change.
 type Watched = BTreeMap<usize, (Arc<dyn Any + Send + Sync>, BoxFuture<'static, ()>)>;
-
-impl<'a> StatusWatch<'a> {
-    pub async fn new(session: &'a Session, pace: Pace) -> Result<Self, Error> {
-        let records = Store::open(&session.home.cluster, session.records.query()).await?;
-        Ok(Self { session, records, watched: Watched::new(), look_again_at: None, memory: Memory::default(), pace })
-    }
-
-    /// The status now, the first time, and afterwards once something has changed.
-    pub async fn next(&mut self) -> Result<Statuses, Error> {
-        if !self.watched.is_empty() {
-            let changed = select_all(self.watched.values_mut().map(|(_, changed)| changed));
-            let patience = self.look_again_at.map_or(Duration::MAX, |at| at - Instant::now());
-            tokio::select! {
-                _ = tokio::time::timeout(patience, changed) => {}
-                () = self.session.hosts.one_falls_silent() => {}
-            }
-            tokio::time::sleep(self.pace.gathering()).await;
-            self.records.check()?;
-        }
-        let inspector = Inspector::new(self.session, Some(Mutex::default()), &self.memory, self.pace);
-        inspector.watch(&self.records).await;
-        let states = self.records.read(|listing| self.session.records.decode_all(listing.iter()))?;
-        let apis = self.session.home.discovery.apis();
-        if states
-            .values()
-            .filter(|state| !inspector.skips(state))
-            .flat_map(|state| state.inventory.with_role(Role::Current))
-            .any(|(id, _)| id.host.is_none() && apis.preferred(&id.kind).is_none())
-        {
-            self.session.home.discovery.refresh().await?;
-        }
-
-        let statuses = inspector.all(states).await;
-        self.look_again_at = inspector.look_again_at.into_inner();
-        self.watched = inspector.watched.map(Mutex::into_inner).unwrap_or_default();
-        statuses
-    }
-}
 
 struct Inspector<'a> {
     session: &'a Session,
@@ -250,53 +203,7 @@ impl<'a> Inspector<'a> {
                 }
             }
         }
-        match state.status {
-            Status::Active | Status::Degraded => {
-                let is_undone =
-                    |issue: &&mut Issue| state.status == Status::Active && issue.code != IssueCode::DependencyNotReady;
-                for issue in state.issues.iter_mut().filter(is_undone) {
-                    issue.message.insert_str(0, "the last upgrade was rolled back, for ");
-                }
-                // What the last run said of health is out of date, but not what stopped that run.
-                let is_judged = |issue: &Issue| {
-                    use IssueCode::*;
-                    matches!(
-                        issue.code,
-                        InsufficientNumberOfReplicas | ResourceNotReady | K8sResourceNotFound | HostUnreachable
-                    )
-                };
-                let is_repair_failed = state.status == Status::Degraded && {
-                    state.issues.retain(|issue| !is_judged(issue));
-                    !state.issues.is_empty()
-                };
-                state.status = if found.is_empty() && !is_repair_failed { Status::Active } else { Status::Degraded };
-                state.issues.extend(found);
-            }
-            Status::Creating | Status::Updating | Status::Deleting => {
-                if !is_running {
-                    let hint = "repeat the command: it goes on where that run stopped".to_owned();
-                    state
-                        .issues
-                        .push(Issue::new(IssueCode::Interrupted, "the run that worked on it has stopped").hint(hint));
-                }
-                state.issues.extend(found);
-            }
-            Status::CreateFailed | Status::UpdateFailed => {
-                let is_about_health = |issue: &Issue| {
-                    matches!(issue.code, IssueCode::InsufficientNumberOfReplicas | IssueCode::ResourceNotReady)
-                };
-                for issue in state.issues.iter_mut().filter(|issue| is_about_health(issue)) {
-                    if let Some(now) = found.iter().position(|now| now.resources == issue.resources) {
-                        *issue = found.remove(now);
-                    } else if let Some(object) = issue.resources.iter().find(|object| healthy.contains(object)) {
-                        issue.message = format!("{object} was not healthy in time, and is now");
-                        issue.hint = Some("`fitout apply` finishes the job".to_owned());
-                    }
-                }
-                state.issues.extend(found.into_iter().filter(|_| is_complete));
-            }
-            Status::Waiting | Status::DeleteFailed => {}
-        }
+        state.bring_up_to_date(found, &healthy, is_running);
         state.issues.extend(warnings);
         self.memory.discretion.mask(self.session, &mut state, &mut findings).await?;
         Ok(AddonStatus { state, findings, damage: (!damage.is_empty()).then(|| Digest::of(&damage)) })

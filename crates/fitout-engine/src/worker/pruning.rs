@@ -19,6 +19,7 @@ use serde_json::Value;
 use super::{Failure, Worker};
 use crate::cluster::{ClusterError, Live, Query, View, call, found};
 use crate::event::Activity;
+use crate::many::each;
 
 /// What becomes of a recorded object that its add-on no longer wants.
 enum Fate {
@@ -63,7 +64,7 @@ impl<'a> Pruner<'a> {
         let listed = inventory.clone();
         for batch in removal_batches(listed.0.iter().filter(|(id, entry)| due(id, entry))) {
             self.worker.announce(Activity::Deleting(batch.len()));
-            let fates = join_all(batch.iter().map(|id| self.settle(id, &listed.0[*id])).collect::<Vec<_>>()).await;
+            let fates = each(batch.to_vec(), |id| self.settle(id, &listed.0[id])).await;
             let settled = batch.into_iter().zip(fates).map(|(id, fate)| {
                 fate.map(|fate| match fate {
                     Fate::Delete { .. } | Fate::Forget => inventory.0.remove(id),

@@ -89,6 +89,7 @@ impl Engagement {
             foundry: options.foundry.clone(),
             metrics: options.metrics.clone(),
             trickles: false,
+            queue: Default::default(),
             wake: Notify::new(),
         };
         let (uplink, (trouble, blobs, board, repairs)) = (Uplink::open(options, identity).await?, Default::default());

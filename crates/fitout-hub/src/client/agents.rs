@@ -9,7 +9,7 @@ use fitout_core::catalog::Platform;
 use fitout_core::diagnostic::Diagnostic;
 use fitout_core::digest::Digest;
 use fitout_core::document::Absence;
-use fitout_core::fleet::{AGENT, AddonStatus, ClusterStatus, Condition};
+use fitout_core::fleet::{AGENT, AddonStatus, ClusterStatus, Condition, Reachability};
 use fitout_core::json::Lenient;
 use fitout_core::selector::Labels;
 use fitout_engine::{Access, Fit, ResolveOptions, Work, Workshop};
@@ -106,10 +106,7 @@ impl Hub {
         let spec = json!({"source": {"component": "agent"}, "clusters": clusters, "takeOver": true});
         let addon = json!({"apiVersion": API_VERSION, "kind": "Addon", "metadata": {"name": AGENT}, "spec": spec});
         let addon = serde_json::from_value(addon).map_err(kube::Error::SerdeError)?;
-        match self.api(Kind::Addon).create(&PostParams::default(), &addon).await.map_err(Error::from) {
-            Err(error) if error.code() != Some(409) => Err(error),
-            _ => Ok(()),
-        }
+        crate::api::create_unless_there(&self.api(Kind::Addon), &addon).await
     }
 
     /// So that its first pod has the mirrors, the proxy and the place that the hub would give it.
@@ -165,7 +162,9 @@ impl Hub {
         };
         self.set_accepted(name, Some(&fingerprint)).await?;
         let has_come = |it: &Value| is_observed(it) && !it["status"]["agent"]["version"].is_null();
-        let is_settled = |it: &Value| has_come(it) && ready(it).is_some_and(|ready| ready.reason != "Unreachable");
+        let is_settled = |it: &Value| {
+            has_come(it) && ready(it).is_some_and(|ready| ready.reason != Reachability::Unreachable.word())
+        };
         let cluster = self.await_object(Kind::Cluster, name, patience, is_settled).await?;
         let trouble = match ready(&cluster).filter(|_| is_observed(&cluster)) {
             Some(ready) => (!ready.holds()).then_some(ready.message),
@@ -179,7 +178,10 @@ impl Hub {
         self.end_invitations(&self.pulled(name).await?).await?;
         self.set_accepted(name, None).await?;
         let is_done = |it: &Value| {
-            is_observed(it) && ready(it).is_some_and(|it| ["NoAgent", "NotAccepted"].contains(&&*it.reason))
+            is_observed(it)
+                && ready(it).is_some_and(|it| {
+                    [Reachability::NoAgent.word(), Reachability::NotAccepted.word()].contains(&&*it.reason)
+                })
         };
         if is_done(&self.await_object(Kind::Cluster, name, patience, is_done).await?) {
             return Ok(());

@@ -30,9 +30,8 @@ pub(super) struct Token {
     pub text: String,
 }
 
-fn on_member(error: impl std::fmt::Display) -> Error {
-    let hint = "the context for the member needs the rights of `cluster-admin`";
-    unavailable(Diagnostic::new(format!("the member's API server: {error}")).hint(hint))
+fn on_member(error: kube::Error) -> Error {
+    Error::from(error).on_member()
 }
 
 impl Account<'_> {
@@ -43,10 +42,7 @@ impl Account<'_> {
     /// Makes the account if it is not there, and one more token for it.
     pub(super) async fn issue(&self) -> Result<Token, Error> {
         let (name, params) = (self.name, PatchParams::apply(MANAGER).force());
-        ensure_namespace(self.client, HUB_NAMESPACE).await.map_err(|error| match error {
-            Error::Api(error) => on_member(error),
-            other => other,
-        })?;
+        ensure_namespace(self.client, HUB_NAMESPACE).await.map_err(Error::on_member)?;
         let binding = json!({
             "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRoleBinding", "metadata": {"name": name},
             "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"},
@@ -68,7 +64,10 @@ impl Account<'_> {
         let text_of = |secret: &Secret| String::from_utf8(secret.data.as_ref()?.get("token")?.0.clone()).ok();
         let filled =
             await_condition(self.secrets(), &secret, |secret: Option<&Secret>| secret.and_then(text_of).is_some());
-        let filled = tokio::time::timeout(PATIENCE, filled).await.unwrap_or(Ok(None)).map_err(on_member)?;
+        let filled = tokio::time::timeout(PATIENCE, filled)
+            .await
+            .unwrap_or(Ok(None))
+            .map_err(|error| unavailable(Diagnostic::new(format!("the member's API server: {error}"))))?;
         let text = filled.as_ref().and_then(text_of).ok_or_else(|| {
             let problem =
                 Diagnostic::new(format!("the member did not put a token in the Secret {HUB_NAMESPACE}/{secret}"));

@@ -19,7 +19,7 @@ use fitout_core::site::other_names;
 use fitout_engine::Access;
 use futures::future::try_join_all;
 use k8s_openapi::api::core::v1::Namespace;
-use kube::api::{DynamicObject, ListParams, ObjectMeta, Patch, PatchParams, PostParams};
+use kube::api::{DynamicObject, ListParams, ObjectMeta, Patch, PatchParams};
 use kube::{Api, Client};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -34,7 +34,7 @@ use crate::Error;
 use crate::api::{Kind, connect};
 
 /// An annotation: the `--stack` with which the object was pushed.
-pub const STACK: &str = "fitout.dev/stack";
+pub(crate) const STACK: &str = "fitout.dev/stack";
 /// How many requests are under way at once.
 const AT_ONCE: usize = 16;
 
@@ -154,11 +154,7 @@ pub(crate) async fn ensure_namespace(client: &Client, name: &str) -> Result<bool
         return Ok(false);
     }
     let metadata = ObjectMeta { name: Some(name.to_owned()), ..ObjectMeta::default() };
-    match api.create(&PostParams::default(), &Namespace { metadata, ..Namespace::default() }).await.map_err(Error::from)
-    {
-        Err(error) if error.code() != Some(409) => Err(error),
-        _ => Ok(true),
-    }
+    crate::api::create_unless_there(&api, &Namespace { metadata, ..Namespace::default() }).await.map(|()| true)
 }
 
 fn as_json(mut object: DynamicObject) -> Value {

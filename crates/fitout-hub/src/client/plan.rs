@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use fitout_core::addon::AddonName;
+use fitout_core::addon::{AddonName, DeletionPolicy};
 use fitout_core::diagnostic::Diagnostic;
 use fitout_core::document::Absence;
 use fitout_core::fleet::Installation;
@@ -167,9 +167,7 @@ impl<F: AsyncFn(&Arc<Link>, Arc<dyn Hosts>) -> Result<Arc<Session>, fitout_engin
             Some(Absence::Unselected) => spec["clusters"]["prune"] == true,
             None => !self.pushed.after.of(Kind::Addon).contains_key(addon.as_str()),
         };
-        is_unwanted
-            && spec["deletionPolicy"] != "Retain"
-            && installation.is_some_and(|it| it["status"]["owned"] == true)
+        is_unwanted && !DeletionPolicy::is_retain(spec) && installation.is_some_and(|it| it["status"]["owned"] == true)
     }
 
     async fn access(&self, cluster: &Value) -> Result<Access, Error> {

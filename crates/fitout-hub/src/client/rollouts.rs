@@ -50,12 +50,8 @@ impl Hub {
 
     /// Returns how it stands once the hub has carried the order out, or nothing if the Addon has gone.
     pub async fn order(&self, before: &Standing, order: Order) -> Result<Option<Standing>, Error> {
-        let word = match order {
-            // Lifting a pause must not also excuse the clusters that have failed.
-            Order::Resume if before.is_paused => "sync",
-            Order::Resume => "resume",
-            Order::Undo => "undo",
-        };
+        // Lifting a pause must not also excuse the clusters that have failed.
+        let word = if order == Order::Resume && before.is_paused { Order::SYNC } else { order.word() };
         let (name, text) = (&before.name, format!("{word}/{}", token()));
         let annotations =
             if order == Order::Resume { json!({ORDER: text, PAUSED: null}) } else { json!({ORDER: text}) };
@@ -79,7 +75,7 @@ impl Hub {
         // An Addon's generation does not tell whether its status has caught up with a config, entry or Cluster.
         let is_indirect = others.iter().any(|change| change.action != Action::None);
         let unmoved = addons.iter().filter(|change| is_indirect && change.action == Action::None);
-        let sync = format!("sync/{}", token());
+        let sync = format!("{}/{}", Order::SYNC, token());
         let asks = stream::iter(unmoved).map(|change| self.annotate(Kind::Addon, &change.name, json!({ORDER: sync})));
         asks.buffer_unordered(AT_ONCE).try_for_each(async |_| Ok(())).await?;
         let mut follower = self.follow(&[Kind::Addon]);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use fitout_core::diagnostic::Diagnostic;
 use fitout_core::digest::Digest;
-use fitout_core::fleet::{ClusterStatus, SHARD_LABEL};
+use fitout_core::fleet::{ClusterStatus, Reachability, SHARD_LABEL};
 use fitout_core::issue::{Issue, IssueCode};
 use fitout_engine::{Access, ClusterError, EksAccess, Link};
 use tokio::time::{Instant, sleep, timeout};
@@ -110,7 +110,7 @@ impl Member {
             }
             None => "no hub without a shard has taken it up yet".to_owned(),
         };
-        let trouble = Trouble { reason: "NoShard", message };
+        let trouble = Trouble { reason: Reachability::NoShard, message };
         let is_owed = || self.cluster().is_some_and(|it| self.shard.owes(&it));
         let attempts = async {
             while is_owed() && self.report(|status| status.held_by = None, Some(&trouble)).await.is_err() {
@@ -235,7 +235,9 @@ impl Member {
 }
 
 async fn promptly<T>(question: impl Future<Output = Result<T, ClusterError>>) -> Result<T, Trouble> {
-    let silent =
-        |_| Trouble { reason: "Unreachable", message: format!("it did not answer within {} s", ANSWER.as_secs()) };
+    let silent = |_| Trouble {
+        reason: Reachability::Unreachable,
+        message: format!("it did not answer within {} s", ANSWER.as_secs()),
+    };
     Ok(timeout(ANSWER, question).await.map_err(silent)?.map_err(Error::from)?)
 }

@@ -135,11 +135,7 @@ pub(crate) async fn claim(hub: &Hub, mailbox: &str) -> Result<(), Error> {
     let mut body = binding(("ClusterRole", MAILBOX_ROLE), &hub.options.namespace, HUB);
     body["metadata"] = json!({"name": HUB});
     let body: RoleBinding = serde_json::from_value(body).map_err(std::io::Error::other)?;
-    match Api::namespaced(hub.client.clone(), mailbox).create(&PostParams::default(), &body).await.map_err(Error::from)
-    {
-        Err(error) if error.code() != Some(409) => Err(error),
-        _ => Ok(()),
-    }
+    crate::api::create_unless_there(&Api::namespaced(hub.client.clone(), mailbox), &body).await
 }
 
 /// Whoever may write an object could keep it, and its namespace, from being deleted.

@@ -29,7 +29,7 @@ use self::needs::Remembered;
 use crate::blobs::{SHELF, Shelf};
 use crate::hub::{ClusterObject, Hub};
 use crate::unpacked::Folders;
-use crate::worker::Station;
+use crate::worker::{Queues, Station};
 use crate::{Error, mail};
 
 /// What all workers share.
@@ -40,6 +40,9 @@ pub(crate) struct Shard {
     registration: Mutex<()>,
     /// Each blob on its way to a mailbox is held in memory.
     copies: Semaphore,
+    /// While the hub is slow, a cluster that waits for one of these finds fewer statuses to write.
+    publishers: Semaphore,
+    queues: Queues,
     hub_id: OnceCell<String>,
 }
 
@@ -61,8 +64,9 @@ pub(crate) struct Member {
 pub(crate) async fn run(hub: Arc<Hub>, term: CancellationToken) {
     let (mut clusters, mut installations, mut secrets) =
         (hub.clusters.subscribe(), hub.installations.subscribe(), hub.secrets.subscribe());
-    let (folders, registration, hub_id) = Default::default();
-    let shard = Arc::new(Shard { hub: hub.clone(), folders, registration, copies: Semaphore::new(8), hub_id });
+    let (folders, registration, queues, hub_id) = Default::default();
+    let (copies, publishers) = (Semaphore::new(8), Semaphore::new(4));
+    let shard = Arc::new(Shard { hub: hub.clone(), folders, registration, copies, publishers, queues, hub_id });
     let (mut reports, mut accounts, mut heartbeats, mut mailboxes) =
         (hub.config_maps.subscribe(), hub.accounts.subscribe(), hub.heartbeats.subscribe(), hub.mailboxes.subscribe());
     let (members, tasks, keys, addresses) = Default::default();
@@ -209,6 +213,7 @@ impl Member {
             foundry: hub.options.foundry.clone(),
             metrics: hub.options.metrics.clone(),
             trickles: true,
+            queue: shard.queues.of(&namespace),
             wake: Notify::new(),
         };
         let (mailbox, uid, (chores, needs)) = (Mailbox::of(hub, cluster), cluster.uid.clone(), Default::default());

@@ -45,10 +45,12 @@ impl Publisher {
 async fn write(member: Arc<Member>, mut news: watch::Receiver<Statuses>) {
     let mut failures = 0;
     loop {
+        let turn = member.shard.publishers.acquire().await;
         let wanted = news.borrow_and_update().clone();
         let writes: Vec<_> =
             wanted.iter().map(|(addon, (uid, status))| write_one(&member, addon, uid, status)).collect();
         let errors = join_all(writes).await.into_iter().filter_map(Result::err);
+        drop((turn, wanted));
         if let Some(error) = errors.filter(|error| !matches!(error.code(), Some(404 | 409))).last() {
             tracing::warn!(namespace = member.namespace, cluster = member.name, %error, "a status was not written, and is tried again");
             tokio::time::sleep(backoff(failures, Duration::from_millis(250), Duration::from_secs(15))).await;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use fitout_core::diagnostic::Diagnostic;
 use fitout_core::digest::Digest;
-use fitout_core::fleet::{AgentSpec, AgentStatus, ClusterStatus};
+use fitout_core::fleet::{AgentSpec, AgentStatus, ClusterStatus, Reachability};
 use fitout_core::issue::{Issue, IssueCode};
 use tokio::time::{Instant, sleep};
 
@@ -71,7 +71,7 @@ impl<'a> Relay<'a> {
             if failures > TOLERATED && matches!(error.code(), Some(400 | 403 | 413 | 422)) {
                 member.mailbox.doubt().await;
                 let message = format!("its namespace {} cannot be kept: {error}", member.mailbox.name);
-                let trouble = self.breakdown.insert(Trouble { reason: "MailboxFailed", message }).clone();
+                let trouble = self.breakdown.insert(Trouble { reason: Reachability::MailboxFailed, message }).clone();
                 let _ = self.fail(|_| (), trouble).await;
             }
             sleep(backoff(failures, Duration::from_millis(100), Duration::from_secs(5))).await;
@@ -119,10 +119,16 @@ impl<'a> Relay<'a> {
     fn trouble(&self) -> Option<Trouble> {
         let (reason, message) = match &self.report {
             _ if self.breakdown.is_some() => return self.breakdown.clone(),
-            None => ("Unreachable", "its agent has been accepted, and has not reported yet".to_owned()),
-            Some(_) if !self.pulse.is_alive() => ("Unreachable", format!("its agent has missed {MISSES} heartbeats")),
-            Some(Err(problem)) => ("AgentFailed", format!("{}; the agent may be newer than the hub", problem.message)),
-            Some(Ok(report)) => ("AgentFailed", format!("its agent says: {:.1000}", report.trouble.as_ref()?)),
+            None => (Reachability::Unreachable, "its agent has been accepted, and has not reported yet".to_owned()),
+            Some(_) if !self.pulse.is_alive() => {
+                (Reachability::Unreachable, format!("its agent has missed {MISSES} heartbeats"))
+            }
+            Some(Err(problem)) => {
+                (Reachability::AgentFailed, format!("{}; the agent may be newer than the hub", problem.message))
+            }
+            Some(Ok(report)) => {
+                (Reachability::AgentFailed, format!("its agent says: {:.1000}", report.trouble.as_ref()?))
+            }
         };
         Some(Trouble { reason, message })
     }
@@ -168,14 +174,14 @@ impl Member {
         let name = &self.name;
         match request {
             Some(fingerprint) => Trouble {
-                reason: "NotAccepted",
+                reason: Reachability::NotAccepted,
                 message: format!(
                     "an agent with the fingerprint {} asks to join; `fitout cluster accept {name}` lets it",
                     fingerprint.as_str()
                 ),
             },
             None => Trouble {
-                reason: "NoAgent",
+                reason: Reachability::NoAgent,
                 message: format!("it has no agent, or that was revoked; `fitout cluster invite {name}` invites one"),
             },
         }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use fitout_core::fleet::{ClusterStatus, Condition, Readiness};
+use fitout_core::fleet::{ClusterStatus, Condition, Reachability, Readiness};
 use fitout_core::issue::IssueCode;
 use fitout_engine::{ClusterError, Error as Engine};
 use jiff::Timestamp;
@@ -17,7 +17,7 @@ use crate::mail::Facts;
 /// Why a cluster cannot be worked on.
 #[derive(Clone)]
 pub(super) struct Trouble {
-    pub reason: &'static str,
+    pub reason: Reachability,
     pub message: String,
 }
 
@@ -25,15 +25,15 @@ impl From<Error> for Trouble {
     fn from(error: Error) -> Self {
         let reason = match &error {
             Error::Engine(Engine::Cluster(ClusterError::Eks(error))) if error.code() == IssueCode::AccessDenied => {
-                "AccessDenied"
+                Reachability::AccessDenied
             }
             Error::Engine(Engine::Cluster(ClusterError::Unauthenticated(_) | ClusterError::Forbidden(_))) => {
-                "AccessDenied"
+                Reachability::AccessDenied
             }
             Error::Engine(
                 Engine::Cluster(ClusterError::Config(_) | ClusterError::NoContext(_)) | Engine::Invalid(_),
-            ) => "InvalidKubeconfig",
-            _ => "Unreachable",
+            ) => Reachability::InvalidKubeconfig,
+            _ => Reachability::Unreachable,
         };
         Self { reason, message: error.to_string().replace("\n  hint: ", "; ") }
     }
@@ -74,7 +74,7 @@ impl Member {
                 false => "its kubeconfig now leads to another cluster;",
             };
             let message = format!("{what} to go on with that one, delete the Cluster and add it again");
-            return Err(Trouble { reason: "AnotherCluster", message });
+            return Err(Trouble { reason: Reachability::AnotherCluster, message });
         }
         let age = |it: &ClusterObject| (it.created_at, it.uid.clone());
         let has_precedence = |other: &ClusterObject| {
@@ -88,7 +88,10 @@ impl Member {
         } else {
             "in another namespace".to_owned()
         };
-        Err(Trouble { reason: "AlreadyRegistered", message: format!("this cluster is registered already, {place}") })
+        Err(Trouble {
+            reason: Reachability::AlreadyRegistered,
+            message: format!("this cluster is registered already, {place}"),
+        })
     }
 
     /// Writes the Cluster's status, if it has changed and this process still holds it.
@@ -105,8 +108,8 @@ impl Member {
             let (before, mut status) = (&cluster.body.status, cluster.body.status.clone());
             edit(&mut status);
             let (readiness, reason, message) = match trouble {
-                None => (Readiness::Ready, "Reachable", "it answers"),
-                Some(Trouble { reason, message }) => (Readiness::Stalled, *reason, message.as_str()),
+                None => (Readiness::Ready, Reachability::Reachable.word(), "it answers"),
+                Some(Trouble { reason, message }) => (Readiness::Stalled, reason.word(), message.as_str()),
             };
             status.observed_generation = cluster.generation;
             status.conditions =

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use fitout_core::addon::AddonName;
+use fitout_core::addon::{AddonName, DeletionPolicy};
 use fitout_core::document::Absence;
 use fitout_core::fleet::{
     AGENT, Assignment, DISABLE_AUTO_IMPORT, FINALIZER, Goal, Hindrance, Installation, InstallationSpec,
@@ -129,8 +129,9 @@ impl Pass<'_> {
     /// Deleting a namespace or the CRD deletes every Addon, which nobody means as an order to empty the fleet.
     async fn retains(&self) -> Result<bool, Error> {
         let (object, client) = (&self.object, &self.hub.client);
-        if object.body.spec["deletionPolicy"] == "Retain" || !object.is_deleted {
-            return Ok(object.body.spec["deletionPolicy"] == "Retain");
+        let is_asked = DeletionPolicy::is_retain(&object.body.spec);
+        if is_asked || !object.is_deleted {
+            return Ok(is_asked);
         }
         let (namespaces, crds) =
             (Api::<Namespace>::all(client.clone()), Api::<CustomResourceDefinition>::all(client.clone()));

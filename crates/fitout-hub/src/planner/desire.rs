@@ -215,9 +215,7 @@ impl Desires {
             if !is_on(Shelf::Files) && !is_on(Shelf::Work) {
                 return Err(unpacked::missing(path, Shelf::Files, digest).into());
             }
-        } else if let Some(path) =
-            spec.source.path().filter(|_| spec.source.git.is_none()).map(|path| Path::display(path))
-        {
+        } else if let Some(path) = spec.source.local_path().map(|path| Path::display(path)) {
             let problem =
                 Diagnostic::new(format!("`{path}` was not sent with the Addon, and the hub's disk is not read"));
             return Err(problem.hint("send local files with `fitout push`").into());

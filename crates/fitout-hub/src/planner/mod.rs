@@ -31,6 +31,7 @@ use crate::pacing::{Burst, backoff, until};
 use crate::{Error, cache};
 
 const ADDONS_AT_ONCE: usize = 32;
+const PAUSE_PER_INSTALLATION: Duration = Duration::from_micros(50);
 
 /// How the dispatcher reaches one namespace's task.
 #[derive(Default)]
@@ -158,8 +159,10 @@ impl Tenant {
             let due = self.wake_at.take().map(|at| Timestamp::now().duration_until(at).try_into().unwrap_or_default());
             let wait = retry.into_iter().chain(due).min();
             self.hub.options.metrics.planned(began.elapsed());
-            // While statuses pour in, passes take at most half of the time.
-            tokio::time::sleep(began.elapsed().clamp(Duration::from_millis(10), Duration::from_millis(250))).await;
+            // While statuses pour in, passes must leave most of the time to the workers.
+            let pause = began.elapsed().clamp(Duration::from_millis(10), Duration::from_millis(250));
+            let size = u32::try_from(self.hub.installations.count(&self.namespace)).unwrap_or(u32::MAX);
+            tokio::time::sleep(pause.max(PAUSE_PER_INSTALLATION * size)).await;
             tokio::select! {
                 () = self.inbox.wake.notified() => {}
                 () = until(wait.and_then(|wait| Instant::now().checked_add(wait))) => {}

@@ -8,7 +8,7 @@ use fitout_core::addon::AddonName;
 use fitout_core::diagnostic::Diagnostic;
 use fitout_core::digest::Digest;
 use fitout_core::document::{Controls, Placement, Template};
-use fitout_core::fleet::{AGENT, OWN_CLUSTER};
+use fitout_core::fleet::{AGENT, HUB_NAMESPACE, OWN_CLUSTER};
 use fitout_core::issue::Issue;
 use fitout_core::source::Files;
 use fitout_engine::load::Documents;
@@ -69,7 +69,7 @@ impl Reading {
         if let Some(same) = before.clone().filter(|before| before.edition == edition) {
             return Ok(same);
         }
-        let is_home = namespace == hub.options.namespace;
+        let is_home = namespace == HUB_NAMESPACE;
         let mut reading = Self {
             edition,
             namespace: namespace.to_owned(),
@@ -140,8 +140,7 @@ impl Reading {
             known.issues.push(issues::of_problem(&problem));
         } else if is_unplaced && !is_home {
             let problem = Diagnostic::new(format!(
-                "it names no cluster, and only an Addon in {} installs on the hub's own",
-                hub.options.namespace
+                "it names no cluster, and only an Addon in {HUB_NAMESPACE} installs on the hub's own"
             ));
             known.issues.push(issues::of_problem(&problem.hint("give it a `clusterName` or `clusters.selector`")));
         }

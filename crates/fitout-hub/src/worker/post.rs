@@ -45,6 +45,7 @@ pub(crate) struct Station {
     pub metrics: Arc<Metrics>,
     /// Whether duties that belong together may come one by one.
     pub trickles: bool,
+    pub queue: super::Queue,
     /// Its duties may have changed.
     pub wake: Notify,
 }

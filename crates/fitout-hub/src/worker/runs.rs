@@ -22,6 +22,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Post;
 use super::task::Verdict;
+use super::turns::Turn;
 use crate::blobs::Store;
 use crate::unpacked::Slot;
 use crate::{Error, issues};
@@ -58,6 +59,7 @@ pub(super) struct Run {
     pub link: Arc<Link>,
     pub id: u64,
     pub items: Vec<Item>,
+    pub turn: Option<Turn>,
     pub stop: CancellationToken,
     pub news: mpsc::UnboundedSender<Bulletin>,
 }
@@ -103,6 +105,7 @@ impl Run {
         let tell_all = move |issues: Vec<Issue>| {
             names.iter().for_each(|name| drop(to_all.send((id, name.clone(), News::Trouble(issues.clone())))))
         };
+        let turn = self.turn.clone();
         Events::new(move |event| match event {
             Event::Ended(report) => {
                 let verdict = verdict(&report, &traits.get(&report.name).cloned().unwrap_or_default());
@@ -110,6 +113,7 @@ impl Run {
                 let _ = news.send((id, report.name, News::Ended(verdict)));
             }
             Event::Progress { addon, activity: Activity::Awaiting { reasons, trouble } } => {
+                turn.iter().for_each(Turn::end);
                 let issues = trouble.and(reasons.first()).map(|reason| Issue::new(IssueCode::ResourceNotReady, reason));
                 let _ = news.send((id, addon, News::Trouble(Vec::from_iter(issues))));
             }
@@ -167,6 +171,9 @@ impl Run {
         tokio::select! {
             () = self.apply_what_can_be(take_over, is_alone) => {}
             () = all_withdrawn => {}
+        }
+        if self.items.len() > 1 {
+            self.link.close_idle_connections().await;
         }
     }
 
@@ -335,7 +342,7 @@ fn verdict(report: &AddonReport, traits: &Traits) -> Verdict {
             notes: report.tally.notes.clone(),
         };
     }
-    let is_undone = traits.rolls_back && report.tally.notes.iter().any(|note| note.starts_with("rolled back"));
+    let is_undone = traits.rolls_back && report.tally.is_rolled_back;
     verdict_of_issues(report.issues.clone(), &Traits { rolls_back: is_undone, ..traits.clone() })
 }
 

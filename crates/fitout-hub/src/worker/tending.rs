@@ -17,6 +17,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::monitor::{self, Sights};
 use super::runs::{Bulletin, Item, Material, News, Run, session_options};
 use super::task::{Errand, Seen, Task, Verdict};
+use super::turns::{Place, Turn};
 use super::{Board, Duty, Post, finished};
 use crate::metrics::RunKind;
 use crate::pacing::{Burst, until};
@@ -30,6 +31,7 @@ pub(crate) struct Tending<'a> {
     charges: BTreeMap<AddonName, Charge>,
     /// New goals come one by one.
     burst: Burst,
+    place: Place,
     runs: JoinSet<()>,
     run_ids: BTreeMap<tokio::task::Id, u64>,
     last_run: u64,
@@ -56,6 +58,7 @@ impl<'a> Tending<'a> {
         let (charges, burst, runs, run_ids) = Default::default();
         let owner = Owner::Hub(post.station().namespace.clone());
         Self {
+            place: Place::new(&post.station().queue),
             post,
             link,
             board,
@@ -94,9 +97,11 @@ impl<'a> Tending<'a> {
                 () = post.station().wake.notified() => is_stale = true,
                 Ok(()) = watched.changed() => {}
                 Ok(()) = blindness.changed() => {}
+                () = self.place.reached() => {}
                 () = until(wake_at) => {}
             }
         }
+        self.place.leave();
         self.ending.cancel();
         while self.runs.join_next().await.is_some() {}
     }
@@ -153,18 +158,34 @@ impl<'a> Tending<'a> {
                 }
             }
         }
+        // A repair is small and urgent, and takes no turn.
+        let is_repair = |addons: &Vec<(AddonName, Errand)>| addons.iter().all(|(_, errand)| *errand == Errand::Repair);
+        let turn = if batches.values().all(is_repair) {
+            self.place.leave();
+            None
+        } else {
+            self.place.ask()
+        };
+        batches.retain(|_, addons| turn.is_some() || is_repair(addons));
         // One that waits may need a kind that comes with this run, and may bring one that the run needs.
         for (batch, name) in waiting {
             batches.entry(batch).and_modify(|addons| addons.push((name, Errand::Together)));
         }
-        batches.into_iter().for_each(|(batch, addons)| self.start(batch, addons, sights, now));
+        batches.into_iter().for_each(|(batch, addons)| self.start(batch, addons, turn.clone(), sights, now));
         let repairs =
             self.charges.values().filter_map(|it| it.task.running.as_ref()).filter(|it| it.errand == Errand::Repair);
         let looks = repairs.map(|it| Some(it.since + super::task::DOUBT).filter(|at| *at > now));
         wakes.into_iter().chain(looks).flatten().min()
     }
 
-    fn start(&mut self, batch: Batch, addons: Vec<(AddonName, Errand)>, sights: &Sights, now: Instant) {
+    fn start(
+        &mut self,
+        batch: Batch,
+        addons: Vec<(AddonName, Errand)>,
+        turn: Option<Turn>,
+        sights: &Sights,
+        now: Instant,
+    ) {
         self.last_run += 1;
         let mut items = Vec::new();
         for (name, errand) in addons {
@@ -182,6 +203,7 @@ impl<'a> Tending<'a> {
             link: self.link.clone(),
             id: self.last_run,
             items,
+            turn,
             stop: self.ending.child_token(),
             news: self.news.0.clone(),
         };

@@ -46,6 +46,7 @@ pub struct Toolbox {
     search_path: Vec<PathBuf>,
     channel: Channel,
     overrides: HashMap<Tool, Package>,
+    is_offline: bool,
 }
 
 impl Toolbox {
@@ -58,7 +59,7 @@ impl Toolbox {
         let path = env::var_os("PATH").unwrap_or_default();
         let search_path = assets.into_iter().chain(env::split_paths(&path).filter(|dir| dir.is_absolute())).collect();
         let channel = Channel::from_name("conda-forge", &ChannelConfig::default_with_root_dir(cache_dir.clone()));
-        Self { cache_dir, search_path, channel, overrides: HashMap::new() }
+        Self { cache_dir, search_path, channel, overrides: HashMap::new(), is_offline: false }
     }
 
     /// The cache is `FITOUT_CACHE_DIR`, or else `fitout` in the user's cache folder.
@@ -78,6 +79,11 @@ impl Toolbox {
     /// Downloads from a mirror of the channel.
     pub fn with_channel(self, url: Url) -> Self {
         Self { channel: Channel::from_url(url), ..self }
+    }
+
+    /// Downloads nothing.
+    pub fn offline(self) -> Self {
+        Self { is_offline: true, ..self }
     }
 
     /// Pins a tool to another package.
@@ -101,6 +107,9 @@ impl Toolbox {
     pub async fn locate(&self, tool: Tool, progress: &dyn Progress) -> Result<PathBuf> {
         if let Some(path) = self.installed(tool) {
             return Ok(path);
+        }
+        if self.is_offline {
+            return Err(Error::Offline { tool });
         }
         if !cfg!(all(target_os = "linux", target_arch = "x86_64")) {
             return Err(Error::UnsupportedPlatform { tool });

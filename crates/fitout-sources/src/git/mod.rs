@@ -9,11 +9,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use fitout_core::diagnostic::did_you_mean;
+use fitout_core::paths::is_local_repository;
 use fitout_core::source;
 
 use self::program::{Failure, Git};
 use self::request::Request;
-pub(crate) use self::request::{is_full_commit, is_local};
+pub(crate) use self::request::is_full_commit;
 use crate::Network;
 use crate::cache::Cache;
 use crate::error::{FetchError, Problem, Result};
@@ -48,7 +49,7 @@ impl Checkouts {
 
     /// The repository's files at the wanted ref.
     pub(crate) async fn get(&self, git: &source::Git, base: &Path, ca_bundle: Option<&str>) -> Result<Checkout> {
-        if self.logins.tenant().is_some() && is_local(&git.url) {
+        if self.logins.tenant().is_some() && is_local_repository(&git.url) {
             return Err(Problem::LocalRepository { url: git.url.escape_debug().to_string() }.into());
         }
         let request = Request::new(git, base, ca_bundle)?;
@@ -72,7 +73,7 @@ impl Checkouts {
         if let Some(found) = self.cached(request, fixed).await {
             return Ok(found);
         }
-        if self.network == Network::Offline && !is_local(&request.url) {
+        if self.network == Network::Offline && !is_local_repository(&request.url) {
             let found = self.cached(request, self.cache.recall(request.tip_pin()).await).await;
             return found.ok_or_else(|| Problem::NotPulled { what: request.to_string() }.into());
         }

@@ -86,11 +86,6 @@ pub(crate) fn is_full_commit(reference: &str) -> bool {
     reference.len() == 40 && reference.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
-/// Whether git reads this repository from the disk.
-pub(crate) fn is_local(url: &str) -> bool {
-    url.starts_with("file://") || url.split_once(':').is_none_or(|(before, _)| before.contains('/'))
-}
-
 /// Rules out options, refspecs, patterns and revision expressions.
 fn is_ref(name: &str) -> bool {
     !name.is_empty()

@@ -91,7 +91,9 @@ impl Delete {
         let report = fitout_engine::delete(&session, &selection, &options).await?;
         // Its token and its orders are no objects of its add-on, and would outlast it.
         if report.addons.iter().any(|addon| addon.name.as_str() == AGENT && addon.result == Ending::Deleted) {
-            agent::dismiss(api::connect(&app.access()).await?, app.state_namespace(), None).await?;
+            agent::dismiss(api::connect(&app.access()).await?, app.state_namespace(), None)
+                .await
+                .map_err(fitout_hub::Error::on_member)?;
         }
         summary::conclude(app, &session, &report, self.output.output)
     }

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use crate::app::App;
 use crate::options::{Format, Lookup};
-use crate::output::{print, print_json, printable, table};
+use crate::output::{print, print_json, printable, table, titles};
 
 pub(super) struct EksCatalog {
     api: Arc<dyn Eks>,
@@ -72,7 +72,7 @@ impl EksCatalog {
         let any = EksSource { version: None, ..source.clone() };
         eks::choose(&any, &listings, &self.kubernetes).map_err(Error::from)?;
         let installed = self.installed(source).await?;
-        let (mut list, mut rows) = (Vec::new(), vec![["VERSION", "ARCHITECTURES", ""].map(str::to_owned).to_vec()]);
+        let (mut list, mut rows) = (Vec::new(), vec![titles(["VERSION", "ARCHITECTURES", ""])]);
         for Listing { publication, versions, .. } in listings.iter().filter(|it| it.name == source.name) {
             for Offered { version, is_default, architectures } in versions {
                 let is_installed = installed.as_ref() == Some(version);
@@ -101,7 +101,7 @@ impl EksCatalog {
     }
 
     fn print_addons(&self, listings: &[Listing], format: Format) -> std::io::Result<()> {
-        let (mut list, mut rows) = (Vec::new(), vec![["NAME", "DEFAULT", "PUBLISHER"].map(str::to_owned).to_vec()]);
+        let (mut list, mut rows) = (Vec::new(), vec![titles(["NAME", "DEFAULT", "PUBLISHER"])]);
         for listing in listings {
             let (default, publisher) = (listing.default_version(), listing.publication.publisher.as_deref());
             list.push(json!({"name": listing.name, "default": default, "publisher": publisher}));

@@ -1,4 +1,4 @@
-use clap::{Args, ValueEnum};
+use clap::{ArgGroup, Args, ValueEnum};
 use console::Style;
 use fitout_core::addon::AddonName;
 use fitout_core::drawing::Drawing;
@@ -15,6 +15,9 @@ use crate::output::{fleet_graph, print, print_json, printable, tree};
 #[command(mut_arg("paths", |paths| {
     paths.required(false).required_unless_present_any(["hub", "given"]).conflicts_with_all(["hub", "given"])
 }))]
+#[command(group(ArgGroup::new("across").args(["hub", "given"]).multiple(true).conflicts_with_all([
+    "only", "update", "locked", "kube_version", "arch",
+])))]
 pub(crate) struct Graph {
     #[command(flatten)]
     input: Offline,

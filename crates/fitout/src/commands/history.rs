@@ -9,7 +9,7 @@ use crate::Exit;
 use crate::app::App;
 use crate::options::{Format, Output};
 use crate::output::status::or_dash;
-use crate::output::{print, print_json, seconds, table};
+use crate::output::{print, print_json, seconds, table, titles};
 
 #[derive(Args)]
 pub(crate) struct History {
@@ -27,8 +27,7 @@ impl History {
             print_json(&json!({"name": self.name, "revisions": revisions}))?;
             return Ok(Exit::Done);
         }
-        let mut rows =
-            vec![["REVISION", "VERSION", "OPERATION", "OUTCOME", "STARTED", "TOOK"].map(str::to_owned).to_vec()];
+        let mut rows = vec![titles(["REVISION", "VERSION", "OPERATION", "OUTCOME", "STARTED", "TOOK"])];
         rows.extend(revisions.iter().map(|past| {
             vec![
                 past.revision.to_string(),

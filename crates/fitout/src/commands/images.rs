@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::Exit;
 use crate::app::App;
 use crate::options::{Format, Offline, Output};
-use crate::output::{counted, print, print_json, say, table};
+use crate::output::{counted, print, print_json, say, table, titles};
 
 #[derive(Args)]
 pub(crate) struct Images {
@@ -50,7 +50,7 @@ impl Images {
             print_json(&json!({"images": rows}))?;
             return Ok(Exit::Done);
         }
-        let header = ["IMAGE", "BECOMES", "ADD-ONS"].map(str::to_owned).to_vec();
+        let header = titles(["IMAGE", "BECOMES", "ADD-ONS"]);
         print(&table(&[header].into_iter().chain(rows.iter().map(Row::cells)).collect::<Vec<_>>()))?;
         let unmatched = rows.iter().filter(|row| !row.matched).count();
         say(&format!("{}, {unmatched} matched by no rule.", counted(rows.len(), "image")));

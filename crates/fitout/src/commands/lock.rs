@@ -12,7 +12,7 @@ use serde_json::json;
 use crate::Exit;
 use crate::app::App;
 use crate::options::{Format, Offline, Output};
-use crate::output::{print, print_json, printable, say, table};
+use crate::output::{print, print_json, printable, say, table, titles};
 
 #[derive(Args)]
 pub(crate) struct Lock {
@@ -44,7 +44,7 @@ impl Lock {
         if self.output.output == Format::Json {
             print_json(&json!(change.pins))?;
         } else if !change.pins.addons.is_empty() {
-            let head = ["NAME", "ASKS FOR", "PINNED TO"].map(str::to_owned).to_vec();
+            let head = titles(["NAME", "ASKS FOR", "PINNED TO"]);
             let rows =
                 change.pins.addons.iter().map(|(name, pin)| vec![name.clone(), printable(&pin.request), pin.summary()]);
             print(&table(&std::iter::once(head).chain(rows).collect::<Vec<_>>()))?;

@@ -74,7 +74,7 @@ pub(super) async fn rehearse(
 ) -> anyhow::Result<(Hub, Rehearsal)> {
     // Files with no Addon are more likely the wrong files than an order to uninstall everything.
     let documents = app.read(if options.prune { load::load } else { load::read }, paths, catalogs).await?;
-    let hub = Hub::connect(&app.access(), &Parcel::namespace(&documents, namespace.given.as_deref())?).await?;
+    let hub = app.hub(&Namespace { given: Some(Parcel::namespace(&documents, namespace.given.as_deref())?) }).await?;
     let rehearsal = hub.rehearse(&app.workshop, documents, options).await?;
     app.display.finish();
     rehearsal.parcel.notes.iter().for_each(|note| say(&format!("note: {}", printable(note))));

@@ -11,7 +11,7 @@ use super::eks_catalog::EksCatalog;
 use crate::Exit;
 use crate::app::App;
 use crate::options::{Format, Lookup, Output};
-use crate::output::{counted, print, print_json, printable, say, table};
+use crate::output::{counted, print, print_json, printable, say, table, titles};
 
 #[derive(Args)]
 pub(crate) struct Versions {
@@ -75,7 +75,7 @@ impl Versions {
             );
         }
         if !rows.is_empty() {
-            let head = ["VERSION", "KUBERNETES", "ARCHITECTURES", ""].map(str::to_owned).to_vec();
+            let head = titles(["VERSION", "KUBERNETES", "ARCHITECTURES", ""]);
             print(&table(&std::iter::once(head).chain(rows.iter().map(Row::cells)).collect::<Vec<_>>()))?;
         }
         if let Some(Row { entry, .. }) = rows.iter().find(|row| row.is_default).or(rows.first()) {
@@ -101,8 +101,7 @@ impl Versions {
         installed: &[(&AddonName, &Version)],
     ) -> std::io::Result<()> {
         let installed: std::collections::BTreeMap<_, _> = installed.iter().copied().collect();
-        let (mut list, mut rows) =
-            (Vec::new(), vec![["NAME", "DEFAULT", "INSTALLED", "DESCRIPTION"].map(str::to_owned).to_vec()]);
+        let (mut list, mut rows) = (Vec::new(), vec![titles(["NAME", "DEFAULT", "INSTALLED", "DESCRIPTION"])]);
         for (name, offers) in catalog.all() {
             let default = default_of(offers, platform).map(|index| &offers[index].entry().version);
             let description = offers.iter().find_map(|offer| offer.entry().description.as_deref());

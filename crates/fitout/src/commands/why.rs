@@ -11,7 +11,7 @@ use super::status::find;
 use crate::Exit;
 use crate::app::App;
 use crate::options::{Format, OnHub, Output};
-use crate::output::{self, counted, print, print_json, printable};
+use crate::output::{self, counted, print, print_json, printable, titles};
 
 #[derive(Args)]
 pub(crate) struct Why {
@@ -93,7 +93,7 @@ impl Why {
                 let mark = if *inferred { " (inferred)" } else { "" };
                 vec![name.to_string(), needs.to_string(), printable(reason) + mark]
             };
-            let head = ["ADD-ON", "NEEDS", "WHY"].map(str::to_owned).to_vec();
+            let head = titles(["ADD-ON", "NEEDS", "WHY"]);
             let rows: Vec<_> = std::iter::once(head).chain(casualties.iter().map(row)).collect();
             print(&format!("Without {name}, {} would break:\n\n", counted(casualties.len(), "add-on")))?;
             print(&output::table(&rows))?;

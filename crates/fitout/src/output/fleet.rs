@@ -9,11 +9,7 @@ use fitout_hub::client::{Action, Change};
 use serde_json::{Value, json};
 
 use super::status::{ago, or_dash, with_remarks};
-use super::{counted, few, issues, printable, rollouts, table};
-
-pub(super) fn titles<const N: usize>(titles: [&str; N]) -> Vec<String> {
-    titles.map(str::to_owned).to_vec()
-}
+use super::{counted, few, issues, printable, rollouts, table, titles};
 
 fn state(row: &Row) -> String {
     with_remarks(row) + if row.cluster.is_none() && row.issues.is_empty() { " for a cluster to match" } else { "" }

@@ -67,3 +67,8 @@ fn issues(issues: &[Issue], indent: &str, with_hints: bool) -> String {
     }
     text
 }
+
+/// The first row of a table.
+pub(crate) fn titles<const N: usize>(titles: [&str; N]) -> Vec<String> {
+    titles.map(str::to_owned).to_vec()
+}

@@ -5,7 +5,8 @@ use fitout_core::fleet::{Phase, StageStatus};
 use fitout_core::survey::Standing;
 use serde_json::{Value, json};
 
-use super::fleet::{issues_of, titles};
+use super::fleet::issues_of;
+use super::titles;
 use super::{printable, table};
 
 fn word(phase: Phase) -> StyledObject<String> {

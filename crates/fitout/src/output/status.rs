@@ -6,7 +6,7 @@ use fitout_core::record::Status;
 use fitout_core::survey::{CatalogEntry, Drifted, Row};
 use jiff::Timestamp;
 
-use super::{counted, issues, printable, table};
+use super::{counted, issues, printable, table, titles};
 
 pub(crate) fn word(status: Status) -> StyledObject<Status> {
     match status {
@@ -31,7 +31,7 @@ fn has_details(row: &Row) -> bool {
 }
 
 pub(crate) fn text(addons: &[&Row]) -> String {
-    let mut rows = vec![["NAME", "NAMESPACE", "VERSION", "REVISION", "STATUS", "MODIFIED"].map(str::to_owned).to_vec()];
+    let mut rows = vec![titles(["NAME", "NAMESPACE", "VERSION", "REVISION", "STATUS", "MODIFIED"])];
     rows.extend(addons.iter().map(|row| {
         vec![
             row.name.to_string(),

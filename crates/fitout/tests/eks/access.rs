@@ -28,7 +28,9 @@ fn the_cluster_is_reached_with_no_kubeconfig_in_the_role_that_is_named() {
     assert_eq!(site.eks.front.admitted(), [OWN_KEY, "ROLE-admin"]);
     bare("status --eks-cluster stage").exits(1).says("No cluster found for name: stage");
     bare(&format!("{APPLY} --eks-cluster stage")).exits(2).says("another EKS cluster");
-    bare("status --hub --eks-cluster prod").exits(2).says("does not apply to a hub");
+    for command in ["status --hub", "push .", "plan . --hub"] {
+        bare(&format!("{command} --eks-cluster prod")).exits(2).says("does not apply to a hub");
+    }
 }
 
 #[test]

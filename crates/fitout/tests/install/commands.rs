@@ -34,6 +34,22 @@ fn completions_offer_commands_and_flags() {
 }
 
 #[test]
+fn offline_forbids_downloading_a_control_plane() {
+    let scene = Scene::offline();
+    scene.addon("app", "", &[&config_map("app", "", "a: b")]);
+    for command in ["tools fetch", "sandbox up", "apply . --sandbox"] {
+        let mut command = scene.command(&format!("{command} --offline"));
+        command.env("PATH", "").env_remove("KUBEBUILDER_ASSETS").env("FITOUT_CACHE_DIR", scene.path(".empty"));
+        crate::support::Ran::of(&mut command).exits(1).says("--offline forbids downloading it");
+    }
+}
+
+#[test]
+fn graph_refuses_flags_that_a_hub_has_no_use_for() {
+    Scene::offline().fitout("graph --hub --only app").exits(2).says("cannot be used with");
+}
+
+#[test]
 fn check_counts_add_ons_and_objects_without_a_cluster() {
     let scene = Scene::offline();
     site(&scene).fitout("check .").ok().says("No problems in 2 add-ons with 4 objects.");

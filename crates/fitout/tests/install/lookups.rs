@@ -54,3 +54,14 @@ fn a_lookup_that_nothing_will_answer_is_bad_input() {
     let strict = config_map("strict", "", &format!(r#"v: '{{{{ required "no source" {SOURCE}.data }}}}'"#));
     scene.chart("strict", "", &[&strict]).fitout("apply .").exits(2).says("no source").says("all.yaml:4");
 }
+
+#[test]
+fn a_lookup_in_the_values_sees_the_cluster() {
+    let scene = Scene::new();
+    scene.chart("app", "", &[&config_map("source", "", "v: found")]).fitout("apply .").ok();
+    let values = format!("values: {{text: '{{{{ {SOURCE}.data.v }}}}'}}");
+    let templates = [config_map("copy", "", "v: '{{ tpl .Values.text . }}'")];
+    scene.chart("reader", &values, &[&templates[0]]).fitout("apply .").ok();
+    assert_eq!(scene.get("configmap/copy")["data"]["v"], "found");
+    assert_at_rest(&scene);
+}

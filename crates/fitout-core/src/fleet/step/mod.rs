@@ -43,15 +43,26 @@ pub enum Order {
     Undo,
 }
 
+impl Order {
+    /// In place of an order's word, it only asks to be acknowledged.
+    pub const SYNC: &str = "sync";
+
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Resume => "resume",
+            Self::Undo => "undo",
+        }
+    }
+}
+
 impl FromStr for Order {
     type Err = ();
 
     fn from_str(annotation: &str) -> Result<Self, ()> {
-        match annotation.split('/').next() {
-            Some("resume") => Ok(Self::Resume),
-            Some("undo") => Ok(Self::Undo),
-            _ => Err(()),
-        }
+        [Self::Resume, Self::Undo]
+            .into_iter()
+            .find(|order| annotation.split('/').next() == Some(order.word()))
+            .ok_or(())
     }
 }
 

@@ -152,7 +152,7 @@ fn cycles(inputs: &[Input]) -> Vec<Diagnostic> {
 impl Uses {
     fn add(&mut self, input: &Input) {
         let spec = &input.declared.addon.spec;
-        let source = spec.source.path().filter(|_| spec.source.git.is_none());
+        let source = spec.source.local_path();
         self.paths.extend(source.map(|path| (Role::Source, path.clone())));
         self.paths.extend(spec.values_files.iter().map(|path| (Role::Values, path.clone())));
         self.paths.extend(spec.patches.iter().filter_map(|patch| match &patch.body {

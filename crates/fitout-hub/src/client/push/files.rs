@@ -160,7 +160,7 @@ impl<'a> Packer<'a> {
         let Some(url) = item.body["spec"]["source"]["git"]["url"].as_str().filter(|url| !url.contains("${")) else {
             return;
         };
-        if url.starts_with("file://") || url.split_once(':').is_none_or(|(before, _)| before.contains('/')) {
+        if fitout_core::paths::is_local_repository(url) {
             let problem = Diagnostic::new("a hub cannot read a Git repository on this machine");
             let hint = "give an address that the hub can reach, or leave out `git` and name a checkout with `path`";
             self.problems.push(problem.at(item.written.place("spec.source.git.url")).hint(hint));

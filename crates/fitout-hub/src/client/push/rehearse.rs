@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use fitout_core::addon::API_VERSION;
+use fitout_core::addon::DeletionPolicy;
 use fitout_core::diagnostic::Diagnostic;
 use fitout_core::document;
 use fitout_core::json::Lenient;
@@ -210,7 +211,7 @@ impl Rehearsal {
                 }
                 pruned.push(Change {
                     clusters: hosts.get(name.as_str()).filter(|_| kind == Kind::Addon).cloned().unwrap_or_default(),
-                    is_retained: object["spec"]["deletionPolicy"] == "Retain",
+                    is_retained: DeletionPolicy::is_retain(&object["spec"]),
                     ..Change::new(kind, name, Action::Prune)
                 });
             }

@@ -8,8 +8,10 @@ use fitout_core::fleet::HUB_NAMESPACE;
 use fitout_core::record::Owner;
 use fitout_engine::load::{self, Loaded};
 use fitout_engine::{ApplyOptions, Error};
+use fitout_hub::Error as HubError;
 use fitout_hub::agent::Enrolment;
 use fitout_hub::mail::Invitation;
+use futures::TryFutureExt;
 use serde_json::json;
 
 use crate::Exit;
@@ -42,8 +44,11 @@ impl Install {
         let (file, bytes) = app.stoppable(read).await?.map_err(Error::from)?;
         let invitation = Invitation::read(&file, &bytes).map_err(Error::from)?;
         let (session, access, empty) = (app.session().await?, app.access(), tempfile::tempdir()?);
-        let enrolment =
-            app.stoppable(Enrolment::of(&access, app.state_namespace(), &invitation, self.take_over)).await?;
+        let enrolment = app
+            .stoppable(
+                Enrolment::of(&access, app.state_namespace(), &invitation, self.take_over).map_err(HubError::on_member),
+            )
+            .await?;
         let Invitation { cluster, namespace, agent, .. } = invitation;
         let loaded = Loaded::of(vec![agent.open(&cluster, empty.path().to_owned(), None).map_err(Error::Invalid)?]);
         // It is the hub's from the start, so the agent has nothing to take over.
@@ -55,7 +60,7 @@ impl Install {
         };
         // Whatever is wrong with the add-on is found before an agent that runs there loses its identity.
         fitout_engine::plan(&session, &app.workshop, &loaded, &options).await?;
-        let fingerprint = app.stoppable(enrolment.save()).await?;
+        let fingerprint = app.stoppable(enrolment.save().map_err(HubError::on_member)).await?;
         let report = fitout_engine::apply(&session, &app.workshop, &loaded, &options, None).await?;
         if self.output.output == Format::Json {
             app.display.finish();

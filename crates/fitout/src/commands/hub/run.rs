@@ -25,7 +25,7 @@ pub(crate) struct Run {
     /// Work on the clusters labelled fitout.dev/shard=NAME, in place of those with no such label
     #[arg(long, value_name = "NAME", value_parser = shard_name)]
     shard: Option<String>,
-    /// Where the hub keeps its Leases, and the Addons for its own cluster
+    /// Where the hub keeps its Leases
     #[arg(short, long, value_name = "NAME", default_value = HUB_NAMESPACE, value_parser = dns_label)]
     namespace: String,
     /// The agents' image, unless an image manifest or $OPERAND_IMAGE_FITOUT_AGENT names one

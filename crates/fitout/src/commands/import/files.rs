@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use fitout_core::diagnostic::{Diagnostic, Place};
 use fitout_core::import::File;
+use fitout_core::paths::is_yaml_or_json;
 use fitout_engine::Error;
 use fitout_engine::load::{read_argument, tidy};
 use walkdir::{DirEntry, WalkDir};
@@ -40,19 +41,16 @@ fn walk(root: &Path, problems: &mut Vec<Diagnostic>) -> Vec<PathBuf> {
     let is_skipped = |entry: &DirEntry| {
         entry.file_name().as_encoded_bytes().starts_with(b".") || entry.path().join("Chart.yaml").is_file()
     };
-    let is_document = |path: &Path| {
-        path.extension().is_some_and(|it| ["yaml", "yml", "json"].iter().any(|known| it.eq_ignore_ascii_case(known)))
-    };
     let mut paths = Vec::new();
     let entries = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
     for entry in entries.filter_entry(|entry| entry.depth() == 0 || !is_skipped(entry)) {
         match entry {
-            Ok(entry) if entry.file_type().is_file() && is_document(entry.path()) => paths.push(tidy(entry.path())),
+            Ok(entry) if entry.file_type().is_file() && is_yaml_or_json(entry.path()) => paths.push(tidy(entry.path())),
             Ok(_) => {}
             Err(error) => {
                 // A link loop has no I/O error, and leads to nothing new.
                 let (path, Some(cause)) = (error.path().unwrap_or(root), error.io_error()) else { continue };
-                if path.is_dir() || is_document(path) {
+                if path.is_dir() || is_yaml_or_json(path) {
                     let problem = Diagnostic::new(format!("cannot read it: {cause}"));
                     let place = Place::file(path.display().to_string());
                     problems.push(problem.at(place).hint("check the path and its permissions"));

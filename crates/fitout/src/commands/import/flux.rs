@@ -14,8 +14,10 @@ use serde_json::{Map, Value, json};
 use tokio::process::Command;
 use walkdir::WalkDir;
 
+use super::disk::{Local, checkout_of};
 use super::files::Paths;
-use super::releases::{Local, Secrets, checkout_of, run};
+use super::program::run;
+use super::secrets::Secrets;
 use crate::app::App;
 
 /// The GitRepository that `flux bootstrap` makes for the repository that it is in.
@@ -112,8 +114,7 @@ fn resources(folder: &Path) -> Vec<PathBuf> {
         let (path, is_folder) = (entry.path(), entry.file_type().is_dir());
         let is_skipped = entry.depth() > 0
             && (entry.file_name().as_encoded_bytes().starts_with(b".") || path.join("Chart.yaml").is_file());
-        let is_manifest = path.is_file()
-            && path.extension().is_some_and(|it| ["yaml", "yml", "json"].iter().any(|known| it == *known));
+        let is_manifest = path.is_file() && fitout_core::paths::is_yaml_or_json(path);
         let is_wanted = !is_skipped && (is_manifest || is_kustomization(path));
         found.extend(is_wanted.then(|| tidy(path)));
         if is_folder && (is_skipped || is_wanted) {

@@ -6,7 +6,8 @@ use fitout_core::import::release::Repository;
 use fitout_core::import::{Imported, helm};
 use fitout_engine::{Error, helm_releases, load, open_catalog};
 
-use super::releases::{Local, Secrets, check_paths};
+use super::disk::{Local, check_paths};
+use super::secrets::Secrets;
 use crate::app::App;
 use crate::options::{Catalogs, dns_label};
 

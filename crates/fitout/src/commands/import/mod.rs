@@ -1,11 +1,13 @@
 //! `import`: one file a tool, and here what becomes of the result.
 
+mod disk;
 mod files;
 mod flux;
 mod helm;
 mod helmfile;
 mod konvoy;
-mod releases;
+mod program;
+mod secrets;
 
 use std::path::{Path, PathBuf};
 

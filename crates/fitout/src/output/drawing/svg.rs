@@ -19,7 +19,7 @@ const MOST_REASONS: usize = 60;
 pub(crate) fn svg(drawing: &Drawing) -> anyhow::Result<String> {
     let picture = drawing
         .picture(width_of, LEAST_WIDTH)
-        .context("this graph is too large for a picture; narrow it with --only, or use `-o dot`")?;
+        .context("this graph is too large for a picture; use `-o dot`, or narrow files with --only")?;
     let mut body = legend(drawing.nodes.len());
     body.extend(picture.lines.iter().map(|it| line(drawing, it)));
     body.extend(picture.loose_heading.map(|y| heading("Independent of the others", y)));

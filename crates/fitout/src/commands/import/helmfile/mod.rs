@@ -13,8 +13,9 @@ use fitout_engine::Error;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use self::program::Program;
+use super::disk::{Local, check_paths, checkout_of};
 use super::files::Paths;
-use super::releases::{Local, Secrets, check_paths, checkout_of};
+use super::secrets::Secrets;
 use crate::app::App;
 
 const USUAL_NAMES: [&str; 3] = ["helmfile.yaml", "helmfile.yaml.gotmpl", "helmfile.d"];

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 use tokio::process::Command;
 
 use crate::app::App;
-use crate::commands::import::releases::run;
+use crate::commands::import::program::run;
 
 const HELM: &str = include_str!("helm.sh");
 /// Helmfile looks for the plugin before it calls `helm secrets`.

@@ -1,43 +1,11 @@
-//! What the importers of Helm releases share: the user's disk, programs, and secret values.
+//! The user's files, as the importers of Helm releases see them.
 
 use std::path::{Component, Path, PathBuf};
-use std::process::Stdio;
 
-use anyhow::Context;
-use clap::Args;
 use fitout_core::diagnostic::{Diagnostic, Place};
-use fitout_core::import::Imported;
-use fitout_core::import::release::{Converted, Disk, Outcome, Repository, Withheld};
+use fitout_core::import::release::{Disk, Repository};
 use fitout_engine::Error;
 use fitout_engine::load::read_argument;
-use tokio::io::AsyncWriteExt;
-use tokio::process::Command;
-
-use crate::app::App;
-use crate::output::{printable, say};
-
-#[derive(Args)]
-pub(super) struct Secrets {
-    /// Copy secret values from each running Helm release to a new Secret beside it, which the add-on reads
-    #[arg(long)]
-    pub(super) create_secrets: bool,
-}
-
-impl Secrets {
-    pub(super) async fn settle(&self, app: &App, outcome: Outcome) -> anyhow::Result<Imported> {
-        let Converted { mut imported, withheld } = outcome.map_err(Error::Invalid)?;
-        if !self.create_secrets || withheld.is_empty() {
-            imported.notes.extend(withheld.iter().map(Withheld::note));
-            imported.notes.sort();
-            return Ok(imported);
-        }
-        fitout_engine::create_secrets(&*app.session().await?, &withheld).await?;
-        for it in &withheld {
-            say(&printable(&format!("The Secret {}/{} holds {}.", it.namespace, it.secret, it.listed())));
-        }
-        Ok(imported)
-    }
-}
 
 /// This machine's files, as seen from where the command runs and from where its documents go.
 pub(super) struct Local {
@@ -115,25 +83,4 @@ pub(super) fn check_paths(repositories: &[Repository]) -> Result<(), Error> {
             .into()),
         None => Ok(()),
     }
-}
-
-/// What a program printed, or else its complaint.
-pub(super) async fn run(mut command: Command, input: &str) -> anyhow::Result<Result<Vec<u8>, String>> {
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
-    let mut child =
-        command.spawn().with_context(|| format!("cannot run {}", command.as_std().get_program().display()))?;
-    let stdin = child.stdin.take();
-    let feed = async move {
-        // One that stops reading says why itself.
-        if let Some(mut stdin) = stdin {
-            let _ = stdin.write_all(input.as_bytes()).await;
-        }
-    };
-    let ((), output) = tokio::join!(feed, child.wait_with_output());
-    let output = output?;
-    Ok(if output.status.success() {
-        Ok(output.stdout)
-    } else {
-        Err(String::from_utf8_lossy(&output.stderr).trim().into())
-    })
 }
