@@ -10,6 +10,7 @@ mod eks;
 mod error;
 mod event;
 mod hosts;
+mod in_use;
 mod issuer;
 mod leases;
 mod link;
@@ -33,6 +34,7 @@ pub use eks::{Answer, Aws, Eks, EksAccess, Endpoint, Identity, Key, UpdateState}
 pub use error::{Error, Part};
 pub use event::{Activity, Event, Events};
 pub use hosts::Hosts;
+pub use in_use::InUse;
 pub use issuer::{HubAccount, HubAccounts};
 pub use link::Link;
 pub use prepare::{Set, prepare_offline};

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::Arc;
 
 use fitout_core::diagnostic::Diagnostic;
 use fitout_core::digest::Digest;
 use fitout_core::source::Files;
+use fitout_engine::InUse;
 use tempfile::TempDir;
 use tokio::sync::OnceCell;
 
@@ -28,17 +29,11 @@ pub(crate) struct Slot(OnceCell<Folder>);
 
 /// Shares one folder among all who need the same files in one namespace.
 #[derive(Default)]
-pub(crate) struct Folders(Mutex<BTreeMap<Digest, Weak<Slot>>>);
+pub(crate) struct Folders(InUse<Digest, Slot>);
 
 impl Folders {
     pub(crate) fn slot(&self, namespace: &str, files: &Files) -> Arc<Slot> {
-        let (mut slots, key) = (self.0.lock().unwrap_or_else(PoisonError::into_inner), Digest::of(&(namespace, files)));
-        slots.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let slot = Arc::default();
-            slots.retain(|_, slot| slot.strong_count() > 0);
-            slots.insert(key, Arc::downgrade(&slot));
-            slot
-        })
+        self.0.get(Digest::of(&(namespace, files)), Slot::default)
     }
 }
 

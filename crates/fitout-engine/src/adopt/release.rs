@@ -37,7 +37,7 @@ pub(super) fn secrets(namespace: &str) -> String {
 pub(super) async fn records(session: &Session, release: &str, namespace: &str) -> Result<Vec<Value>, ClusterError> {
     let listing =
         Query::new(secrets(namespace), View::Metadata).labels("owner=helm").list(&session.home.cluster).await?;
-    let own = listing.iter().filter(|record| record.identity().labels.get("name").is_some_and(|name| name == release));
+    let own = listing.iter().filter(|record| record.labels().get("name").is_some_and(|name| name == release));
     let mut records: Vec<_> = own.map(|record| record.value()["metadata"].take()).collect();
     sort(&mut records);
     Ok(records)
@@ -94,10 +94,10 @@ impl Release {
     pub(crate) async fn namespace_of(session: &Session, name: &str) -> Result<Option<String>, ClusterError> {
         let deployed = Query::new("/api/v1/secrets".to_owned(), View::Metadata).labels("owner=helm,status=deployed");
         let listing = permitted(deployed.list(&session.home.cluster).await)?;
-        let mut records = listing.iter().flat_map(|listing| listing.iter()).map(|record| record.identity());
+        let mut records = listing.iter().flat_map(|listing| listing.iter());
         Ok(records
-            .find(|it| it.labels.get("name").is_some_and(|found| found == name))
-            .and_then(|it| it.namespace.clone()))
+            .find(|it| it.label("name").is_some_and(|found| found == name))
+            .and_then(|it| it.identity().namespace.clone()))
     }
 
     fn of(addon: &Addon, stored: Revision, apis: &Apis) -> Result<Self, Vec<Diagnostic>> {

@@ -110,11 +110,11 @@ impl Assessor<'_> {
     /// the same field manager, so there would be no conflict to tell.
     fn unless_managed_elsewhere(&self, item: &Item, assessment: Assessment) -> Assessment {
         let (run, id) = (self.run, item.id());
-        let Some(owner) = assessment.live.as_ref().and_then(|live| live.identity().labels.get(marks::ADDON)) else {
+        let Some(owner) = assessment.live.as_ref().and_then(|live| live.label(marks::ADDON)) else {
             return assessment;
         };
         let is_known =
-            self.entry(item).is_some() || run.record_of(owner).is_some_and(|state| state.inventory.0.contains_key(id));
+            self.entry(item).is_some() || run.record_of(&owner).is_some_and(|state| state.inventory.0.contains_key(id));
         // What a deletion has kept is there to be picked up again.
         if is_known || run.options.take_over || Entry::of(item, Role::Current).is_protected(id) {
             return assessment;

@@ -180,7 +180,7 @@ impl Run {
             && let Some(store) = session.home.stores.all("/api/v1/namespaces".to_owned(), View::Metadata).await?
         {
             let labels = store.read(|listing| {
-                listing.iter().map(|live| (live.identity().name.clone(), live.identity().labels.clone())).collect()
+                listing.iter().map(|live| (live.identity().name.clone(), live.labels().clone())).collect()
             });
             let said: BTreeSet<_> = set.graph.notes.iter().cloned().collect();
             set.infer(&states, labels);

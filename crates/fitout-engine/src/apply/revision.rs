@@ -46,6 +46,7 @@ impl Recorder<'_> {
             status: if is_install { Status::Creating } else { Status::Updating },
             installed: !is_install,
             inventory: intent.inventory.clone(),
+            footprint: intent.prepared.footprint_to_record(),
             ..intent.fulfilled(self.run, &self.ledger.state)
         };
         let fresh = self.revision(&candidate.snapshot);

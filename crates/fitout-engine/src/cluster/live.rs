@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use fitout_core::health;
 use fitout_core::json::parse_deep;
 use fitout_core::object::GroupKind;
+use fitout_core::selector::Labels;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -39,6 +40,7 @@ struct Parts {
     json: String,
     seen_at: Instant,
     pod_trouble: OnceLock<Option<String>>,
+    labels: OnceLock<Labels>,
 }
 
 #[derive(Default, Deserialize)]
@@ -48,7 +50,6 @@ pub(crate) struct Identity {
     pub namespace: Option<String>,
     pub uid: String,
     pub generation: i64,
-    pub labels: fitout_core::selector::Labels,
     pub resource_version: String,
     pub deletion_timestamp: Option<String>,
 }
@@ -63,21 +64,45 @@ impl Live {
             status: Option<&'a RawValue>,
         }
         let Sections { metadata, status } = decode(json)?;
-        let json = match (view, status) {
+        let mut json = match (view, status) {
             (View::Whole, _) => String::from_utf8_lossy(json).into_owned(),
             (View::Status, Some(status)) => format!(r#"{{"metadata":{metadata},"status":{status}}}"#),
             _ => format!(r#"{{"metadata":{metadata}}}"#),
         };
+        json.shrink_to_fit();
         Ok(Self(Arc::new(Parts {
             identity: decode(metadata.get().as_bytes())?,
             json,
             seen_at: Instant::now(),
             pod_trouble: OnceLock::new(),
+            labels: OnceLock::new(),
         })))
     }
 
     pub(crate) fn identity(&self) -> &Identity {
         &self.0.identity
+    }
+
+    /// Kept from the first call on. They take as much memory as all the rest.
+    pub(crate) fn labels(&self) -> &Labels {
+        self.0.labels.get_or_init(|| self.read_labels())
+    }
+
+    pub(crate) fn label(&self, key: &str) -> Option<String> {
+        self.read_labels().remove(key)
+    }
+
+    fn read_labels(&self) -> Labels {
+        #[derive(Default, Deserialize)]
+        #[serde(default)]
+        struct Metadata {
+            labels: Labels,
+        }
+        #[derive(Deserialize)]
+        struct Object {
+            metadata: Metadata,
+        }
+        decode(self.0.json.as_bytes()).map(|object: Object| object.metadata.labels).unwrap_or_default()
     }
 
     pub(crate) fn seen_at(&self) -> Instant {

@@ -14,10 +14,11 @@ use tokio::process::Command;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 
-use super::memo::{InUse, Memo};
+use super::memo::Memo;
 use super::shared::{Made, Remembered, Unfetched};
 use super::workshop::{Tools, cores};
 use super::{Programs, RenderError, Workshop};
+use crate::InUse;
 use crate::event::Events;
 
 const KEPT_RENDERS: usize = 32 << 20;

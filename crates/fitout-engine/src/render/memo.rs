@@ -1,39 +1,17 @@
 //! Doing a piece of work once for all who ask, within a bound on memory.
 
 use std::collections::{BTreeMap, HashMap};
-use std::hash::Hash;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use fitout_core::digest::Digest;
 use tokio::sync::OnceCell;
 
+use crate::InUse;
+
 /// What an entry costs beside its content.
 const OVERHEAD: usize = 4096;
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
-
-/// Values that exist for as long as somebody uses them.
-pub(super) struct InUse<K, V>(Mutex<HashMap<K, Weak<V>>>);
-
-impl<K, V> Default for InUse<K, V> {
-    fn default() -> Self {
-        Self(Mutex::default())
-    }
-}
-
-impl<K: Eq + Hash, V> InUse<K, V> {
-    pub(super) fn get(&self, key: K, make: impl FnOnce() -> V) -> Arc<V> {
-        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        all.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
-            if all.len() == all.capacity() {
-                all.retain(|_, value| value.strong_count() > 0);
-            }
-            let value = Arc::new(make());
-            all.insert(key, Arc::downgrade(&value));
-            value
-        })
-    }
-}
 
 pub(super) trait Keepable: Clone {
     fn bytes(&self) -> usize;

@@ -96,7 +96,7 @@ impl Judge<'_> {
     pub(crate) fn troubled_pod(pods: &Store, id: &ObjectId, live: &Value) -> Option<(String, String)> {
         let selector = health::pod_selector(&id.kind, live)?;
         pods.read(|listing| {
-            let own = listing.iter().filter(|pod| selector.matches(&pod.identity().labels));
+            let own = listing.iter().filter(|pod| selector.matches(pod.labels()));
             own.into_iter().find_map(|pod| Some((pod.identity().name.clone(), pod.pod_trouble()?.to_owned())))
         })
     }

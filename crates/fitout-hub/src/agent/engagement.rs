@@ -88,6 +88,7 @@ impl Engagement {
             scratch: options.scratch.clone(),
             foundry: options.foundry.clone(),
             metrics: options.metrics.clone(),
+            materials: Arc::default(),
             trickles: false,
             queue: Default::default(),
             wake: Notify::new(),

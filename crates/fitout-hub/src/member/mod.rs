@@ -29,13 +29,14 @@ use self::needs::Remembered;
 use crate::blobs::{SHELF, Shelf};
 use crate::hub::{ClusterObject, Hub};
 use crate::unpacked::Folders;
-use crate::worker::{Queues, Station};
+use crate::worker::{Materials, Queues, Station};
 use crate::{Error, mail};
 
 /// What all workers share.
 pub(crate) struct Shard {
     hub: Arc<Hub>,
     folders: Arc<Folders>,
+    materials: Arc<Materials>,
     /// Held while a cluster's identity is checked and recorded, so that two Clusters cannot both have it.
     registration: Mutex<()>,
     /// Each blob on its way to a mailbox is held in memory.
@@ -64,9 +65,10 @@ pub(crate) struct Member {
 pub(crate) async fn run(hub: Arc<Hub>, term: CancellationToken) {
     let (mut clusters, mut installations, mut secrets) =
         (hub.clusters.subscribe(), hub.installations.subscribe(), hub.secrets.subscribe());
-    let (folders, registration, queues, hub_id) = Default::default();
+    let (folders, materials, registration, queues, hub_id) = Default::default();
     let (copies, publishers) = (Semaphore::new(8), Semaphore::new(4));
-    let shard = Arc::new(Shard { hub: hub.clone(), folders, registration, copies, publishers, queues, hub_id });
+    let shard =
+        Arc::new(Shard { hub: hub.clone(), folders, materials, registration, copies, publishers, queues, hub_id });
     let (mut reports, mut accounts, mut heartbeats, mut mailboxes) =
         (hub.config_maps.subscribe(), hub.accounts.subscribe(), hub.heartbeats.subscribe(), hub.mailboxes.subscribe());
     let (members, tasks, keys, addresses) = Default::default();
@@ -209,6 +211,7 @@ impl Member {
             state_namespace: hub.options.state_namespace.clone(),
             store: Shelf::Work.at(&hub.client, &namespace),
             folders: shard.folders.clone(),
+            materials: shard.materials.clone(),
             scratch: hub.options.scratch.clone(),
             foundry: hub.options.foundry.clone(),
             metrics: hub.options.metrics.clone(),

@@ -13,6 +13,7 @@ use super::Member;
 use super::hosts::Neighbours;
 use crate::api::Kind;
 use crate::cache::Object;
+use crate::hub::AddonObject;
 use crate::worker::{Duty, Post, Station};
 use crate::{Error, mail};
 
@@ -44,6 +45,12 @@ impl Post for Member {
             }
         };
         installations.iter().filter(|it| it.body.spec.cluster_uid == self.uid).map(duty).collect()
+    }
+
+    fn expects_more(&self) -> bool {
+        let is_unplanned = |addon: &AddonObject| addon.body.status.observed_generation == 0 && !addon.is_deleted;
+        let unplanned = self.hub().addons.matching(Some(&self.namespace), is_unplanned);
+        unplanned.iter().filter_map(|addon| addon.name.parse().ok()).any(|name| self.installation(&name).is_none())
     }
 
     fn is_suspended(&self) -> bool {

@@ -10,6 +10,7 @@ mod turns;
 
 pub(crate) use self::board::{Board, Statuses, finished};
 pub(crate) use self::post::{Duty, Post, Station};
+pub(crate) use self::runs::Materials;
 pub(crate) use self::runs::{CREDENTIAL_LIFETIME, revision};
 pub(crate) use self::tending::Tending;
 pub(crate) use self::turns::{Queue, Queues};

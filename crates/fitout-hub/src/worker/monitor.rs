@@ -18,14 +18,14 @@ use crate::pacing::backoff;
 /// One add-on as it is now.
 #[derive(PartialEq)]
 pub(super) struct Sight {
-    /// Its record, without the inventory, and with the status and issues that hold now.
+    /// Its record, without the inventory and the footprint, and with the status and issues that hold now.
     pub state: State,
     pub damage: Option<Digest>,
     pub needs: Vec<Needed>,
 }
 
 /// `None` until the cluster has been looked at, and while it cannot be: that is not an empty cluster.
-pub(super) type Sights = Option<Arc<BTreeMap<AddonName, Sight>>>;
+pub(super) type Sights = Option<Arc<BTreeMap<AddonName, Box<Sight>>>>;
 
 /// Never returns. `trouble` says why it cannot look, once that has lasted.
 pub(super) async fn watch(
@@ -62,9 +62,11 @@ async fn follow(
         let all = watch.next().await?;
         let mut needs = needs_of(all.values().map(|addon| &addon.state));
         let sight = |(name, addon): (AddonName, fitout_engine::AddonStatus)| {
-            let (state, needs) =
-                (State { inventory: Inventory::default(), ..addon.state }, needs.remove(&name).unwrap_or_default());
-            (name, Sight { state, damage: addon.damage, needs })
+            let (state, needs) = (
+                State { inventory: Inventory::default(), footprint: Default::default(), ..addon.state },
+                needs.remove(&name).unwrap_or_default(),
+            );
+            (name, Box::new(Sight { state, damage: addon.damage, needs }))
         };
         let now = Some(Arc::new(all.into_iter().map(sight).collect()));
         trouble.send_if_modified(|issue| issue.take().is_some());

@@ -40,6 +40,7 @@ pub(crate) struct Station {
     /// It has the revisions, and their archives.
     pub store: Store,
     pub folders: Arc<Folders>,
+    pub materials: Arc<super::Materials>,
     pub scratch: PathBuf,
     pub foundry: Arc<Foundry>,
     pub metrics: Arc<Metrics>,
@@ -54,6 +55,11 @@ pub(crate) trait Post: HubAccounts {
     fn station(&self) -> &Station;
 
     fn duties(&self) -> Vec<Duty>;
+
+    /// Whether new add-ons, which those at hand may require, are still on their way.
+    fn expects_more(&self) -> bool {
+        false
+    }
 
     fn is_suspended(&self) -> bool;
 

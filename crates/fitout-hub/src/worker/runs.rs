@@ -45,7 +45,10 @@ pub(super) enum News {
 
 /// A revision and its files, read once.
 #[derive(Default)]
-pub(super) struct Material(OnceCell<(Work, Arc<Slot>)>);
+pub(crate) struct Material(OnceCell<(Work, Arc<Slot>)>);
+
+/// By namespace and revision, for all clusters that have it.
+pub(crate) type Materials = fitout_engine::InUse<(String, Option<Digest>), Material>;
 
 pub(super) struct Item {
     pub name: AddonName,
@@ -171,9 +174,6 @@ impl Run {
         tokio::select! {
             () = self.apply_what_can_be(take_over, is_alone) => {}
             () = all_withdrawn => {}
-        }
-        if self.items.len() > 1 {
-            self.link.close_idle_connections().await;
         }
     }
 

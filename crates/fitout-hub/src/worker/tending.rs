@@ -1,7 +1,8 @@
 //! Tending a cluster that answers: starting the runs that are due, and reporting how each add-on is.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 use fitout_core::addon::AddonName;
 use fitout_core::fleet::{Goal, Progress};
@@ -22,16 +23,22 @@ use super::{Board, Duty, Post, finished};
 use crate::metrics::RunKind;
 use crate::pacing::{Burst, until};
 
+/// How long after a new goal a run waits for the others that are on their way, and how often it looks.
+const STRAGGLERS: (Duration, Duration) = (Duration::from_secs(5), Duration::from_millis(50));
+
 pub(crate) struct Tending<'a> {
     post: Arc<dyn Post>,
     link: &'a Arc<Link>,
     board: &'a Board,
     ending: CancellationToken,
     owner: Owner,
-    charges: BTreeMap<AddonName, Charge>,
+    charges: BTreeMap<AddonName, Box<Charge>>,
     /// New goals come one by one.
     burst: Burst,
+    last_goal_at: Option<Instant>,
     place: Place,
+    /// Whether a run of several add-ons has left many connections open.
+    has_idle_connections: bool,
     runs: JoinSet<()>,
     run_ids: BTreeMap<tokio::task::Id, u64>,
     last_run: u64,
@@ -69,6 +76,8 @@ impl<'a> Tending<'a> {
             runs,
             run_ids,
             last_run: 0,
+            last_goal_at: None,
+            has_idle_connections: false,
             news: mpsc::unbounded_channel(),
         }
     }
@@ -89,6 +98,9 @@ impl<'a> Tending<'a> {
             let is_suspended = post.is_suspended();
             let wake_at = self.start_runs(&sights, is_suspended, now);
             self.report(&sights, blindness.borrow_and_update().as_ref(), is_suspended, now);
+            if self.runs.is_empty() && std::mem::take(&mut self.has_idle_connections) {
+                self.link.close_idle_connections().await;
+            }
             tokio::select! {
                 biased;
                 () = self.ending.cancelled() => break,
@@ -109,7 +121,7 @@ impl<'a> Tending<'a> {
     fn take_orders(&mut self, now: Instant) {
         let mut before = std::mem::take(&mut self.charges);
         for duty in self.post.duties() {
-            let fresh = || Charge { duty: duty.clone(), task: Task::default(), material: Arc::default() };
+            let fresh = || Box::new(Charge { duty: duty.clone(), task: Task::default(), material: Arc::default() });
             let mut charge = before.remove(&duty.addon).unwrap_or_else(fresh);
             // Another Installation, or leave to take over, may get further than the last. A token ends with its account.
             if charge.duty.uid != duty.uid
@@ -120,21 +132,26 @@ impl<'a> Tending<'a> {
             }
             if charge.task.aim(duty.goal.as_ref()) {
                 charge.task.recall(self.board.latest(&*self.post, &duty));
-                charge.material = Arc::default();
+                let (station, digest) = (self.post.station(), duty.goal.as_ref().and_then(Goal::digest).cloned());
+                charge.material = station.materials.get((station.namespace.clone(), digest), Material::default);
                 if self.post.station().trickles {
                     self.burst.note(now);
+                    self.last_goal_at = Some(now);
                 }
             }
-            self.charges.insert(duty.addon.clone(), Charge { duty, ..charge });
+            charge.duty = duty;
+            self.charges.insert(charge.duty.addon.clone(), charge);
         }
         before.values().for_each(|charge| charge.task.withdraw());
     }
 
     /// Returns when the next one may be due.
     fn start_runs(&mut self, sights: &Sights, is_suspended: bool, now: Instant) -> Option<Instant> {
-        let burst_ends = self.burst.ends_at(now);
+        let is_early = self.last_goal_at.is_some_and(|at| now < at + STRAGGLERS.0) && self.post.expects_more();
+        let burst_ends = self.burst.ends_at(now).or(is_early.then(|| now + STRAGGLERS.1));
         let (mut batches, mut wakes, mut waiting) = (BTreeMap::<Batch, Vec<_>>::new(), vec![burst_ends], Vec::new());
-        for (name, Charge { duty, task, .. }) in &mut self.charges {
+        for (name, charge) in &mut self.charges {
+            let Charge { duty, task, .. } = &mut **charge;
             let due = task.due(seen(sights, name), &self.owner, now);
             if is_suspended || duty.suspend {
                 task.withdraw();
@@ -187,9 +204,10 @@ impl<'a> Tending<'a> {
         now: Instant,
     ) {
         self.last_run += 1;
+        self.has_idle_connections |= addons.len() > 1;
         let mut items = Vec::new();
         for (name, errand) in addons {
-            let Some(Charge { task, material, .. }) = self.charges.get_mut(&name) else { continue };
+            let Some(Charge { task, material, .. }) = self.charges.get_mut(&name).map(Box::as_mut) else { continue };
             let withdrawal = task.start(self.last_run, errand, seen(sights, &name), now);
             items.push(Item {
                 digest: task.goal.as_ref().and_then(Goal::digest).cloned(),
@@ -216,7 +234,7 @@ impl<'a> Tending<'a> {
 
     fn hear(&mut self, run: u64, addon: &AddonName, news: News) {
         let (metrics, now) = (&self.post.station().metrics, Instant::now());
-        let Some(Charge { task, duty, .. }) = self.charges.get_mut(addon) else { return };
+        let Some(Charge { task, duty, .. }) = self.charges.get_mut(addon).map(Box::as_mut) else { return };
         let Some(running) = task.running.as_mut().filter(|running| running.run == run) else { return };
         let verdict = match news {
             News::Trouble(issues) => return running.trouble = issues,
@@ -249,7 +267,19 @@ impl<'a> Tending<'a> {
         if task.is_contested() && !was_contested {
             metrics.fight_noticed();
         }
-        self.charges.values_mut().filter(|_| is_done).for_each(|charge| charge.task.nudge(now));
+        if is_done {
+            self.nudge(now);
+        }
+    }
+
+    /// Tries those again that wait, unless an add-on that they name is still to come.
+    fn nudge(&mut self, now: Instant) {
+        let is_to_come = |name: &AddonName| {
+            self.charges.get(name).is_some_and(|it| it.task.running.is_some() || it.task.is_waiting())
+        };
+        let free = self.charges.iter().filter(|(_, charge)| !charge.task.awaited().iter().any(is_to_come));
+        let free: BTreeSet<_> = free.map(|(name, _)| name.clone()).collect();
+        self.charges.iter_mut().filter(|(name, _)| free.contains(*name)).for_each(|(_, it)| it.task.nudge(now));
     }
 
     /// A run that crashed has told nobody.
@@ -271,7 +301,8 @@ impl<'a> Tending<'a> {
     }
 
     fn report(&self, sights: &Sights, blindness: Option<&Issue>, is_suspended: bool, now: Instant) {
-        let statuses = self.charges.iter().map(|(name, Charge { duty, task, .. })| {
+        let statuses = self.charges.iter().map(|(name, charge)| {
+            let Charge { duty, task, .. } = &**charge;
             let mut before = self.board.latest(&*self.post, duty);
             // A refusal from before it had leave to take over says nothing of the next attempt.
             if duty.take_over && !before.owned && before.observed_generation < duty.generation {
@@ -292,5 +323,5 @@ impl<'a> Tending<'a> {
 }
 
 fn seen<'a>(sights: &'a Sights, addon: &AddonName) -> Seen<'a> {
-    sights.as_ref().map(|all| all.get(addon))
+    sights.as_ref().map(|all| all.get(addon).map(Box::as_ref))
 }

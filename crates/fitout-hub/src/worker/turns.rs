@@ -2,22 +2,22 @@
 //!
 //! A run holds its whole set in memory, and more of them than the processor can serve only get in each other's way.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
+use fitout_engine::InUse;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-const AT_ONCE: usize = 16;
+const AT_ONCE: usize = 12;
 /// So that a cluster which hangs holds up no other for long.
 const LONGEST: Duration = Duration::from_secs(15);
 
 /// One queue for each tenant, so that none waits for another.
 #[derive(Default)]
-pub(crate) struct Queues(Mutex<BTreeMap<String, Weak<Semaphore>>>);
+pub(crate) struct Queues(InUse<String, Semaphore>);
 
 #[derive(Clone)]
 pub(crate) struct Queue(Arc<Semaphore>);
@@ -35,11 +35,7 @@ pub(super) struct Turn(Arc<DropGuard>);
 
 impl Queues {
     pub(crate) fn of(&self, tenant: &str) -> Queue {
-        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        all.retain(|_, queue| queue.strong_count() > 0);
-        let queue = all.get(tenant).and_then(Weak::upgrade).map_or_else(Queue::default, Queue);
-        all.insert(tenant.to_owned(), Arc::downgrade(&queue.0));
-        queue
+        Queue(self.0.get(tenant.to_owned(), || Semaphore::new(AT_ONCE)))
     }
 }
 

@@ -39,7 +39,7 @@ fn offline_forbids_downloading_a_control_plane() {
     scene.addon("app", "", &[&config_map("app", "", "a: b")]);
     for command in ["tools fetch", "sandbox up", "apply . --sandbox"] {
         let mut command = scene.command(&format!("{command} --offline"));
-        command.env("PATH", "").env_remove("KUBEBUILDER_ASSETS").env("FITOUT_CACHE_DIR", scene.path(".empty"));
+        command.env("PATH", "").env_remove("KUBEBUILDER_ASSETS").env("FITOUT_CACHE_DIR", scene.path().join(".empty"));
         crate::support::Ran::of(&mut command).exits(1).says("--offline forbids downloading it");
     }
 }

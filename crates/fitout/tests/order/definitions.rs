@@ -78,3 +78,16 @@ fn a_refused_class_blocks_its_users_and_a_namespace_does_not() {
     assert_eq!(results(&scene.fitout("apply . -o json").exits(1)), "neighbour=Installed provider=Failed user=Blocked");
     assert_eq!(scene.get("namespace/$ID")["metadata"]["labels"]["team"], "red");
 }
+
+#[test]
+fn what_an_add_on_uses_is_on_record_before_it_is_healthy() {
+    let scene = Scene::new();
+    scene.addon("provider", "", &[PRIORITY]);
+    scene.addon("user", "", &[&with_pod_field(&stuck("user", ""), "priorityClassName: $ID")]);
+    let mut apply = scene.spawn("apply .");
+    apply.until("provider: installed");
+    crate::support::eventually("the user is written", || scene.exists("deployment/user"));
+    scene.fitout("why --impact provider").ok().says("1 add-on would break");
+    release(&scene, "app=user");
+    apply.finish().ok();
+}

@@ -101,7 +101,8 @@ pub(super) fn bind(
             let selector: Selector = part(&stage["selector"]);
             if reached().next().is_some() && !reached().any(|cluster| cluster.is_selected_by(&selector)) {
                 let place = item.written.place(&format!("spec.clusters.rollout.stages.{index}.selector"));
-                notes.push(format!("{place}: the stage `{selector}` has no cluster, so it holds nothing back"));
+                let name = stage["name"].as_str().map_or_else(|| selector.to_string(), str::to_owned);
+                notes.push(format!("{place}: the stage `{name}` has no cluster, so it holds nothing back"));
             }
         }
         match &reaches[&template.name] {

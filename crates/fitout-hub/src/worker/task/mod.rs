@@ -106,6 +106,11 @@ impl Task {
         }
     }
 
+    /// The add-ons that it requires by name, if its last run lacked something.
+    pub(super) fn awaited(&self) -> &[AddonName] {
+        if let Some(Verdict::Waiting(_, names)) = &self.verdict { names } else { &[] }
+    }
+
     pub(super) fn is_waiting(&self) -> bool {
         self.running.is_none() && !self.is_burdensome && matches!(self.verdict, Some(Verdict::Waiting(..)))
     }
