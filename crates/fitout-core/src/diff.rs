@@ -94,7 +94,7 @@ fn strip_bookkeeping(object: &mut Value) {
         marks::DIGEST,
         "deployment.kubernetes.io/revision",
         "deprecated.daemonset.template.generation",
-        "kubectl.kubernetes.io/last-applied-configuration",
+        crate::marks::LAST_APPLIED,
         marks::CREATED,
     ];
     let mut fields = object.as_object_mut().map(std::mem::take).unwrap_or_default();

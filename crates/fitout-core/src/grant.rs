@@ -98,7 +98,7 @@ impl Grant {
     }
 
     pub(crate) fn of(object: &Object) -> Result<Option<Self>, Diagnostic> {
-        let text = object.annotation(GRANT).filter(|_| object.id().kind.parts() == ("", "Secret"));
+        let text = object.annotation(GRANT).filter(|_| crate::redact::is_secret(&object.id().kind));
         let malformed = |_| Diagnostic::new(format!("only Fitout sets the annotation `{GRANT}`")).hint("remove it");
         text.map(serde_json::from_str).transpose().map_err(malformed)
     }

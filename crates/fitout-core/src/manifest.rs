@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use crate::bundle::{ARGO_HOOK, HELM_HOOK};
 use crate::diagnostic::{Diagnostic, Place};
 use crate::object::{InvalidObject, Object};
 use crate::yaml::{Node, Stream};
 
-const HOOK_ANNOTATIONS: [&str; 2] = ["helm.sh/hook", "argocd.argoproj.io/hook"];
+const HOOK_ANNOTATIONS: [&str; 2] = [HELM_HOOK, ARGO_HOOK];
 
 /// The objects of a file in their order, with lists expanded; or every error in it.
 pub fn read(file: &str, bytes: &[u8]) -> Result<Vec<(Object, Place)>, Vec<Diagnostic>> {
@@ -108,6 +109,7 @@ fn explain(error: &InvalidObject, file: &Arc<str>, node: &Node) -> Diagnostic {
             "every object needs `apiVersion`, `kind` and `metadata.name`; check the spelling and indentation, \
              and look for a stray `---` above",
         ),
+        InvalidObject::Unstorable => ("", "rename the key that starts with `$serde_json::private`"),
         InvalidObject::NotText(field) => (field.as_str(), "put the value in quotes"),
         InvalidObject::Malformed { field: "apiVersion", .. } => ("apiVersion", "write it like `v1` or `apps/v1`"),
         InvalidObject::Malformed { field, .. } => (*field, "it cannot hold `/` or `%`, nor be `.` or `..`"),

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use crate::addon::AddonName;
 use crate::digest::Digest;
+use crate::json::Lenient;
 use crate::object::GroupKind;
 
 pub const FIELD_MANAGER: &str = "fitout";
@@ -13,6 +14,8 @@ pub const MANAGED: &str = "fitout.dev/managed";
 pub const ADDON: &str = "fitout.dev/addon";
 /// An annotation with the digest of what was last applied.
 pub const DIGEST: &str = "fitout.dev/digest";
+/// The annotation in which `kubectl apply` keeps a copy of the object.
+pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// An annotation on a namespace that did not exist before Fitout needed it.
 pub const CREATED: &str = "fitout.dev/created";
 /// An annotation on a copy of the pull secret, with the source's `namespace/name`.
@@ -26,7 +29,7 @@ pub fn is_shareable(kind: &GroupKind) -> bool {
 
 /// Marks `body`, whose `metadata` is a map, as belonging to `addon`.
 pub(crate) fn stamp(body: &mut Value, addon: &AddonName) -> Digest {
-    let shareable = matches!(body["kind"].as_str(), Some("CustomResourceDefinition" | "Namespace"));
+    let shareable = is_shareable(&GroupKind::of(body["apiVersion"].text(), body["kind"].text()));
     let metadata = &mut body["metadata"];
     for field in ["labels", "annotations"] {
         if !metadata[field].is_object() {
@@ -76,4 +79,14 @@ pub(crate) fn restore(request: &mut Value, metadata: &Value) {
             request["metadata"][section][key] = mark.clone();
         }
     }
+}
+
+#[test]
+fn a_custom_kind_named_namespace_has_an_owner() {
+    let owner = |api_version| {
+        let mut body = serde_json::json!({"apiVersion": api_version, "kind": "Namespace", "metadata": {}});
+        stamp(&mut body, &"bus".parse().unwrap());
+        body["metadata"]["labels"][ADDON].take()
+    };
+    assert_eq!([owner("v1"), owner("servicebus.azure.com/v1")], [Value::Null, "bus".into()]);
 }

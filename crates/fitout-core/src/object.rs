@@ -169,6 +169,8 @@ pub enum InvalidObject {
     NotText(String),
     #[error("`{field}` cannot be `{value}`")]
     Malformed { field: &'static str, value: String },
+    #[error("the object has a key that cannot be stored")]
+    Unstorable,
 }
 
 impl Object {
@@ -197,7 +199,7 @@ impl Object {
         };
         text_map(body, "labels")?;
         let annotations = text_map(body, "annotations")?;
-        let json = serde_json::value::to_raw_value(body).expect("a JSON value serialises");
+        let json = serde_json::value::to_raw_value(body).map_err(|_| InvalidObject::Unstorable)?;
         Ok(Self(Arc::new(Parts { id, api_version, annotations, json })))
     }
 

@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::json::Lenient;
 use crate::{patch, redact, yaml};
 
-const CIPHERTEXT: &str = "ENC[AES256_GCM,";
+pub(crate) const CIPHERTEXT: &str = "ENC[AES256_GCM,";
 
 /// The content of an encrypted file. Its digest stands for that of the plain text.
 #[derive(Clone, Debug, Serialize)]

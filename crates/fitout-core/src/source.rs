@@ -163,6 +163,12 @@ impl fmt::Display for Git {
     }
 }
 
+/// Whether `url`, which need not be valid, holds a secret. A user's name alone is none over SSH, and a token elsewhere.
+pub(crate) fn has_login(url: &str) -> bool {
+    let Ok(it) = url::Url::parse(url) else { return url.contains("://") && url.contains('@') };
+    it.password().is_some() || it.query().is_some() || (it.scheme() != "ssh" && !it.username().is_empty())
+}
+
 /// `url` without its user, password, query and fragment. It need not be valid: those are the ones
 /// most often quoted.
 pub fn shown(url: impl AsRef<str>) -> String {
@@ -178,4 +184,14 @@ pub fn shown(url: impl AsRef<str>) -> String {
     let (scheme, rest) = url.split_at(url.find("://").map_or(0, |at| at + "://".len()));
     let rest = rest.rsplit('@').next().unwrap_or_default();
     format!("{scheme}{}", rest.split(['?', '#']).next().unwrap_or_default())
+}
+
+#[test]
+fn a_login_is_found_even_where_it_spoils_the_url() {
+    let with = ["https://me:pa/ss@example.com/c", "https://token@example.com", "https://example.com/?token=x"];
+    assert_eq!(with.map(has_login), [true; 3]);
+    assert_eq!(
+        ["ssh://git@example.com/a", "git@example.com:a", "oci://example.com/a@sha256:0"].map(has_login),
+        [false; 3]
+    );
 }

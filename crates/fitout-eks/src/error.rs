@@ -46,7 +46,8 @@ pub(crate) fn of_credentials(error: &CredentialsError) -> EksError {
         () if says("AccessDenied") => Fault::Denied,
         () => Fault::NoCredentials,
     };
-    EksError::new(fault, format!("there are no AWS credentials: {}", root_cause(error)))
+    let what = if fault == Fault::NoCredentials { "there are no" } else { "cannot get" };
+    EksError::new(fault, format!("{what} AWS credentials: {}", root_cause(error)))
 }
 
 pub(crate) fn lacking(what: &str) -> EksError {

@@ -32,8 +32,7 @@ pub(crate) async fn mint(config: &SdkConfig, cluster: &str) -> Result<(String, T
     let identity = credentials.into();
     let parameters = SigningParams::builder().identity(&identity).region(region).name("sts").time(now);
     let parameters = parameters.settings(settings).build().map_err(unsigned)?.into();
-    let domain = if region.starts_with("cn-") { "amazonaws.com.cn" } else { "amazonaws.com" };
-    let url = format!("https://sts.{region}.{domain}/?Action=GetCallerIdentity&Version=2011-06-15");
+    let url = format!("https://sts.{region}.{}/?Action=GetCallerIdentity&Version=2011-06-15", domain(region));
     let request =
         SignableRequest::new("GET", url.as_str(), [(CLUSTER_HEADER, cluster)].into_iter(), SignableBody::empty());
     let (signature, _) = sign(request.map_err(unsigned)?, &parameters).map_err(unsigned)?.into_parts();
@@ -43,6 +42,24 @@ pub(crate) async fn mint(config: &SdkConfig, cluster: &str) -> Result<(String, T
     Ok((token, Timestamp::try_from(expiry).map_err(unsigned)?))
 }
 
+fn domain(region: &str) -> &'static str {
+    match region.rsplitn(3, '-').last() {
+        Some("cn") => "amazonaws.com.cn",
+        Some("eusc-de") => "amazonaws.eu",
+        Some("us-iso") => "c2s.ic.gov",
+        Some("us-isob") => "sc2s.sgov.gov",
+        Some("us-isof") => "csp.hci.ic.gov",
+        Some("eu-isoe") => "cloud.adc-e.uk",
+        _ => "amazonaws.com",
+    }
+}
+
 fn unsigned(cause: impl std::fmt::Display) -> EksError {
     EksError::new(Fault::NoCredentials, format!("a token for the cluster cannot be signed: {cause}"))
+}
+
+#[test]
+fn each_partition_has_its_own_domain() {
+    let domains = ["eu-west-1", "us-gov-east-1", "cn-north-1", "eusc-de-east-1", "us-isob-east-1"].map(domain);
+    assert_eq!(domains, ["amazonaws.com", "amazonaws.com", "amazonaws.com.cn", "amazonaws.eu", "sc2s.sgov.gov"]);
 }

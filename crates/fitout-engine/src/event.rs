@@ -6,11 +6,11 @@ use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 
 use fitout_core::addon::AddonName;
 use fitout_core::bundle::HookEvent;
-use fitout_core::diagnostic::counted;
 use fitout_core::graph::{Graph, Need};
 use fitout_core::issue::Issue;
 use fitout_core::redact::Redactor;
 use fitout_core::report::AddonReport;
+use fitout_core::words::counted;
 
 #[derive(Clone, Debug)]
 pub enum Event {

@@ -29,13 +29,16 @@ pub(crate) struct Look {
     pub outage: Option<(Problem, Timestamp)>,
 }
 
+/// When a comparison was made, and what came of it.
+type Attempt = (Instant, Arc<Compared>);
+
 pub(crate) struct Feed {
     pub source: Arc<dyn Source>,
     look: watch::Receiver<Look>,
     changes: watch::Sender<()>,
     /// By name, context and UID, any of which may change.
     members: Kept<[Option<String>; 3], Arc<Feed>>,
-    comparisons: Kept<Comparison, Arc<OnceCell<(Instant, Arc<Compared>)>>>,
+    comparisons: Kept<Comparison, Arc<OnceCell<Attempt>>>,
     _following: AbortOnDropHandle<()>,
 }
 

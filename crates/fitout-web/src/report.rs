@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use fitout_core::diagnostic::{counted, seconds};
 use fitout_core::report::Report;
 use fitout_core::survey::{Scope, Survey, Tone};
+use fitout_core::words::{counted, seconds};
 use jiff::Timestamp;
 use maud::{Markup, PreEscaped, html};
 use sha2::{Digest, Sha256};

@@ -41,11 +41,10 @@ struct Spec {
 }
 
 impl Location {
-    /// A user's name alone is no secret over SSH, and a token elsewhere.
     pub fn has_login(&self) -> bool {
         let Self::Remote(source) = self else { return false };
         let (Remote::Oci { oci: url } | Remote::Git { git: Git { url, .. }, .. }) = &source.remote;
-        url::Url::parse(url).is_ok_and(|it| it.password().is_some() || (it.scheme() != "ssh" && it.username() != ""))
+        crate::source::has_login(url)
     }
 }
 

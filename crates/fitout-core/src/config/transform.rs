@@ -58,7 +58,7 @@ impl Config {
 }
 
 fn accounts(placed: &[(Object, Place)], namespace: &str) -> Accounts {
-    let accounts = placed.iter().map(|(object, _)| object).filter(|it| it.id().kind.parts() == ("", "ServiceAccount"));
+    let accounts = placed.iter().map(|(object, _)| object).filter(|it| crate::identity::is_service_account(it));
     let entry = |account: &Object| -> (_, Vec<Value>) {
         let key = (account.id().namespace.as_deref().unwrap_or(namespace).to_owned(), account.name().to_owned());
         (key, account.body()["imagePullSecrets"].items().to_vec())

@@ -23,7 +23,7 @@ pub(super) fn release_name(field: &Field) -> Option<String> {
 pub(super) fn object_name(field: &Field) -> Option<String> {
     let is_name = |text: &str| {
         text.len() <= 253
-            && text.trim_matches(['.', '-']) == text
+            && text.split('.').all(|part| !part.is_empty() && part.trim_matches('-') == part)
             && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.'))
     };
     let rule = "a name has up to 253 lower-case letters, digits, `-` and `.`, with a letter or digit at each end";

@@ -1,7 +1,9 @@
 //! The reader of one entry of `spec.patches`.
 
+use super::embedded::unpack;
 use super::field::{Field, parsed};
 use super::record::record;
+use super::variables::is_mentioned_in;
 use crate::patch::{self, Body, NamePattern, Patch, Target};
 
 pub(super) fn patch(field: &Field) -> Option<Patch> {
@@ -22,6 +24,10 @@ pub(super) fn patch(field: &Field) -> Option<Patch> {
         let at = field.node.entry("patch").map_or(field.at, |entry| entry.at);
         field.notes.report(at, format!("{}: {}", field.subject(), problem.message), problem.hint.unwrap_or_default());
         return None;
+    }
+    let written = field.node.entry("patch").map(|entry| &entry.value);
+    if written.is_some_and(|node| node.text().is_some_and(is_mentioned_in) && unpack(node).is_err()) {
+        return field.fail("has variables and several documents", "make each document an entry of `patches`");
     }
     Some(Patch { body, target })
 }

@@ -6,6 +6,7 @@ use super::field::{Field, checked, parsed, text};
 use super::names;
 use super::record::record;
 use super::suggest::either;
+use crate::paths::is_plain;
 use crate::source::{Chart, Content, Files, Git, Manifests, SecretRef, Source};
 use crate::version::Range;
 
@@ -49,8 +50,6 @@ pub(super) fn check_inside(field: &Field, path: &Path) -> Option<()> {
 }
 
 pub(super) fn files(field: &Field) -> Option<Files> {
-    let is_plain =
-        |path: &str| !path.is_empty() && Path::new(path).components().all(|it| matches!(it, Component::Normal(_)));
     names::keyed(field, "{chart: DIGEST}", (is_plain, "leave this field to `fitout push`"), parsed)
 }
 

@@ -8,8 +8,8 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use self::layout::BOX_HEIGHT;
 pub use self::picture::{ARROWHEAD, Frame, Line, Picture};
 use crate::addon::AddonName;
-use crate::diagnostic::printable;
 use crate::graph::{Edge, Graph, Profile};
+use crate::words::printable;
 
 pub struct Drawing<'a> {
     /// In the order in which they can start.

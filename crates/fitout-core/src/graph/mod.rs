@@ -7,6 +7,7 @@ mod impact;
 mod infer;
 mod matching;
 mod need;
+mod start_order;
 mod ties;
 mod webhook;
 mod yielding;

@@ -77,6 +77,8 @@ pub fn reads_body(kind: &GroupKind) -> bool {
         )
 }
 
+pub(crate) const UNSEEN: &str = "its controller has not seen the change yet";
+
 pub fn judge(kind: &GroupKind, live: &Value) -> Health {
     if live["metadata"]["deletionTimestamp"].is_string() {
         return Health::Progressing(being_deleted(live));
@@ -92,7 +94,7 @@ pub fn judge(kind: &GroupKind, live: &Value) -> Health {
     );
     let observed = live["status"]["observedGeneration"].as_i64().or(must_observe.then_some(0));
     if is_behind(observed, live) {
-        return Health::Progressing("its controller has not seen the change yet".to_owned());
+        return Health::Progressing(UNSEEN.to_owned());
     }
     match kind.parts() {
         ("apps", "Deployment") => workloads::deployment(live),
@@ -130,7 +132,7 @@ pub fn being_deleted(live: &Value) -> String {
     }
 }
 
-fn is_behind(observed: Option<i64>, live: &Value) -> bool {
+pub(crate) fn is_behind(observed: Option<i64>, live: &Value) -> bool {
     observed.is_some_and(|observed| observed < live["metadata"]["generation"].count())
 }
 

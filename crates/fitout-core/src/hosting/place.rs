@@ -45,7 +45,7 @@ pub fn place(addon: &Addon, mut rendered: Placed) -> Result<Placed, Vec<Diagnost
     let (workloads, others): (Vec<_>, Vec<_>) = (workloads, others);
 
     let (mut hosted, mut managed, mut pods, mut placed) = (Uses::default(), Uses::default(), Vec::new(), Placed::new());
-    let secrets = others.iter().filter(|it| it.id.kind.parts() == ("", "Secret"));
+    let secrets = others.iter().filter(|it| crate::redact::is_secret(&it.id.kind));
     let filled =
         secrets.filter(|it| it.asked.map_or_else(|| is_filled(&it.object), |asked| asked == Location::Hosting));
     let (filled, mut borrowed) = (filled.map(|it| it.id.clone()).collect(), Borrowed::default());

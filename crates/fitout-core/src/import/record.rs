@@ -4,9 +4,8 @@ use std::ops::Deref;
 
 use super::{Field, Tool};
 use crate::diagnostic::Diagnostic;
+use crate::marks::LAST_APPLIED;
 use crate::selector::Labels;
-
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// What an API server or `kubectl` adds to an object, and nobody wrote.
 const BOOKKEEPING: [&[&str]; 12] = [

@@ -112,19 +112,13 @@ impl FromStr for NamePattern {
     }
 }
 
-impl TryFrom<String> for NamePattern {
-    type Error = InvalidPattern;
-
-    fn try_from(text: String) -> Result<Self, InvalidPattern> {
-        text.parse()
+impl fmt::Display for NamePattern {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.text)
     }
 }
 
-impl From<NamePattern> for String {
-    fn from(pattern: NamePattern) -> Self {
-        pattern.text
-    }
-}
+crate::written_as_text!(NamePattern);
 
 impl PartialEq for NamePattern {
     fn eq(&self, other: &Self) -> bool {
@@ -184,16 +178,10 @@ fn term(text: &str) -> Option<Expression> {
     Some(Expression { key: word(key).filter(|key| !key.is_empty())?, operator, values })
 }
 
-impl TryFrom<String> for SelectorText {
-    type Error = InvalidSelector;
-
-    fn try_from(text: String) -> Result<Self, InvalidSelector> {
-        text.parse()
+impl fmt::Display for SelectorText {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.text)
     }
 }
 
-impl From<SelectorText> for String {
-    fn from(selector: SelectorText) -> Self {
-        selector.text
-    }
-}
+crate::written_as_text!(SelectorText);

@@ -3,6 +3,7 @@
 mod cost;
 
 use std::collections::HashMap;
+use std::fmt;
 use std::str::FromStr;
 use std::sync::{Arc, LazyLock};
 
@@ -15,7 +16,6 @@ use serde_json::Value;
 
 use crate::diagnostic::did_you_mean;
 use crate::health::{self, Health};
-use crate::json::Lenient;
 use crate::limits;
 use crate::object::ObjectId;
 
@@ -82,8 +82,8 @@ impl Readiness {
         if live["metadata"]["deletionTimestamp"].is_string() {
             return Health::Progressing(health::being_deleted(live));
         }
-        if live["status"]["observedGeneration"].as_i64().is_some_and(|it| it < live["metadata"]["generation"].count()) {
-            return Health::Progressing("its controller has not seen the change yet".to_owned());
+        if health::is_behind(live["status"]["observedGeneration"].as_i64(), live) {
+            return Health::Progressing(health::UNSEEN.to_owned());
         }
         let rule = self.text.split_whitespace().collect::<Vec<_>>().join(" ");
         if !cost::is_affordable(&self.expression, live) {
@@ -205,19 +205,13 @@ fn check_function(call: &CallExpr) -> Result<(), InvalidReadiness> {
     }
 }
 
-impl TryFrom<String> for Readiness {
-    type Error = InvalidReadiness;
-
-    fn try_from(text: String) -> Result<Self, InvalidReadiness> {
-        text.parse()
+impl fmt::Display for Readiness {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.text)
     }
 }
 
-impl From<Readiness> for String {
-    fn from(readiness: Readiness) -> Self {
-        readiness.text
-    }
-}
+crate::written_as_text!(Readiness);
 
 impl PartialEq for Readiness {
     fn eq(&self, other: &Self) -> bool {

@@ -8,7 +8,8 @@ use serde_json::Value;
 
 use super::Schema;
 use super::path::{Path, Step};
-use crate::diagnostic::{counted, did_you_mean};
+use crate::diagnostic::did_you_mean;
+use crate::words::counted;
 
 /// How many choices a message lists.
 const LISTED: usize = 12;

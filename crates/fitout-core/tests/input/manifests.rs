@@ -107,3 +107,9 @@ fn rendered_objects_are_placed_in_their_templates() {
     let problems = manifest::read_rendered(b"---\n# Source: x/templates/d.yaml\nkind: Pod\n").unwrap_err();
     assert!(problems[0].to_string().starts_with("x/templates/d.yaml: the object has no `apiVersion`"));
 }
+
+#[test]
+fn the_key_that_the_json_library_reserves_is_refused() {
+    let text = config_map("a") + "data: {'$serde_json::private::RawValue': x}";
+    assert_problem(&manifest::read("f", text.as_bytes()).unwrap_err()[0], "1:1", "cannot be stored", "rename");
+}

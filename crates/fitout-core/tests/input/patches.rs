@@ -140,6 +140,12 @@ fn bad_patches_values_and_rules_are_found_when_the_addon_is_read() {
         ("valuesFrom: [{kind: Secret, name: ../a}]", "6:37", "is not valid", "lower-case"),
         ("valuesFrom: [{kind: Secret, name: a, valuesKey: b}]", "6:40", "unknown field", "`key`"),
         ("valuesFrom: [{kind: Secret, name: a, targetPath: a..b}]", "6:52", "is not valid", "--set"),
+        (
+            r#"patches: [{target: {kind: A}, patch: "a: '${vars.a}'\n---\nb: c"}]"#,
+            "6:13",
+            "variables and several documents",
+            "an entry of `patches`",
+        ),
         ("health: [{kind: A, ready: 'status.a =='}]", "6:29", "is not valid", "not CEL"),
         ("health: [{kind: A, ready: status.a, skip: true}]", "6:12", "both `ready` and `skip`", "either"),
     ] {

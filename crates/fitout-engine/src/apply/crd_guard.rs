@@ -1,13 +1,13 @@
 //! Refusing a change to a CRD that would cost its objects their data.
 
 use fitout_core::crd::{dropped_versions, losses};
-use fitout_core::diagnostic::counted;
 use fitout_core::fields::FieldSet;
 use fitout_core::issue::{Issue, IssueCode};
 use fitout_core::json::Lenient;
 use fitout_core::marks;
 use fitout_core::object::{GroupKind, ObjectId};
 use fitout_core::record::{Role, State};
+use fitout_core::words::counted;
 use serde_json::Value;
 
 use super::Run;

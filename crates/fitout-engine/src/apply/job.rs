@@ -122,7 +122,9 @@ impl Job {
             Ok(()) => {
                 let run = self.run.clone();
                 // One that reads the cluster first may have long to wait there.
-                let start = run.starts.acquire().await.ok().filter(|_| self.prepared.candidate.job.is_none());
+                let Candidate { job, snapshot, .. } = &self.prepared.candidate;
+                let may_wait = job.is_some() || snapshot.addon.spec.pod_identity_associations.is_some();
+                let start = run.starts.acquire().await.ok().filter(|_| !may_wait);
                 match worker.within(timeout, Box::pin(self.converge(start))).await {
                     Ok(ending) => {
                         for fact in

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
-use fitout_core::adoption::keep_generated;
 use fitout_core::apis::Apis;
+use fitout_core::generated::keep_generated;
 use fitout_core::identity;
 use fitout_core::json::Lenient;
 use fitout_core::object::Object;

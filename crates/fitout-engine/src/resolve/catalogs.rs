@@ -6,10 +6,11 @@ use std::sync::Arc;
 
 use fitout_core::addon::AddonName;
 use fitout_core::catalog::{Catalog, Entry, Location, Offer, STARTER, Shelf};
-use fitout_core::diagnostic::{Diagnostic, Place, counted};
+use fitout_core::diagnostic::{Diagnostic, Place};
 use fitout_core::document::{self, Document, Flaw};
 use fitout_core::lock::CatalogPin;
 use fitout_core::version::Version;
+use fitout_core::words::counted;
 use futures::future::try_join_all;
 
 use crate::error::Error;

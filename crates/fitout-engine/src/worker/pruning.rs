@@ -7,19 +7,18 @@ use fitout_core::adoption::is_only_helms;
 use fitout_core::apis::{Apis, Resource, Scope};
 use fitout_core::bundle::is_marked_keep;
 use fitout_core::claims::Claims;
-use fitout_core::diagnostic::counted;
 use fitout_core::json::Lenient;
 use fitout_core::marks;
 use fitout_core::object::{GroupKind, ObjectId};
 use fitout_core::plan::{ObjectAction, ObjectPlan};
 use fitout_core::record::{Entry, Inventory, Role, removal_batches};
+use fitout_core::words::counted;
 use futures::future::join_all;
 use serde_json::Value;
 
 use super::{Failure, Worker};
 use crate::cluster::{ClusterError, Live, Query, View, call, found};
 use crate::event::Activity;
-use crate::many::each;
 
 /// What becomes of a recorded object that its add-on no longer wants.
 enum Fate {
@@ -64,7 +63,8 @@ impl<'a> Pruner<'a> {
         let listed = inventory.clone();
         for batch in removal_batches(listed.0.iter().filter(|(id, entry)| due(id, entry))) {
             self.worker.announce(Activity::Deleting(batch.len()));
-            let fates = each(batch.to_vec(), |id| self.settle(id, &listed.0[id])).await;
+            // All at once, since one's finalizer may wait for another's deletion.
+            let fates = join_all(batch.iter().map(|id| self.settle(id, &listed.0[*id])).collect::<Vec<_>>()).await;
             let settled = batch.into_iter().zip(fates).map(|(id, fate)| {
                 fate.map(|fate| match fate {
                     Fate::Delete { .. } | Fate::Forget => inventory.0.remove(id),

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use fitout_core::diagnostic::counted;
 use fitout_core::fleet::{
     AGENT, AddonStatus, ClusterIssue, Condition, Counts, Hindrance, Outcome, Phase, Progress, Readiness, RolloutStatus,
 };
 use fitout_core::issue::{Issue, IssueCode};
 use fitout_core::record::Status;
+use fitout_core::words::counted;
 use jiff::Timestamp;
 
 use super::addon::{Pass, Role, Seat};

@@ -7,6 +7,7 @@ use std::time::Duration;
 use fitout_core::addon::{AddonName, OnFailure, Target};
 use fitout_core::diagnostic::{Cause, Diagnostic};
 use fitout_core::digest::Digest;
+use fitout_core::graph::Need;
 use fitout_core::issue::{Issue, IssueCode};
 use fitout_core::record::{Owner, Timing};
 use fitout_core::removal::Reach;
@@ -110,6 +111,9 @@ impl Run {
         };
         let turn = self.turn.clone();
         Events::new(move |event| match event {
+            Event::Waiting { needs, .. } if needs.iter().any(|need| matches!(need, Need::Cluster { .. })) => {
+                turn.iter().for_each(Turn::end)
+            }
             Event::Ended(report) => {
                 let verdict = verdict(&report, &traits.get(&report.name).cloned().unwrap_or_default());
                 let _ = news.send((id, report.name.clone(), News::Timed(report.timing)));
@@ -120,10 +124,11 @@ impl Run {
                 let issues = trouble.and(reasons.first()).map(|reason| Issue::new(IssueCode::ResourceNotReady, reason));
                 let _ = news.send((id, addon, News::Trouble(Vec::from_iter(issues))));
             }
-            Event::Locked { holder } => tell_all(vec![Issue::new(
-                IssueCode::Interrupted,
-                format!("it waits for the cluster's lock, which {holder} holds"),
-            )]),
+            Event::Locked { holder } => {
+                turn.iter().for_each(Turn::end);
+                let text = format!("it waits for the cluster's lock, which {holder} holds");
+                tell_all(vec![Issue::new(IssueCode::Interrupted, text)])
+            }
             Event::Began(_) => tell_all(Vec::new()),
             Event::Note { addon, text } => {
                 tracing::debug!(cluster, addon = addon.as_ref().map(AddonName::as_str), "{text}")

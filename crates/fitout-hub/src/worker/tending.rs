@@ -24,7 +24,7 @@ use crate::metrics::RunKind;
 use crate::pacing::{Burst, until};
 
 /// How long after a new goal a run waits for the others that are on their way, and how often it looks.
-const STRAGGLERS: (Duration, Duration) = (Duration::from_secs(5), Duration::from_millis(50));
+const STRAGGLERS: (Duration, Duration) = (Duration::from_secs(5), Duration::from_millis(250));
 
 pub(crate) struct Tending<'a> {
     post: Arc<dyn Post>,
@@ -149,6 +149,8 @@ impl<'a> Tending<'a> {
     fn start_runs(&mut self, sights: &Sights, is_suspended: bool, now: Instant) -> Option<Instant> {
         let is_early = self.last_goal_at.is_some_and(|at| now < at + STRAGGLERS.0) && self.post.expects_more();
         let burst_ends = self.burst.ends_at(now).or(is_early.then(|| now + STRAGGLERS.1));
+        // One whose turn has come has waited enough.
+        let burst_ends = burst_ends.filter(|_| !self.place.has_turn());
         let (mut batches, mut wakes, mut waiting) = (BTreeMap::<Batch, Vec<_>>::new(), vec![burst_ends], Vec::new());
         for (name, charge) in &mut self.charges {
             let Charge { duty, task, .. } = &mut **charge;
@@ -178,7 +180,9 @@ impl<'a> Tending<'a> {
         // A repair is small and urgent, and takes no turn.
         let is_repair = |addons: &Vec<(AddonName, Errand)>| addons.iter().all(|(_, errand)| *errand == Errand::Repair);
         let turn = if batches.values().all(is_repair) {
-            self.place.leave();
+            if burst_ends.is_none() {
+                self.place.leave();
+            }
             None
         } else {
             self.place.ask()

@@ -58,6 +58,10 @@ impl Place {
         turn
     }
 
+    pub(super) fn has_turn(&self) -> bool {
+        self.granted.is_some()
+    }
+
     pub(super) fn leave(&mut self) {
         (self.waiting, self.granted) = (None, None);
     }
@@ -98,6 +102,7 @@ mod tests {
         assert!(Place::new(&other).ask().is_some());
         turns[0].end();
         late.reached().await;
+        assert!(late.has_turn());
         assert!(Place::new(&busy).ask().is_none() && late.ask().is_some());
     }
 }

@@ -1,6 +1,6 @@
 //! Which nodes have a pod network. In a bare sandbox none has, until a network plugin's pod runs.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, path::Path};
 
 use k8s_openapi::api::core::v1::{Node, Pod, PodSpec};
 use kube::{
@@ -20,8 +20,7 @@ const CONFIGURATION: &str = "/etc/cni";
 pub(super) const NOT_READY: &str = "no network plugin has started";
 
 pub(super) struct Network {
-    /// Never empty.
-    pub(super) nodes: Vec<String>,
+    nodes: Vec<String>,
     lacking: Mutex<BTreeSet<String>>,
 }
 
@@ -44,7 +43,8 @@ impl Network {
     pub(super) async fn welcome(&self, client: &Client, pod: &Pod, spec: &PodSpec) -> kube::Result<()> {
         let is_everywhere = pod.annotations().get(PROVIDES).is_some_and(|value| value == "true");
         let mut mounts = spec.volumes.iter().flatten().filter_map(|volume| volume.host_path.as_ref());
-        let own_node = spec.node_name.as_ref().filter(|_| mounts.any(|mount| mount.path.starts_with(CONFIGURATION)));
+        let own_node =
+            spec.node_name.as_ref().filter(|_| mounts.any(|mount| Path::new(&mount.path).starts_with(CONFIGURATION)));
         let mut lacking = self.lacking.lock().await;
         for node in self.nodes.iter().filter(|node| is_everywhere || own_node == Some(node)) {
             if lacking.contains(node) {

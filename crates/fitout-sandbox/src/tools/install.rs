@@ -1,4 +1,4 @@
-//! Downloads a package, verifies it, and moves its programs into the cache in one step.
+//! Downloads a package, verifies it, and moves each of its programs into the cache whole.
 
 use std::{
     fs::Permissions,
@@ -44,8 +44,8 @@ impl Install {
             let unpacked = staging.path.join("bin");
             self.unpack(&archive, &unpacked)
                 .map_err(|source| Error::Unpack { package: self.package.file.clone(), source })?;
-            remove_if_present(&self.folder)?;
-            fs_err::rename(unpacked, &self.folder)?;
+            fs_err::create_dir_all(&self.folder)?;
+            self.programs.iter().try_for_each(|name| fs_err::rename(unpacked.join(name), self.folder.join(name)))?;
             drop(staging);
             Ok(program)
         };

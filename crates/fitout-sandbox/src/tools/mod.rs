@@ -108,11 +108,11 @@ impl Toolbox {
         if let Some(path) = self.installed(tool) {
             return Ok(path);
         }
-        if self.is_offline {
-            return Err(Error::Offline { tool });
-        }
         if !cfg!(all(target_os = "linux", target_arch = "x86_64")) {
             return Err(Error::UnsupportedPlatform { tool });
+        }
+        if self.is_offline {
+            return Err(Error::Offline { tool });
         }
         let package = self.package(tool);
         let install = Install {

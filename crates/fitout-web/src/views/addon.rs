@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use fitout_core::diagnostic::{counted, did_you_mean};
+use fitout_core::diagnostic::did_you_mean;
 use fitout_core::fleet::Phase;
 use fitout_core::survey::{Drifted, Fitness, ObjectHealth, Row, Tone};
+use fitout_core::words::counted;
 use maud::{Markup, html};
 
 use super::filter::state_of;
@@ -62,7 +63,7 @@ fn facts(page: &Page, row: &Row, all: &[Arc<Row>]) -> Markup {
     let versions = std::collections::BTreeSet::from_iter(all.iter().flat_map(|row| &row.version));
     let market = row.marketplace_information.as_ref().and_then(|it| it.product_url.clone().or(it.product_id.clone()));
     let facts = [
-        ("Version", Some(parts::or_dash((!versions.is_empty()).then(|| fitout_core::diagnostic::few(versions))))),
+        ("Version", Some(parts::or_dash((!versions.is_empty()).then(|| fitout_core::words::few(versions))))),
         ("Revision", own((row.revision > 0).then(|| row.revision.to_string()))),
         ("Source", row.source.clone()),
         ("Catalog entry", row.catalog.as_ref().map(|entry| format!("{} {}", entry.name, entry.version))),
@@ -105,7 +106,7 @@ fn spread(page: &Page, rows: &[Arc<Row>]) -> Markup {
                 td {
                     @for (index, row) in rows.iter().take(NAMED).enumerate() {
                         @if index > 0 { ", " }
-                        a href=(page.to_row(View::Addon, row)) { (parts::or_dash(row.cluster.as_ref())) }
+                        a href=(page.link_to_row(View::Addon, row)) { (parts::or_dash(row.cluster.as_ref())) }
                     }
                     @if rows.len() > NAMED { " and " (rows.len() - NAMED) " more" }
                 }

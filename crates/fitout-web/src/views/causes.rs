@@ -1,9 +1,9 @@
 //! What is blocked, by what, and where.
 
-use fitout_core::diagnostic::{counted, few};
 use fitout_core::issue::IssueCode;
 use fitout_core::record::Status;
 use fitout_core::survey::{Cause, Explanation, Row, Step, Tone, Trouble};
+use fitout_core::words::{counted, few};
 use maud::{Markup, html};
 
 use super::{Page, parts, rollouts};
@@ -48,7 +48,7 @@ fn card(page: &Page, Trouble { row, clusters, blocked }: &Trouble) -> Markup {
                     (parts::issues(&row.issues[at..=at]))
                 }
             } @else {
-                h3 { a href=(page.to_row(View::Addon, row)) { (row.name) } (parts::status(row)) }
+                h3 { a href=(page.link_to_row(View::Addon, row)) { (row.name) } (parts::status(row)) }
                 (reason(row, 1))
                 @if !blocked.is_empty() {
                     p { strong { "Holds up " (counted(blocked.len(), "add-on")) ": " } (few(blocked)) }
@@ -129,7 +129,7 @@ fn step(page: &Page, Step { row, depth, is_root }: &Step, before: &[Step]) -> Ma
             h3 {
                 span {
                     @if *depth > 0 { span.quiet { @if let Some(user) = user { (user.row.name) " " } "needs " } }
-                    a href=(page.to_row(View::Addon, row)) { (row.name) }
+                    a href=(page.link_to_row(View::Addon, row)) { (row.name) }
                 }
                 (parts::status(row))
             }

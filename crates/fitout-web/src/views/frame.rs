@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use fitout_core::diagnostic::counted;
 use fitout_core::survey::{Scope, Tone};
+use fitout_core::words::counted;
 use maud::{DOCTYPE, Markup, html};
 
 use super::filter::state_of;

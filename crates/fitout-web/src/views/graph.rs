@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use fitout_core::addon::AddonName;
-use fitout_core::diagnostic::counted;
 use fitout_core::drawing::{ARROWHEAD, BOX_HEIGHT, Drawing, Frame, Line, Node, Picture};
 use fitout_core::graph::Edge;
 use fitout_core::survey::{Explanation, Tone};
+use fitout_core::words::counted;
 use maud::{Markup, html};
 
 use super::{Page, causes, parts};

@@ -133,7 +133,7 @@ fn cell(page: &Page, row: &Row) -> Markup {
     let is_plain = tone == Tone::Good && words == row.status.word();
     html! {
         td class=(parts::class(tone)) data-status=(state_of(row)) {
-            a href=(page.to_row(View::Addon, row)) title=(words) {
+            a href=(page.link_to_row(View::Addon, row)) title=(words) {
                 (parts::glyph(tone)) " " (parts::or_dash(row.version.as_ref()))
                 @if !is_plain { small { (words) } }
             }

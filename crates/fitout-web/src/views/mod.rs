@@ -16,8 +16,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use fitout_core::addon::AddonName;
-use fitout_core::diagnostic::ago;
 use fitout_core::survey::{Row, Scope, Survey};
+use fitout_core::words::ago;
 use jiff::Timestamp;
 use maud::{Markup, html};
 
@@ -130,7 +130,7 @@ impl Page<'_> {
     }
 
     /// To a view of one add-on on the row's own cluster.
-    fn to_row(&self, view: View, row: &Row) -> String {
+    fn link_to_row(&self, view: View, row: &Row) -> String {
         self.href(&Route::to(view, row.cluster.as_deref().or(self.cluster()), row.name.as_str()))
     }
 

@@ -74,7 +74,7 @@ pub(crate) fn clock(time: Timestamp) -> String {
 }
 
 pub(super) fn duration(millis: u64) -> String {
-    if millis < 1000 { format!("{millis}ms") } else { fitout_core::diagnostic::seconds(Duration::from_millis(millis)) }
+    if millis < 1000 { format!("{millis}ms") } else { fitout_core::words::seconds(Duration::from_millis(millis)) }
 }
 
 /// Labels or tags.

@@ -1,8 +1,8 @@
 //! How far each Addon's change has spread, stage by stage.
 
-use fitout_core::diagnostic::{counted, few};
 use fitout_core::fleet::{Phase, StageStatus};
 use fitout_core::survey::{Standing, Tone};
+use fitout_core::words::{counted, few};
 use maud::{Markup, html};
 
 use super::{Page, parts};

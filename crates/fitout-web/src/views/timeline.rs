@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use fitout_core::diagnostic::counted;
 use fitout_core::issue::IssueCode;
 use fitout_core::record::Activity;
 use fitout_core::survey::{Lane, Span, Timeline, Tone};
+use fitout_core::words::counted;
 use maud::{Markup, html};
 
 use super::{Page, parts};

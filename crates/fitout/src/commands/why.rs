@@ -52,7 +52,7 @@ impl Why {
         for Step { row, depth, is_root } in &chain {
             let indent = "   ".repeat(*depth);
             let branch = if *depth == 0 { String::new() } else { format!("{}└─ ", &indent[3..]) };
-            let revision = (row.revision > 0).then(|| format!(" (revision {})", row.revision)).unwrap_or_default();
+            let revision = if row.revision > 0 { format!(" (revision {})", row.revision) } else { String::new() };
             writeln!(
                 text,
                 "{branch}{} is {}{revision}",

@@ -15,8 +15,8 @@ pub(crate) mod tree;
 use std::io::{self, Write};
 
 use console::{Alignment, measure_text_width, pad_str};
-pub(crate) use fitout_core::diagnostic::{counted, few, printable, seconds};
 use fitout_core::issue::Issue;
+pub(crate) use fitout_core::words::{counted, few, printable, seconds};
 
 /// A reader that has had enough, such as `head`, is no failure.
 pub(crate) fn print(text: &str) -> io::Result<()> {

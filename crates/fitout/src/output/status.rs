@@ -108,5 +108,5 @@ pub(crate) fn details(row: &Row, indent: &str, with_hints: bool) -> String {
 }
 
 pub(crate) fn ago(time: Timestamp) -> String {
-    fitout_core::diagnostic::ago(time, Timestamp::now())
+    fitout_core::words::ago(time, Timestamp::now())
 }

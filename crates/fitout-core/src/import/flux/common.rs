@@ -12,8 +12,7 @@ use crate::fields::write_field;
 use crate::import::release::{Names, holds_secret, looks_secret};
 use crate::import::{Document, Field};
 use crate::json::Lenient;
-
-pub(super) const CIPHERTEXT: &str = "ENC[AES256_GCM,";
+use crate::sops::CIPHERTEXT;
 
 /// As Flux does, though not on taking over, where a conflict is worth a look.
 pub(super) fn corrects_drift() -> Value {

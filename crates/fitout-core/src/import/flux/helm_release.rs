@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::common::{CIPHERTEXT, add_patches};
+use super::common::add_patches;
 use super::tree::{Object, Tree};
 use crate::addon::LONGEST_RELEASE_NAME;
 use crate::diagnostic::Diagnostic;
@@ -10,6 +10,7 @@ use crate::digest::Digest;
 use crate::import::release::{Withheld, adopting, looks_secret, set_source, take_out};
 use crate::import::{Document, Field};
 use crate::json::Lenient;
+use crate::sops::CIPHERTEXT;
 
 pub(super) fn convert(tree: &Tree, object: &Object, name: &str) -> (Document, Option<Withheld>) {
     let (record, id) = (&object.record, &object.id);

@@ -19,7 +19,8 @@ pub use self::tree::{Build, Built, Layout, Tree};
 use self::tree::{Id, Object};
 use super::release::{Converted, Disk, Names, Outcome, copy_labels};
 use super::{Document, Field};
-use crate::diagnostic::{Diagnostic, counted};
+use crate::diagnostic::Diagnostic;
+use crate::words::counted;
 
 const HELM_RELEASE: &str = "HelmRelease";
 const KUSTOMIZATION: &str = "Kustomization";

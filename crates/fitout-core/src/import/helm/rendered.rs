@@ -46,7 +46,7 @@ impl Rendered {
         if object["kind"] == "Secret" {
             let (data, plain) = (object["data"].take().text_map(), object["stringData"].take().text_map());
             let metadata = &object["metadata"];
-            let is_lasting = metadata["annotations"]["helm.sh/hook"].is_null()
+            let is_lasting = metadata["annotations"][crate::bundle::HELM_HOOK].is_null()
                 && ["", namespace].contains(&metadata["namespace"].text());
             let decoded = |encoded: &str| String::from_utf8_lossy(&STANDARD.decode(encoded).unwrap_or_default()).into();
             let data = data.into_iter().map(|(key, encoded)| (key, decoded(&encoded), encoded));

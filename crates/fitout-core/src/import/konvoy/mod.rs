@@ -11,7 +11,8 @@ use std::str::FromStr;
 use self::addon::Draft;
 use self::setup::Setup;
 use super::{File, Import, Outcome, Record, Tool};
-use crate::diagnostic::{Diagnostic, counted};
+use crate::diagnostic::Diagnostic;
+use crate::words::counted;
 
 const GROUP: &str = "kubeaddons.mesosphere.io";
 /// Where Konvoy installs by default, and how it ends the name of each release.

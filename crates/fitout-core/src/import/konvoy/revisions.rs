@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::diagnostic::{Diagnostic, counted};
+use crate::diagnostic::Diagnostic;
 use crate::import::{Import, Record};
 use crate::version::Version;
+use crate::words::counted;
 
 const REVISION: &str = "catalog.kubeaddons.mesosphere.io/addon-revision";
 

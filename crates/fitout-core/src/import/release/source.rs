@@ -100,12 +100,9 @@ pub(in crate::import) fn oci_reference(url: &str) -> (&str, &str, Option<&str>) 
     last.split_once(':').map_or((repository, last, None), |(name, tag)| (repository, name, Some(tag)))
 }
 
-/// `url` less its password or token. The user of an SSH address is no secret.
+/// `url` less its password or token.
 fn without_login(url: &str) -> String {
-    let has_login = |it: url::Url| {
-        it.password().is_some() || it.query().is_some() || (it.scheme() != "ssh" && !it.username().is_empty())
-    };
-    if url::Url::parse(url).is_ok_and(has_login) { shown(url) } else { url.to_owned() }
+    if crate::source::has_login(url) { shown(url) } else { url.to_owned() }
 }
 
 /// An add-on without a source is disabled, so that the rest can go ahead and its values are not lost.
