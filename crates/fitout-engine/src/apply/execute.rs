@@ -20,7 +20,7 @@ use super::stopwatch::Stopwatch;
 use crate::cluster::{Backoff, ClusterError, Live};
 use crate::event::Activity;
 use crate::many::each;
-use crate::worker::{Failure, Pruner, Standard, Worker};
+use crate::worker::{Failure, Pruner, SCHEMA_RETRIES, Standard, Worker};
 
 /// An object changes under our hands this many times before we give up.
 const ATTEMPTS: usize = 3;
@@ -211,7 +211,10 @@ impl Execution<'_> {
                     return Ok(Some((applied, settlement.wanted.clone())));
                 }
                 Ok(applied) => {
-                    worker.tally().created += 1;
+                    match live.as_ref().is_some_and(|live| live.identity().uid == applied.identity().uid) {
+                        true => worker.tally().updated += 1,
+                        false => worker.tally().created += 1,
+                    }
                     if self.intent.operation == Operation::Repair && *action == Action::Create {
                         worker.note(format!("{id} was created again"));
                     }
@@ -228,10 +231,11 @@ impl Execution<'_> {
 
     /// Assesses an object afresh, at its turn. If the server still refuses it, the write will say why.
     async fn once_answered(&self, item: &Item, resource: &Resource) -> Result<Assessment, Failure> {
-        let (id, mut backoff) = (item.id(), Backoff::default());
+        let (id, mut backoff, mut retries) = (item.id(), Backoff::default(), SCHEMA_RETRIES);
         loop {
             match self.intent.assessor(self.run, self.state).by_dry_run(resource, item).await {
                 Err(error @ ClusterError::WebhookUnavailable(_)) => self.worker.obstruct(id, Some(error.about(id))),
+                Ok(Assessment { action: Action::Postpone(_), .. }) if retries > 0 => retries -= 1,
                 result => {
                     self.worker.obstruct(id, None);
                     return result.map_err(|error| error.about(id).into());

@@ -23,7 +23,7 @@ pub(crate) use self::handover::identity;
 pub(crate) use self::judge::{Judge, Standard, latest_warning};
 pub(crate) use self::pruning::Pruner;
 pub(crate) use self::role::role_collection;
-pub(crate) use self::sending::request_body;
+pub(crate) use self::sending::{SCHEMA_RETRIES, request_body};
 use crate::cluster::ClusterError;
 use crate::cluster::Destination;
 use crate::event::{Activity, Event};

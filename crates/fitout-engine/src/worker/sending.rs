@@ -13,6 +13,9 @@ use super::{Failure, Worker};
 use crate::cluster::{Backoff, Call, ClusterError, Live, View, call, permitted};
 use crate::session::Session;
 
+/// A CRD stays Established while its new schema is on the way to the API server's handlers.
+pub(crate) const SCHEMA_RETRIES: u32 = 4;
+
 /// What to send for an item: its object, less nulls that its schema refuses and fields left to others.
 pub(crate) async fn request_body(
     session: &Session,
@@ -93,8 +96,6 @@ impl Worker {
         call: Call,
         may_be_new_kind: bool,
     ) -> Result<bytes::Bytes, ClusterError> {
-        // A CRD stays Established while its new schema is on the way to the API server's handlers.
-        const SCHEMA_RETRIES: u32 = 4;
         let mut retries = if may_be_new_kind && !apis::is_built_in(&id.kind.group) { SCHEMA_RETRIES } else { 0 };
         let mut backoff = Backoff::default();
         loop {

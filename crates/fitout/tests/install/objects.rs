@@ -1,13 +1,14 @@
 //! What reaches the server: CRDs, large objects, nulls, odd YAML, and conflicts.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use fitout_sandbox::Tool;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::json;
 
 use crate::common::{assert_at_rest, assert_order, marker, results};
 use crate::support::yaml::{config_map, deployment, widget, widget_crd};
-use crate::support::{Scene, eventually, start_cluster};
+use crate::support::{Ran, Scene, eventually, start_cluster, tool};
 
 #[test]
 fn pitfall_03_the_crds_folder_is_upgraded_ahead_of_its_users() {
@@ -18,6 +19,32 @@ fn pitfall_03_the_crds_folder_is_upgraded_ahead_of_its_users() {
     scene.chart("op", "", &[&widget("w", "size: 1, colour: red")]).fitout("apply .").ok().says("2 updated");
     assert_eq!(scene.get("widgets.$ID.example.com/w")["spec"]["colour"], "red");
     assert_at_rest(&scene);
+}
+
+#[test]
+fn an_object_whose_dry_run_is_refused_to_the_last_counts_as_updated() {
+    let scene = Scene::new();
+    let crd = widget_crd("size: {type: integer}");
+    scene.addon("op", "", &[&crd, &widget("w", "size: 1")]).fitout("apply .").ok();
+    let policy = "apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: $ID}
+spec:
+  matchConstraints:
+    resourceRules: [{apiGroups: [$ID.example.com], apiVersions: [v1], operations: [UPDATE], resources: [widgets]}]
+  validations: [{expression: '!request.dryRun', message: no rehearsals}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: $ID}
+spec: {policyName: $ID, validationActions: [Deny]}";
+    scene.write(".policy/policy.yaml", policy).kubectl("create -f .policy/policy.yaml");
+    let rehearsal = "-n $ID label widgets.$ID.example.com/w a=b --dry-run=server";
+    eventually("the policy is in force", || {
+        Ran::of(&mut scene.program(tool(Tool::Kubectl), rehearsal)).text().contains("no rehearsals")
+    });
+    scene.addon("op", "", &[&crd, &widget("w", "size: 2")]).fitout("apply .").ok().says("(1 updated");
+    assert_eq!(scene.get("widgets.$ID.example.com/w")["spec"]["size"], 2);
 }
 
 #[test]
