@@ -1,16 +1,19 @@
 //! The `Addon` document. Every type serialises to the form that users write.
 
-use std::borrow::Borrow;
+mod name;
+mod timeout;
+
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+pub use self::name::{AddonName, InvalidName, is_dns_label};
+pub use self::timeout::{InvalidTimeout, Timeout};
 use crate::catalog::Origin;
 use crate::conflict::{FieldPattern, Mode};
 use crate::eks::{self, EksSource, PodIdentity};
@@ -30,56 +33,6 @@ pub const API_VERSION: &str = "fitout.dev/v1alpha1";
 /// Helm's limit, which leaves room for the suffixes that charts add.
 pub(crate) const LONGEST_RELEASE_NAME: usize = 53;
 pub const USUAL_TIMEOUT: Duration = Duration::from_secs(5 * 60);
-
-/// `metadata.name`: a DNS label, so that it can name a namespace, a release and a label value.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
-#[serde(try_from = "String")]
-pub struct AddonName(Arc<str>);
-
-#[derive(Debug, thiserror::Error)]
-#[error("a name has 1 to 63 lower-case letters, digits and `-`, and neither starts nor ends with `-`")]
-pub struct InvalidName;
-
-pub fn is_dns_label(text: &str) -> bool {
-    (1..=63).contains(&text.len())
-        && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
-        && !text.starts_with('-')
-        && !text.ends_with('-')
-}
-
-impl AddonName {
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-}
-
-impl std::str::FromStr for AddonName {
-    type Err = InvalidName;
-
-    fn from_str(text: &str) -> Result<Self, InvalidName> {
-        is_dns_label(text).then(|| Self(text.into())).ok_or(InvalidName)
-    }
-}
-
-impl TryFrom<String> for AddonName {
-    type Error = InvalidName;
-
-    fn try_from(text: String) -> Result<Self, InvalidName> {
-        text.parse()
-    }
-}
-
-impl Borrow<str> for AddonName {
-    fn borrow(&self) -> &str {
-        &self.0
-    }
-}
-
-impl fmt::Display for AddonName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.0)
-    }
-}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Addon {
@@ -301,33 +254,6 @@ pub struct ClusterFacts {
     pub api: Option<ApiName>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub default_storage_class: bool,
-}
-
-/// A duration written like `90s`, `5m` or `1h30m`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(try_from = "String", into = "String")]
-pub struct Timeout(pub Duration);
-
-#[derive(Debug, thiserror::Error)]
-#[error("a timeout is more than nothing and at most a week, with a unit: `90s`, `5m` or `1h30m`")]
-pub struct InvalidTimeout;
-
-impl std::str::FromStr for Timeout {
-    type Err = InvalidTimeout;
-
-    fn from_str(text: &str) -> Result<Self, InvalidTimeout> {
-        const WEEK: Duration = Duration::from_secs(7 * 24 * 3600);
-        let duration = humantime::parse_duration(text).map_err(|_| InvalidTimeout)?;
-        (!duration.is_zero() && duration <= WEEK).then_some(Self(duration)).ok_or(InvalidTimeout)
-    }
-}
-
-crate::written_as_text!(Timeout);
-
-impl fmt::Display for Timeout {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        humantime::format_duration(self.0).fmt(f)
-    }
 }
 
 impl Addon {
