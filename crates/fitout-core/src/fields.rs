@@ -2,16 +2,22 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value};
 
-use crate::json::Lenient;
+use crate::json::{Lenient, parse_deep};
 use crate::marks::FIELD_MANAGER;
 
 /// A `fieldsV1` tree. Keys are `f:<field>`, `k:<item's keys>`, `v:<item>`, or `.` for the node itself.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct FieldSet(BTreeMap<String, FieldSet>);
+
+/// A `FieldSet` as JSON, for keeping: the tree takes some twenty times the memory.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct PackedFields(Option<Arc<RawValue>>);
 
 /// The keys that lead to one node of a `FieldSet`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -42,6 +48,30 @@ impl Manager {
 
     pub fn is_ours(&self) -> bool {
         self.name == FIELD_MANAGER && self.is_apply
+    }
+}
+
+impl PackedFields {
+    pub fn new(fields: &FieldSet) -> Self {
+        Self(to_raw_value(fields).ok().filter(|_| !fields.is_empty()).map(Arc::from))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
+    pub fn unpack(&self) -> FieldSet {
+        self.json().and_then(|json| parse_deep(json.as_bytes()).ok()).unwrap_or_default()
+    }
+
+    fn json(&self) -> Option<&str> {
+        self.0.as_deref().map(RawValue::get)
+    }
+}
+
+impl PartialEq for PackedFields {
+    fn eq(&self, other: &Self) -> bool {
+        self.json() == other.json()
     }
 }
 

@@ -9,7 +9,7 @@ use crate::addon::NamespaceMetadata;
 use crate::apis::Apis;
 use crate::bundle::{Item, Position, Rank, is_marked_keep, rank};
 use crate::digest::Digest;
-use crate::fields::FieldSet;
+use crate::fields::{FieldSet, PackedFields};
 use crate::marks;
 use crate::object::ObjectId;
 use crate::workload;
@@ -58,8 +58,8 @@ pub struct Entry {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub claim: Option<NamespaceMetadata>,
     /// The fields that applying the object gave us. Any edit by others takes one of them away.
-    #[serde(default, skip_serializing_if = "FieldSet::is_empty")]
-    pub fields: FieldSet,
+    #[serde(default, skip_serializing_if = "PackedFields::is_empty")]
+    pub fields: PackedFields,
 }
 
 impl Entry {
@@ -86,7 +86,7 @@ impl Entry {
             definition: None,
             copy_of: None,
             claim: None,
-            fields: FieldSet::default(),
+            fields: PackedFields::default(),
         }
     }
 
@@ -106,7 +106,7 @@ impl Entry {
                 .filter(|leaf| leaf.field().is_none_or(|key| key != marks::DIGEST && !is_claimed(key)));
             others.for_each(|leaf| fields.remove(&leaf));
         }
-        (self.fields, self.helm_release) = (fields, None);
+        (self.fields, self.helm_release) = (PackedFields::new(&fields), None);
     }
 
     /// Whether pruning looks at the object.
@@ -134,7 +134,7 @@ impl Inventory {
                     let is_relied_on =
                         old.role == Role::Hook && matches!(id.kind.kind.as_str(), "ConfigMap" | "Secret");
                     let role = if old.role == Role::Kept || is_relied_on { old.role } else { Role::Dropped };
-                    wanted.0.insert(id, Entry { role, claim: None, fields: FieldSet::default(), ..old.clone() });
+                    wanted.0.insert(id, Entry { role, claim: None, fields: PackedFields::default(), ..old.clone() });
                 }
             }
         }

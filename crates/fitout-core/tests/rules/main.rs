@@ -7,6 +7,7 @@ mod graph;
 mod health;
 mod impact;
 mod inferred;
+mod inventory;
 mod properties;
 mod removal;
 mod steps;

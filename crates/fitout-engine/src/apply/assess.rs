@@ -164,12 +164,12 @@ impl Assessor<'_> {
         };
         let id = &there.discovery.apis().canonical(id);
         let Some(live) = store.read(|listing| listing.get(id).cloned()) else { return Ok(None) };
-        let value = live.value();
+        let (value, wanted) = (live.value(), entry.fields.unpack());
         let is_as_applied = marks::has_digest(&value, &item.digest)
             && live.identity().deletion_timestamp.is_none()
             && !self.must_rerun(item, &value)
-            && there.drift(self.policy(item), id, &entry.fields, &value).await?.is_empty();
-        let settlement = Settlement { wanted: entry.fields.clone(), ..Settlement::default() };
+            && there.drift(self.policy(item), id, &wanted, &value).await?.is_empty();
+        let settlement = Settlement { wanted, ..Settlement::default() };
         Ok(is_as_applied.then(|| Assessment { settlement, ..Assessment::new(Action::Keep, Some(live)) }))
     }
 

@@ -78,7 +78,7 @@ impl Assessor<'_> {
             }
             changes = self.changes(item, live.clone(), after.clone());
             if let Some(entry) = self.entry(item) {
-                drift = there.drift(policy, id, &entry.fields, &live).await?;
+                drift = there.drift(policy, id, &entry.fields.unpack(), &live).await?;
             }
         }
         Ok(Assessment {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use fitout_core::bundle::Item;
 use fitout_core::conflict::Mode;
-use fitout_core::fields::FieldSet;
+use fitout_core::fields::PackedFields;
 use fitout_core::issue::{Issue, IssueCode};
 use fitout_core::object::ObjectId;
 use fitout_core::plan::AddonAction;
@@ -77,7 +77,7 @@ impl Intent {
             match assessment {
                 Assessment { action: Action::Keep, live: None, .. } => {}
                 Assessment { action: Action::Keep, settlement, .. } => entry.hold_to(id, settlement.wanted.clone()),
-                _ => entry.fields = FieldSet::default(),
+                _ => entry.fields = PackedFields::default(),
             }
         }
         let mut missing_namespaces = Vec::new();

@@ -46,7 +46,7 @@ pub(super) struct Job {
 }
 
 impl Job {
-    pub(super) fn new(run: &Arc<Run>, name: &AddonName) -> Self {
+    pub(super) fn new(run: &Arc<Run>, name: &AddonName) -> Box<Self> {
         let prepared = run.set.addons[name].clone();
         let ledger = Ledger::new(&run.session, run.state_of(&prepared), run.states.get(name).cloned());
         let worker = Arc::new(run.worker(&prepared));
@@ -55,7 +55,8 @@ impl Job {
             stopwatch.mark_at(record::Activity::Rendering, rendered.start);
             stopwatch.mark_at(record::Activity::Waiting, rendered.end);
         }
-        Self {
+        // Each future that takes a job by value would keep room for a copy, and a thousand may be waiting.
+        Box::new(Self {
             stopwatch,
             run: run.clone(),
             worker,
@@ -64,14 +65,14 @@ impl Job {
             restores: run.restores,
             has_begun: false,
             created: Instant::now(),
-        }
+        })
     }
 
     /// What it leaves is what a killed run would have.
-    pub(super) async fn run_unless_withdrawn(self, gate: Gate, verdicts: Verdicts) -> AddonReport {
+    pub(super) async fn run_unless_withdrawn(self: Box<Self>, gate: Gate, verdicts: Verdicts) -> AddonReport {
         let (run, name) = (self.run.clone(), self.worker.addon.clone());
         let withdrawal = run.options.withdrawals.get(&name).cloned().unwrap_or_default();
-        withdrawal.run_until_cancelled(self.run(gate, verdicts.clone())).await.unwrap_or_else(|| {
+        withdrawal.run_until_cancelled(Box::pin(self.run(gate, verdicts.clone()))).await.unwrap_or_else(|| {
             for id in run.awaited.get(&name).into_iter().flatten() {
                 let _ = verdicts.send((Fact::Defined(id.clone()), false));
             }
@@ -81,7 +82,7 @@ impl Job {
     }
 
     /// Its large parts are boxed, since a thousand jobs may be waiting for their turn.
-    async fn run(mut self, mut gate: Gate, verdicts: Verdicts) -> AddonReport {
+    async fn run(mut self: Box<Self>, mut gate: Gate, verdicts: Verdicts) -> AddonReport {
         let (worker, timeout) = (self.worker.clone(), self.run.timeout_of(&self.prepared));
         let definitions = self.run.awaited.get(&worker.addon).cloned().unwrap_or_default();
         let is_current = self.prepared.candidate.is_current(&self.ledger.state);
@@ -267,7 +268,7 @@ impl Job {
         Ok(())
     }
 
-    async fn fail(mut self, Failure(mut issues): Failure, timeout: Duration) -> AddonReport {
+    async fn fail(&mut self, Failure(mut issues): Failure, timeout: Duration) -> AddonReport {
         let (worker, prepared, has_begun) = (self.worker.clone(), self.prepared.clone(), self.has_begun);
         self.mark_failed();
         if has_begun {
@@ -328,7 +329,7 @@ impl Job {
         self.converge(None).await.map(drop)
     }
 
-    async fn close(mut self, ending: Ending, issues: Vec<Issue>) -> AddonReport {
+    async fn close(&mut self, ending: Ending, issues: Vec<Issue>) -> AddonReport {
         let tally = self.worker.tally().clone();
         self.ledger.timing = self.ledger.timing.is_some().then(|| self.stopwatch.stopped());
         self.ledger.close(ending, tally, issues).await

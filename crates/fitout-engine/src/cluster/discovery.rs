@@ -1,15 +1,17 @@
 //! What the cluster serves, kept current as add-ons bring new kinds.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use fitout_core::apis::{Apis, Resource, Scope};
+use fitout_core::digest::Digest;
 use fitout_core::json::Lenient;
 use fitout_core::object::{ApiName, GroupKind};
 use serde_json::Value;
 use tokio::sync::{Mutex, watch};
 use tokio::time::Instant;
 
-use super::{Backoff, Call, Cluster, ClusterError};
+use super::{Backoff, Call, Cluster, ClusterError, decode};
+use crate::in_use::InUse;
 
 /// Aggregated discovery takes two requests, and a dead API shows as stale where it would fail one.
 pub(crate) const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
@@ -24,7 +26,7 @@ pub(crate) struct Discovery {
 impl Discovery {
     pub(crate) async fn new(cluster: &Cluster) -> Result<Self, ClusterError> {
         let refreshed = Mutex::new(Instant::now());
-        Ok(Self { cluster: cluster.clone(), apis: watch::Sender::new(Arc::new(discover(cluster).await?)), refreshed })
+        Ok(Self { cluster: cluster.clone(), apis: watch::Sender::new(discover(cluster).await?), refreshed })
     }
 
     pub(crate) fn apis(&self) -> Arc<Apis> {
@@ -37,7 +39,7 @@ impl Discovery {
         let mut refreshed = self.refreshed.lock().await;
         if *refreshed < asked {
             let began = Instant::now();
-            self.apis.send_replace(Arc::new(discover(&self.cluster).await?));
+            self.apis.send_replace(discover(&self.cluster).await?);
             *refreshed = began;
         }
         Ok(self.apis())
@@ -57,9 +59,16 @@ impl Discovery {
     }
 }
 
-async fn discover(cluster: &Cluster) -> Result<Apis, ClusterError> {
-    let list = |path| cluster.json::<Value>(Call::get(path).accept(AGGREGATED));
+async fn discover(cluster: &Cluster) -> Result<Arc<Apis>, ClusterError> {
+    /// Most clusters of a fleet give the same answers.
+    static BY_ANSWERS: LazyLock<InUse<[Digest; 2], Apis>> = LazyLock::new(InUse::default);
+    let list = |path| cluster.send(Call::get(path).accept(AGGREGATED));
     let (core, groups) = tokio::try_join!(list("/api"), list("/apis"))?;
+    let apis = read(&decode(&core)?, &decode(&groups)?)?;
+    Ok(BY_ANSWERS.get([Digest::of_bytes(&core), Digest::of_bytes(&groups)], || apis))
+}
+
+fn read(core: &Value, groups: &Value) -> Result<Apis, ClusterError> {
     if groups["kind"] != "APIGroupDiscoveryList" {
         return Err(ClusterError::Garbled("it has no aggregated discovery; Kubernetes 1.30 or later is needed".into()));
     }

@@ -13,7 +13,7 @@ use crate::session::Session;
 pub(super) struct Installed {
     pub snapshot: Option<Snapshot>,
     pub is_cut_short: bool,
-    pub release: Option<State>,
+    pub release: Option<Box<State>>,
     pub is_running: bool,
     /// Whether the snapshot's generated values are to be kept: those of a release or an add-on that is being taken over.
     pub keeps_generated: bool,
@@ -55,7 +55,7 @@ impl Installed {
                 return Ok(Self {
                     snapshot: Some(snapshot),
                     is_cut_short: false,
-                    release: Some(state),
+                    release: Some(Box::new(state)),
                     is_running: true,
                     keeps_generated: true,
                 });

@@ -57,7 +57,7 @@ pub(crate) struct Candidate {
     /// Whether the record ends in a revision that has no snapshot, and of which so nothing was applied.
     pub is_cut_short: bool,
     /// The record that a Helm release would have, if `previous` is one that is yet to be taken over.
-    pub release: Option<State>,
+    pub release: Option<Box<State>>,
     /// Whether values that its chart generates are taken from `previous`.
     pub keeps_generated: bool,
     pub is_chart: bool,
@@ -231,7 +231,9 @@ impl Set {
         findings
             .unknown_kinds
             .extend(self.host_apis(&candidate.snapshot).into_iter().flat_map(|apis| hosts::unserved(bundle, apis)));
-        let Some(state) = candidate.release.as_ref().or(state).filter(|_| candidate.deferred.is_none()) else { return };
+        let Some(state) = candidate.release.as_deref().or(state).filter(|_| candidate.deferred.is_none()) else {
+            return;
+        };
         claims.revisit_namespaces(state);
         // Helm gives a chart's `crds/` even when every template is switched off.
         let weight = |id: &ObjectId| (!id.kind.is_namespace(), !is_shareable(&id.kind));
@@ -282,7 +284,7 @@ impl Candidate {
 
     /// The record to work from: `state`, or that of the Helm release that is being taken over.
     pub(crate) fn basis(&self, state: &State) -> State {
-        let Some(mut release) = self.release.clone() else { return state.clone() };
+        let Some(mut release) = self.release.as_deref().cloned() else { return state.clone() };
         for (id, entry) in &state.inventory.0 {
             release.inventory.0.entry(id.clone()).or_insert_with(|| entry.clone());
         }

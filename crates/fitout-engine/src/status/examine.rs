@@ -136,7 +136,7 @@ impl Inspector<'_> {
         let Some(live) = store.read(|listing| listing.get(&apis.canonical(id)).map(|live| live.value())) else {
             return Ok(Finding::Missing);
         };
-        let drift = there.drift(Policy::default(), id, &entry.fields, &live).await?;
+        let drift = there.drift(Policy::default(), id, &entry.fields.unpack(), &live).await?;
         let metadata = &live["metadata"];
         let edit =
             format!("{} {}", metadata["uid"], metadata.get("generation").unwrap_or(&metadata["resourceVersion"]));

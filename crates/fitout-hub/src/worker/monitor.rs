@@ -18,7 +18,7 @@ use crate::pacing::backoff;
 /// One add-on as it is now.
 #[derive(PartialEq)]
 pub(super) struct Sight {
-    /// Its record, without the inventory and the footprint, and with the status and issues that hold now.
+    /// Its record, without the inventory, the footprint and earlier revisions, and with the status and issues that hold now.
     pub state: State,
     pub damage: Option<Digest>,
     pub needs: Vec<Needed>,
@@ -62,10 +62,10 @@ async fn follow(
         let all = watch.next().await?;
         let mut needs = needs_of(all.values().map(|addon| &addon.state));
         let sight = |(name, addon): (AddonName, fitout_engine::AddonStatus)| {
-            let (state, needs) = (
-                State { inventory: Inventory::default(), footprint: Default::default(), ..addon.state },
-                needs.remove(&name).unwrap_or_default(),
-            );
+            let history = addon.state.revision().map(|last| vec![last.clone()]).unwrap_or_default();
+            let state =
+                State { inventory: Inventory::default(), footprint: Default::default(), history, ..addon.state };
+            let needs = needs.remove(&name).unwrap_or_default();
             (name, Box::new(Sight { state, damage: addon.damage, needs }))
         };
         let now = Some(Arc::new(all.into_iter().map(sight).collect()));
