@@ -123,6 +123,8 @@ async fn template(workshop: &Workshop, job: &Job, chart: &Chart) -> Result<Comma
     command.env("KUBECONFIG", "/dev/null").env("HELM_PLUGINS", "/dev/null/none").env_remove("KUBERNETES_SERVICE_HOST");
     // A third of a small render goes to collecting garbage. On a hub, memory is rationed.
     command.envs((workshop.tenancy.is_none() && std::env::var_os("GOGC").is_none()).then_some(("GOGC", "400")));
+    // Helm starts by compressing kubectl's help texts, which it never shows. The French ones are few: a third less time.
+    command.env("LANG", "fr_FR.UTF-8").env_remove("LC_ALL").env_remove("LC_MESSAGES");
     // Helm takes a relative path that looks like `repo/chart` for one.
     let path = std::path::absolute(&chart.path).unwrap_or_else(|_| chart.path.clone());
     command.args(["template", addon.release_name()]).arg(path);
