@@ -42,6 +42,7 @@ pub(crate) struct ControlPlane {
     pub(crate) credentials: Credentials,
     pub(crate) port: u16,
     api_server_command: ApiServerCommand,
+    controllers_executable: PathBuf,
 }
 
 impl ControlPlane {
@@ -54,7 +55,7 @@ impl ControlPlane {
     ) -> Result<Self> {
         let etcd = toolbox.locate(Tool::Etcd, progress).await?;
         let executable = toolbox.locate(Tool::KubeApiserver, progress).await?;
-        let controller_manager = toolbox.locate(Tool::KubeControllerManager, progress).await?;
+        let controllers_executable = toolbox.locate(Tool::KubeControllerManager, progress).await?;
 
         crate::ensure_tls_provider();
         let state = StateDir::create_in(parent)?;
@@ -73,8 +74,8 @@ impl ControlPlane {
 
         let kubeconfig = state.path().join(CONTROLLER_MANAGER_KUBECONFIG);
         credentials.write_kubeconfig(&kubeconfig, port, &credentials.controller_manager_token)?;
-        let spawn = || state.spawn(Tool::KubeControllerManager, &controller_manager, &controller_manager_arguments());
-        let controller_manager = options.controllers.then(spawn).transpose()?;
+        let controller_manager =
+            options.controllers.then(|| spawn_controllers(&state, &controllers_executable)).transpose()?;
         Ok(Self {
             controller_manager: controller_manager.map(Mutex::new),
             api_server: Mutex::new(api_server),
@@ -83,6 +84,7 @@ impl ControlPlane {
             credentials,
             port,
             api_server_command,
+            controllers_executable,
         })
     }
 
@@ -98,6 +100,14 @@ impl ControlPlane {
         let mut process = self.api_server.lock().await;
         process.kill();
         *process = self.api_server_command.start(&self.state, &self.credentials, self.port).await?;
+        Ok(())
+    }
+
+    pub(crate) async fn restart_controllers(&self) -> Result<()> {
+        let Some(controller_manager) = &self.controller_manager else { return Ok(()) };
+        let mut process = controller_manager.lock().await;
+        process.kill();
+        *process = spawn_controllers(&self.state, &self.controllers_executable)?;
         Ok(())
     }
 
@@ -192,8 +202,8 @@ fn etcd_arguments() -> Vec<String> {
     ]
 }
 
-fn controller_manager_arguments() -> Vec<String> {
-    vec![
+fn spawn_controllers(state: &StateDir, executable: &Path) -> Result<Process> {
+    let arguments = [
         format!("--kubeconfig={CONTROLLER_MANAGER_KUBECONFIG}"),
         format!("--root-ca-file={CA_FILE}"),
         format!("--service-account-private-key-file={SIGNING_KEY_FILE}"),
@@ -205,7 +215,8 @@ fn controller_manager_arguments() -> Vec<String> {
         "--kube-api-burst=1000".into(),
         // The default is a system folder, which it would create.
         "--flex-volume-plugin-dir=flex-volumes".into(),
-    ]
+    ];
+    state.spawn(Tool::KubeControllerManager, executable, &arguments)
 }
 
 /// Polls, since a program that is still starting offers nothing to watch.

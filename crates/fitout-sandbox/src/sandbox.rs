@@ -115,6 +115,11 @@ impl Sandbox {
         self.control_plane.restart_api_server().await
     }
 
+    /// Kills kube-controller-manager, and starts another without waiting for it.
+    pub async fn restart_controllers(&self) -> Result<()> {
+        self.control_plane.restart_controllers().await
+    }
+
     pub(crate) async fn check_running(&self) -> Result<()> {
         self.control_plane.check_running().await
     }

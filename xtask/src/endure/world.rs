@@ -109,6 +109,10 @@ impl<'a> World<'a> {
 
     pub(super) fn settle(&self) -> Result<()> {
         self.links.iter().for_each(|(link, _)| link.set_cut(false));
+        // After many outages, Kubernetes's garbage collector can wait for pods that are long gone.
+        for Plane { sandbox, runtime, .. } in &self.fleet.members {
+            runtime.block_on(sandbox.restart_controllers())?;
+        }
         self.converge()?;
         ensure!(self.uids()? == self.uids, "an object that nothing had touched was lost or made anew");
         ensure!(!self.fleet.log()?.contains("this is a bug"), "the hub panicked:\n{}", self.fleet.log()?);

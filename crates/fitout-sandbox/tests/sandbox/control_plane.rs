@@ -112,6 +112,10 @@ async fn a_sandbox_with_other_options_survives_a_restart_and_goes_when_dropped()
     let cluster = Cluster::at(sandbox.kubeconfig()).await;
     assert_eq!(cluster.get(&before).await["status"]["availableReplicas"], 2);
     cluster.deploy("default", "after").await;
+    let processes = processes_in(&state);
+    sandbox.restart_controllers().await.unwrap();
+    cluster.deploy("default", "later").await;
+    assert_ne!(processes_in(&state), processes);
     let refusal = cluster.send("POST", CONFIG_MAPS, guarded).await.unwrap_err();
     assert!(refusal.to_string().contains("guard.example.com"), "{refusal}");
 
