@@ -71,4 +71,7 @@ fn tools_fetch_says_where_each_program_is() {
         let tool = tools.iter().find(|tool| tool["name"] == name).unwrap();
         assert!(Path::new(tool["path"].as_str().unwrap()).is_file(), "{tool}");
     }
+    let only = scene.fitout("tools fetch helm -o json").ok().json();
+    assert_eq!(only["tools"].as_array().unwrap().iter().map(|tool| &tool["name"]).collect::<Vec<_>>(), ["helm"]);
+    scene.fitout("tools fetch hlem").exits(2).says("kustomize");
 }
