@@ -5,19 +5,29 @@ use serde_json::json;
 use crate::common::{entry, sourced};
 use crate::support::Scene;
 
-fn dns() -> String {
+/// For a cluster of the minor version `this`.
+fn dns(this: u32) -> String {
+    let last = this - 1;
     [
         entry(
             "dns",
             "v1.9.0-eksbuild.9",
-            "compatibilities: [{clusterVersion: '1.33', default: true}, {clusterVersion: '1.34'}]",
+            &format!(
+                "compatibilities: [{{clusterVersion: '1.{last}', default: true}}, {{clusterVersion: '1.{this}'}}]"
+            ),
         ),
         entry(
             "dns",
             "v1.9.0-eksbuild.10",
-            "compatibilities: [{clusterVersion: '1.33'}, {clusterVersion: '1.34', default: true}]",
+            &format!(
+                "compatibilities: [{{clusterVersion: '1.{last}'}}, {{clusterVersion: '1.{this}', default: true}}]"
+            ),
         ),
-        entry("dns", "v2.0.0", "compatibilities: [{clusterVersion: '>=1.34'}], architectures: [amd64, arm64]"),
+        entry(
+            "dns",
+            "v2.0.0",
+            &format!("compatibilities: [{{clusterVersion: '>=1.{this}'}}], architectures: [amd64, arm64]"),
+        ),
         entry("dns", "v3.0.0", "architectures: [arm64]"),
         entry("dns", "v4.0.0", "compatibilities: [{clusterVersion: '>=1.40'}]"),
     ]
@@ -27,11 +37,11 @@ fn dns() -> String {
 #[test]
 fn the_cluster_gets_its_default_and_versions_marks_what_is_installed() {
     let scene = Scene::new();
-    scene.write("catalog/dns.yaml", &dns()).wish("dns", "", "");
+    scene.write("catalog/dns.yaml", &dns(scene.minor_version())).wish("dns", "", "");
     scene.fitout("apply .").ok();
     assert_eq!(scene.installed("dns"), "v1.9.0-eksbuild.10");
     scene.wish("dns", "latest", "").fitout("apply .").ok().says("moves from v1.9.0-eksbuild.10 to v2.0.0");
-    assert_eq!(scene.installed("dns"), "v2.0.0", "the nodes are amd64, and the cluster is 1.34");
+    assert_eq!(scene.installed("dns"), "v2.0.0", "the nodes are amd64, and the cluster is new enough");
 
     let listed = scene.fitout("versions dns . -o json").ok().json();
     let marks =
@@ -43,8 +53,9 @@ fn the_cluster_gets_its_default_and_versions_marks_what_is_installed() {
         .fitout("versions dns . --all")
         .ok()
         .says("does not support amd64 nodes")
-        .says("does not support Kubernetes 1.34");
-    scene.fitout("versions dns . --kube-version 1.33 --arch amd64").ok().omits("v2.0.0").says("3 versions not shown");
+        .says(&format!("does not support Kubernetes 1.{}", scene.minor_version()));
+    let older = format!("versions dns . --kube-version 1.{} --arch amd64", scene.minor_version() - 1);
+    scene.fitout(&older).ok().omits("v2.0.0").says("3 versions not shown");
     scene
         .wish("dns", "3.0.0", "")
         .fitout("apply .")
@@ -56,7 +67,7 @@ fn the_cluster_gets_its_default_and_versions_marks_what_is_installed() {
 #[test]
 fn an_installed_dependant_holds_back_what_it_requires() {
     let scene = Scene::new();
-    scene.write("catalog/dns.yaml", &dns()).wish("dns", "1.9.0", "");
+    scene.write("catalog/dns.yaml", &dns(scene.minor_version())).wish("dns", "1.9.0", "");
     scene.addon("app", "requires: [{name: dns, version: '<2'}]", &[&crate::common::manifest("app", "1")]);
     scene.fitout("apply . --stack main").ok();
     std::fs::remove_file(scene.path().join("app.yaml")).unwrap();
@@ -130,7 +141,7 @@ fn configuration_values_are_compared_as_data() {
 #[test]
 fn what_is_not_in_the_catalog_is_named_with_what_is_near() {
     let scene = Scene::offline();
-    scene.write("catalog/dns.yaml", &dns());
+    scene.write("catalog/dns.yaml", &dns(34));
     scene.wish("dnss", "", "").wish("dns", "1.9.1", "");
     let ran = scene.fitout("check .").exits(2).says("2 errors");
     let ran = ran.says("dnss.yaml:5:28: there is no add-on named dnss in the files").says("did you mean `dns`?");

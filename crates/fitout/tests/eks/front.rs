@@ -8,8 +8,7 @@ use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use fitout_sandbox::Sandbox;
 use regex::bytes::{Captures, Regex};
 use ring::hmac;
-use rustls::pki_types::PrivatePkcs8KeyDer;
-use rustls::{ClientConfig, RootCertStore, ServerConfig};
+use rustls::{ClientConfig, RootCertStore};
 use sha2::{Digest, Sha256};
 use tokio::io::{self, AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
@@ -18,11 +17,12 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::fake::SECRET;
 use crate::place::RUNTIME;
+use crate::support::tls;
 use crate::world::CLUSTER;
 
 pub(crate) struct Front {
     pub url: String,
-    /// Its own certificate and the API server's CA, as EKS gives them.
+    /// Its own CA and the API server's, as EKS gives them.
     pub authority: String,
     relay: Arc<Relay>,
     _server: AbortOnDropHandle<()>,
@@ -39,18 +39,13 @@ struct Relay {
 
 impl Front {
     pub(crate) fn before(sandbox: &Sandbox) -> Self {
-        let own = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
-        let key = PrivatePkcs8KeyDer::from(own.signing_key.serialize_der());
         #[allow(deprecated, reason = "ring is the one provider that we build")]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let client =
-            ClientConfig::builder_with_provider(provider.clone()).with_safe_default_protocol_versions().unwrap();
-        let server = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions().unwrap();
-        let server = server.with_no_client_auth().with_single_cert(vec![own.cert.der().clone()], key.into());
+        let client = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions().unwrap();
         let mut roots = RootCertStore::empty();
         roots.add(pem::parse(sandbox.ca_pem()).unwrap().into_contents().into()).unwrap();
         let relay = Arc::new(Relay {
-            acceptor: Arc::new(server.unwrap()).into(),
+            acceptor: tls::acceptor(),
             connector: Arc::new(client.with_root_certificates(roots).with_no_client_auth()).into(),
             upstream: sandbox.server_url().trim_start_matches("https://").to_owned(),
             token: sandbox.admin_token().to_owned(),
@@ -64,7 +59,7 @@ impl Front {
                 tokio::spawn(serving.clone().serve(client));
             }
         });
-        let authority = BASE64_STANDARD.encode(own.cert.pem() + sandbox.ca_pem());
+        let authority = BASE64_STANDARD.encode(tls::AUTHORITY.pem() + sandbox.ca_pem());
         Self { url, authority, relay, _server: AbortOnDropHandle::new(server) }
     }
 

@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use crate::proxy::{Fault, Proxy};
 use crate::scenario::{AT_THE_GATE, Stage, gated, open_gate};
+use crate::support::tls;
 use crate::support::{Scene, eventually};
-use crate::tls;
 
 const LIFETIME: Duration = Duration::from_secs(2);
 /// How much longer the proxy takes a credential, so that a busy machine does not fail the test.

@@ -13,5 +13,4 @@ mod requests;
 mod scenario;
 #[path = "../support/mod.rs"]
 mod support;
-mod tls;
 mod watches;

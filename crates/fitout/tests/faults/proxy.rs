@@ -15,8 +15,8 @@ use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 use tokio_util::task::AbortOnDropHandle;
 
+use crate::support::tls::{AUTHORITY, ClientCertificate, TlsListener};
 use crate::support::{Ran, Running, Scene, eventually};
-use crate::tls::{AUTHORITY, ClientCertificate, TlsListener};
 
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
 

@@ -34,6 +34,7 @@ static TENANTS: LazyLock<Tenants> = LazyLock::new(|| {
         home.with_own_cache("").get_envs().find(|(name, _)| *name == "FITOUT_CACHE_DIR").unwrap().1.unwrap().to_owned();
     command.env("FITOUT_CACHE_DIR", cache);
     command.env("PATH", format!("{}:{}", bin.display(), std::env::var("PATH").unwrap()));
+    command.env_remove("KUBEBUILDER_ASSETS");
     command.env("DOCKER_CONFIG", home.path().join("docker")).env("HUB_PASSWORD", CANARY);
     Tenants { _process: home.start(command), home, open: Server::start(Guard::Open), private }
 });

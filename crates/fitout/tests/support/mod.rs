@@ -5,6 +5,7 @@
 
 #![allow(dead_code, clippy::unwrap_used, reason = "each test target uses a part")]
 
+pub(crate) mod tls;
 pub(crate) mod ui;
 pub(crate) mod yaml;
 
@@ -69,6 +70,12 @@ impl Scene {
 
     pub(crate) fn cluster(&self) -> &Sandbox {
         self.cluster.as_ref().unwrap()
+    }
+
+    /// The 34 of Kubernetes 1.34, since the tests also run on an older release.
+    pub(crate) fn minor_version(&self) -> u32 {
+        let server: Value = serde_json::from_str(&self.kubectl("get --raw /version")).unwrap();
+        server["gitVersion"].as_str().unwrap().split('.').nth(1).unwrap().parse().unwrap()
     }
 
     pub(crate) fn path(&self) -> &Path {

@@ -32,7 +32,7 @@ fn from_catalog(scene: &Scene, source: &str, entry: &str, spec: &str) {
 
 /// Runs Fitout with this Helm.
 fn with_helm(scene: &Scene, helm: Tool, arguments: &str) -> Ran {
-    Ran::of(scene.command(arguments).env("PATH", tool(helm).parent().unwrap()))
+    Ran::of(scene.command(arguments).env("PATH", tool(helm).parent().unwrap()).env_remove("KUBEBUILDER_ASSETS"))
 }
 
 fn values_of(ran: &Ran) -> Value {

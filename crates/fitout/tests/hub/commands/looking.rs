@@ -46,7 +46,10 @@ fn trouble_is_shown_cluster_by_cluster_and_followed_to_its_root() {
     fleet.fitout("status $ID-base -n fleet --cluster b").ok().says("ImagePullBackOff").omits("Active");
     fleet.fitout("status -n fleet --cluster nowhere").exits(2).says("no Cluster named `nowhere`");
 
-    let why = fleet.fitout("why $ID-web --hub -n fleet -o json").ok().json();
+    // The two clusters' messages settle one after the other.
+    let ask = || fleet.fitout("why $ID-web --hub -n fleet -o json").ok().json();
+    fleet.until("both clusters have one cause", || ask()["causes"].as_array().unwrap().len() == 1);
+    let why = ask();
     assert_eq!((&why["rootCauses"], &why["healthy"]), (&json!([base]), &json!(["c"])));
     assert_eq!(
         Value::from_iter(why["causes"].as_array().unwrap().iter().map(|it| it["clusters"].clone())),

@@ -1,4 +1,4 @@
-//! The proxy's side of TLS. Like an API server, it asks for a client certificate and does not insist.
+//! TLS for the tests' own servers. Like an API server, it asks for a client certificate and does not insist.
 
 use std::sync::{Arc, LazyLock};
 
@@ -14,7 +14,7 @@ use tokio_rustls::server::TlsStream;
 
 pub(crate) static AUTHORITY: LazyLock<CertifiedIssuer<'static, KeyPair>> = LazyLock::new(|| {
     let mut params = CertificateParams::default();
-    params.distinguished_name.push(DnType::CommonName, "fault proxy authority");
+    params.distinguished_name.push(DnType::CommonName, "test authority");
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap()
 });
@@ -26,22 +26,26 @@ pub(crate) fn issue() -> (Certificate, KeyPair) {
     (params.signed_by(&key, &AUTHORITY).unwrap(), key)
 }
 
+pub(crate) fn acceptor() -> TlsAcceptor {
+    let mut roots = RootCertStore::empty();
+    roots.add(AUTHORITY.der().clone()).unwrap();
+    #[allow(deprecated, reason = "ring is the one provider that we build")]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let clients = WebPkiClientVerifier::builder_with_provider(Arc::new(roots), provider.clone());
+    let (certificate, key) = issue();
+    let config = ServerConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_client_cert_verifier(clients.allow_unauthenticated().build().unwrap())
+        .with_single_cert(vec![certificate.der().clone()], PrivatePkcs8KeyDer::from(key.serialize_der()).into());
+    Arc::new(config.unwrap()).into()
+}
+
 pub(crate) struct TlsListener(TcpListener, TlsAcceptor);
 
 impl TlsListener {
     pub(crate) fn new(tcp: TcpListener) -> Self {
-        let mut roots = RootCertStore::empty();
-        roots.add(AUTHORITY.der().clone()).unwrap();
-        #[allow(deprecated, reason = "ring is the one provider that we build")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let clients = WebPkiClientVerifier::builder_with_provider(Arc::new(roots), provider.clone());
-        let (certificate, key) = issue();
-        let config = ServerConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()
-            .unwrap()
-            .with_client_cert_verifier(clients.allow_unauthenticated().build().unwrap())
-            .with_single_cert(vec![certificate.der().clone()], PrivatePkcs8KeyDer::from(key.serialize_der()).into());
-        Self(tcp, TlsAcceptor::from(Arc::new(config.unwrap())))
+        Self(tcp, acceptor())
     }
 }
 
