@@ -54,8 +54,12 @@ impl Hub {
         if !has_mailbox(&cluster) || !is_observed(&addon) {
             return Err(not_taken_up(&name, &cluster));
         }
-        let mut agent = self.agent_of(&name, workshop).await?;
-        agent.offer_agent_image(part::<AddonStatus>(&addon["status"]).agent_image.as_ref())?;
+        // Invalid input would mean that nothing has been written.
+        let mut agent = self.agent_of(&name, workshop).await.map_err(|error| match error {
+            Error::Engine(fitout_engine::Error::Invalid(all)) => fitout_engine::Error::Unavailable(all).into(),
+            other => other,
+        })?;
+        agent.offer_agent_image(part::<AddonStatus>(&addon["status"]).agent_image.as_ref()).map_err(unavailable)?;
 
         let (account, config) = (self.end_invitations(&cluster).await?, own.config().await?);
         let owner =

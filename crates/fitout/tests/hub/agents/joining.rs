@@ -139,6 +139,15 @@ fn an_agent_gets_nothing_until_it_is_accepted_and_then_only_its_own_clusters_wor
 }
 
 #[test]
+fn an_invitation_that_fails_after_its_first_write_is_no_invalid_input() {
+    let (fleet, _hub) = super::hub();
+    fleet.document("fitout-agent", "component: agent", "clusters: {selector: {matchLabels: {env: edge}}}");
+    fleet.fitout("push . -n $ID").ok();
+    fleet.fitout("cluster invite lost -n $ID").exits(1).says("does not select lost");
+    assert!(fleet.exists("cluster/lost"));
+}
+
+#[test]
 fn expired_tokens_and_spoilt_invitations_are_refused() {
     let (fleet, _hub) = hub();
     let edge = Outpost::new(&fleet, "edge");
