@@ -8,7 +8,7 @@ spec:
   template:
     metadata:
       labels: {app: network-agent}
-      annotations: {sandbox.fitout.dev/ready-after: 1s}
+      annotations: {sandbox.fitout.dev/ready-after: 1s, sandbox.fitout.dev/cni: "true"}
     spec:
       hostNetwork: true
       containers:

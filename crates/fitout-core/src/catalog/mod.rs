@@ -135,7 +135,9 @@ impl Catalog {
         self.offers.get(name).map(Vec::as_slice).ok_or_else(|| {
             let near = did_you_mean(name.as_str(), self.offers.keys().map(AddonName::as_str));
             Diagnostic::new(format!("there is no add-on named {name} in {}", self.titles.join(" or "))).hint(
-                near.unwrap_or_else(|| "`fitout versions` lists what there is; --catalog names another".to_owned()),
+                near.unwrap_or_else(|| {
+                    "`fitout versions` lists what there is; --catalog or a path such as `.` adds more".to_owned()
+                }),
             )
         })
     }
