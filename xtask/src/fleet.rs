@@ -74,7 +74,7 @@ impl<'a> Fleet<'a> {
 
     pub(crate) fn kill_and_start_hub(&mut self) -> Result<()> {
         self.kill_all();
-        self.spawn(&["hub", "run", "--listen", "127.0.0.1:0", "--agent-image", "example.com/fitout:1"], &[])
+        self.spawn(&["hub", "run", "--listen", "127.0.0.1:0", "--agent-image", "example.com/fitout:1"])
     }
 
     fn kill_all(&mut self) {
@@ -93,15 +93,15 @@ impl<'a> Fleet<'a> {
         let invitation = self.fitout(&["cluster", "invite", &name, "--namespace=default"])?;
         fs_err::write(self.folder.path().join("invitation"), invitation)?;
         self.fitout(&["agent", "install", "invitation", &kubeconfig])?;
-        let as_in_its_pod = [("MALLOC_ARENA_MAX", "2")];
-        self.spawn(&["agent", "run", "--listen", "127.0.0.1:0", &kubeconfig], &as_in_its_pod)?;
+        self.spawn(&["agent", "run", "--listen", "127.0.0.1:0", &kubeconfig])?;
         self.fitout(&["cluster", "accept", &name, "--namespace=default"]).map(drop)
     }
 
-    fn spawn(&mut self, arguments: &[&str], variables: &[(&str, &str)]) -> Result<()> {
+    fn spawn(&mut self, arguments: &[&str]) -> Result<()> {
         let log = std::fs::OpenOptions::new().create(true).append(true).open(self.folder.path().join("hub.log"))?;
         let mut run = self.command(&self.binary.path(), arguments)?;
-        run.envs(variables.iter().copied());
+        // As in its pod.
+        run.env("MALLOC_ARENA_MAX", "2");
         self.processes.push(run.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log).spawn()?);
         Ok(())
     }

@@ -22,9 +22,13 @@ pub fn seconds(duration: std::time::Duration) -> String {
 
 /// The first few of many names.
 pub fn few(names: impl IntoIterator<Item = impl fmt::Display>) -> String {
-    const SHOWN: usize = 8;
+    first(8, names)
+}
+
+/// "a, b and 3 more"
+pub fn first(count: usize, names: impl IntoIterator<Item = impl fmt::Display>) -> String {
     let mut names = names.into_iter();
-    let shown = printable(&names.by_ref().take(SHOWN).map(|name| name.to_string()).collect::<Vec<_>>().join(", "));
+    let shown = printable(&names.by_ref().take(count).map(|name| name.to_string()).collect::<Vec<_>>().join(", "));
     match names.count() {
         0 => shown,
         rest => format!("{shown} and {rest} more"),

@@ -24,6 +24,17 @@ pub struct Node<'a> {
     pub is_critical: bool,
 }
 
+/// A character's width at 13 pixels, as in a name, and at 11, as beneath it. The font is monospaced.
+const LARGE: f64 = 7.9;
+pub const SMALL: f64 = 6.7;
+
+impl Node<'_> {
+    /// In pixels, with room for a detail of this many columns.
+    pub fn text_width(&self, detail: usize) -> f64 {
+        (self.name.as_str().len() as f64 * LARGE).max(detail as f64 * SMALL).ceil()
+    }
+}
+
 /// All edges from one add-on to another.
 pub struct Arrow {
     pub from: usize,

@@ -8,9 +8,9 @@ const LONGEST_NAME: usize = 63;
 
 /// Hands out names that an add-on or any other document may have, and none twice.
 #[derive(Default)]
-pub(super) struct Names(HashSet<String>);
+pub(super) struct FirstCome(HashSet<String>);
 
-impl Names {
+impl FirstCome {
     /// `wanted` as a DNS label. If that is taken, `qualifier` and then a number tell it apart.
     pub(super) fn claim(&mut self, wanted: &str, qualifier: &str) -> String {
         let plain = [label(wanted, LONGEST_NAME), label(&format!("{wanted}-{qualifier}"), LONGEST_NAME)];

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::Schema;
 use super::path::{Path, Step};
 use crate::diagnostic::did_you_mean;
-use crate::words::counted;
+use crate::words::{self, counted};
 
 /// How many choices a message lists.
 const LISTED: usize = 12;
@@ -76,7 +76,10 @@ impl Schema {
         let known = self.outline.keys_at(map);
         let listing = || match known.len() {
             0 => "remove it".to_owned(),
-            _ => format!("the keys here are {}", list(known.iter().map(|key| format!("`{}`", key.escape_debug())))),
+            _ => format!(
+                "the keys here are {}",
+                words::first(LISTED, known.iter().map(|key| format!("`{}`", key.escape_debug())))
+            ),
         };
         let violation = |key: &String| match known.contains(key.as_str()) {
             true => Violation::new(map.key(key), Fault::Combination, "is not allowed as it is, with these values"),
@@ -116,7 +119,10 @@ impl Schema {
         match kind {
             Kind::Constant { expected_value } => format!("must be {expected_value}"),
             Kind::Enum { options } => {
-                format!("must be one of {}", list(options.as_array().into_iter().flatten().map(Value::to_string)))
+                format!(
+                    "must be one of {}",
+                    words::first(LISTED, options.as_array().into_iter().flatten().map(Value::to_string))
+                )
             }
             Kind::Pattern { pattern } => format!("must match `{}`", self.patterns.get(pattern).unwrap_or(pattern)),
             Kind::Format { format } => format!("must have the format `{format}`"),
@@ -186,13 +192,5 @@ fn name(kind: JsonType) -> &'static str {
         JsonType::Number => "a number",
         JsonType::Object => "a map",
         JsonType::String => "a string",
-    }
-}
-
-fn list(mut all: impl Iterator<Item = String>) -> String {
-    let shown = all.by_ref().take(LISTED).collect::<Vec<_>>().join(", ");
-    match all.count() {
-        0 => shown,
-        more => format!("{shown} and {more} more"),
     }
 }

@@ -19,17 +19,13 @@ pub(crate) struct Copies {
     actions: Vec<(SecretCopy, CopyAction)>,
 }
 
-fn path(secret: &ObjectId) -> String {
-    call::member(&call::beside("/api/v1", "secrets", secret), &secret.name)
-}
-
 impl Copies {
     /// The pull secret as it will be: one that an add-on of the run holds needs no waiting for.
     pub(crate) async fn source(session: &Session, set: &Set, id: &ObjectId) -> Result<Option<Value>, ClusterError> {
         let holder = set.claims().owner(id).and_then(|owner| set.addons.get(owner));
         let source = match holder.and_then(|holder| holder.bundle.all_items().find(|item| item.id() == id)) {
             Some(item) => Some(item.object.body()),
-            None => session.home.cluster.get(path(id)).await?,
+            None => session.home.cluster.get(call::secret(id)).await?,
         };
         source.iter().for_each(|source| session.events.conceal(|redactor| redactor.learn_from_secret(source)));
         Ok(source)
@@ -45,7 +41,7 @@ impl Copies {
             // What is still in a namespace that is being deleted is as good as gone.
             let live = match session.is_homeless(&copy.id).await? {
                 true => None,
-                false => session.at(&copy.id)?.cluster.get(path(&copy.id)).await?,
+                false => session.at(&copy.id)?.cluster.get(call::secret(&copy.id)).await?,
             };
             Ok::<_, ClusterError>((copy.clone(), copy.action(source.as_ref(), live.as_ref())))
         };
@@ -106,16 +102,18 @@ async fn write(worker: &Worker, copy: &SecretCopy, source: &Value) -> Result<(),
         worker.ensure_namespace(&namespace).await?;
     }
     loop {
-        let live = worker.at(id)?.cluster.get(path(id)).await.map_err(|error| error.about(id))?;
+        let live = worker.at(id)?.cluster.get(call::secret(id)).await.map_err(|error| error.about(id))?;
         let (action, mut body) = (copy.action(Some(source), live.as_ref()), copy.body(source));
         let metadata = &live.unwrap_or_default()["metadata"];
         let call = match action {
-            CopyAction::Create => Call::apply(path(id), body.to_string(), false),
+            CopyAction::Create => Call::apply(call::secret(id), body.to_string(), false),
             CopyAction::Update => {
                 body["metadata"]["resourceVersion"] = metadata["resourceVersion"].clone();
-                Call::apply(path(id), body.to_string(), true)
+                Call::apply(call::secret(id), body.to_string(), true)
             }
-            CopyAction::Replace => Call::delete(path(id), &json!({"preconditions": {"uid": metadata["uid"].text()}})),
+            CopyAction::Replace => {
+                Call::delete(call::secret(id), &json!({"preconditions": {"uid": metadata["uid"].text()}}))
+            }
             _ => return Ok(()),
         };
         match worker.insist(id, call, false).await {

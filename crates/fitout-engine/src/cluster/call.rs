@@ -40,6 +40,10 @@ pub(crate) fn beside(api: &str, plural: &str, id: &ObjectId) -> String {
     format!("{}/{plural}", member(&format!("{api}/namespaces"), id.namespace.as_deref().unwrap_or_default()))
 }
 
+pub(crate) fn secret(id: &ObjectId) -> String {
+    member(&beside("/api/v1", "secrets", id), &id.name)
+}
+
 pub(crate) fn member(collection: &str, name: &str) -> String {
     format!("{collection}/{}", utf8_percent_encode(name, RESERVED))
 }

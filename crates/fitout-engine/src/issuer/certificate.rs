@@ -12,7 +12,6 @@ use fitout_core::object::ObjectId;
 use serde_json::Value;
 
 use super::authority::{Authority, certify};
-use super::path;
 use crate::cluster::{ClusterError, Live, Store, call};
 use crate::record::ledger::now;
 use crate::session::Session;
@@ -24,7 +23,7 @@ pub(crate) fn basis_in(ca: &Value, serving: &Serving) -> Digest {
 }
 
 pub(super) async fn basis(session: &Session, id: &ObjectId, serving: &Serving) -> Result<Digest, ClusterError> {
-    let ca = session.at(id)?.cluster.get(path(&serving.ca_beside(id))).await?;
+    let ca = session.at(id)?.cluster.get(call::secret(&serving.ca_beside(id))).await?;
     Ok(basis_in(&ca.unwrap_or_default(), serving))
 }
 

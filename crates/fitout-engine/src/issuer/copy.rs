@@ -15,7 +15,6 @@ use futures::future::select_all;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::path;
 use crate::cluster::{ClusterError, Store, View, call};
 use crate::session::Session;
 use crate::worker::{Failure, Worker};
@@ -38,7 +37,7 @@ impl Originals {
     /// Null if there is none.
     async fn read(&self, session: &Session) -> Result<Value, ClusterError> {
         for id in &self.0 {
-            if let Some(original) = session.at(id)?.cluster.get(path(id)).await? {
+            if let Some(original) = session.at(id)?.cluster.get(call::secret(id)).await? {
                 return Ok(original);
             }
         }

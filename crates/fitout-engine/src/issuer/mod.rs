@@ -21,10 +21,6 @@ use crate::record::ledger::now;
 use crate::session::Session;
 use crate::worker::{Failure, Worker};
 
-fn path(secret: &ObjectId) -> String {
-    call::member(&call::beside("/api/v1", "secrets", secret), &secret.name)
-}
-
 /// Covers all that the credentials would be made from, were they issued now.
 async fn basis(session: &Session, id: &ObjectId, grant: &Grant) -> Result<Option<Digest>, ClusterError> {
     Ok(Some(match grant {
@@ -47,7 +43,8 @@ async fn mint(worker: &Worker, id: &ObjectId, grant: &Grant) -> Result<(Issued, 
 /// Why the item needs new credentials, if it has any and does.
 pub(crate) async fn renewal(session: &Session, item: &Item) -> Result<Option<&'static str>, ClusterError> {
     let Some(grant) = &item.grant else { return Ok(None) };
-    let read = async { found(session.at(item.id())?.cluster.json(Call::get(path(item.id())).metadata_only()).await) };
+    let read =
+        async { found(session.at(item.id())?.cluster.json(Call::get(call::secret(item.id())).metadata_only()).await) };
     let (live, basis): (Option<Value>, _) = tokio::try_join!(read, basis(session, item.id(), grant))?;
     Ok(grant::renewal(&live.unwrap_or_default(), basis.as_ref(), now()))
 }
@@ -64,7 +61,7 @@ impl Worker {
         let data = Value::from_iter(issued.data.iter().map(|(key, bytes)| (key, STANDARD.encode(bytes))));
         let metadata = json!({"name": id.name, "annotations": issued.annotations(&basis, now())});
         let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data});
-        let call = Call::apply_as(ISSUER, path(id), secret.to_string(), true).metadata_only();
+        let call = Call::apply_as(ISSUER, call::secret(id), secret.to_string(), true).metadata_only();
         self.insist(id, call, false).await.map_err(|error| error.about(id))?;
         Ok(true)
     }

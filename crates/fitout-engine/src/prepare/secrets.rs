@@ -50,7 +50,7 @@ async fn check_one(
     // One that comes empty is filled by somebody else.
     let secret = match coming.map(|item| item.object.body()).filter(|body| body["data"].is_object()) {
         Some(body) => Some(body),
-        None => there.cluster.get(call::member(&call::beside("/api/v1", "secrets", &id), &id.name)).await?,
+        None => there.cluster.get(call::secret(&id)).await?,
     };
     let may_create =
         |need: &Need| matches!(need, Need::Addon { any_of, .. } if any_of.iter().any(|it| set.addons.contains_key(it)));

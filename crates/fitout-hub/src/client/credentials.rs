@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use fitout_core::diagnostic::Diagnostic;
 use fitout_core::fleet::HUB_NAMESPACE;
+use fitout_core::rbac::cluster_binding;
 use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
 use k8s_openapi::api::rbac::v1::ClusterRoleBinding;
 use kube::api::{DeleteParams, ListParams, Patch, PatchParams};
@@ -43,11 +44,7 @@ impl Account<'_> {
     pub(super) async fn issue(&self) -> Result<Token, Error> {
         let (name, params) = (self.name, PatchParams::apply(MANAGER).force());
         ensure_namespace(self.client, HUB_NAMESPACE).await.map_err(Error::on_member)?;
-        let binding = json!({
-            "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRoleBinding", "metadata": {"name": name},
-            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"},
-            "subjects": [{"kind": "ServiceAccount", "name": name, "namespace": HUB_NAMESPACE}],
-        });
+        let binding = cluster_binding(json!({"name": name}), "cluster-admin", HUB_NAMESPACE, name);
         let bindings = Api::<ClusterRoleBinding>::all(self.client.clone());
         let uid = bindings.patch(name, &params, &Patch::Apply(&binding)).await.map_err(on_member)?.metadata.uid;
         // The binding owns the rest, so that the account can remove all of itself with its last request.

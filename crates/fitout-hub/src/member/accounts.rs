@@ -3,6 +3,7 @@
 use fitout_core::addon::AddonName;
 use fitout_core::fleet::{Goal, Progress};
 use fitout_core::marks;
+use fitout_core::rbac::binding;
 use fitout_engine::{HubAccount, HubAccounts, server_of};
 use futures::FutureExt;
 use futures::future::BoxFuture;
@@ -12,7 +13,6 @@ use k8s_openapi::api::rbac::v1::RoleBinding;
 use serde_json::json;
 
 use super::Member;
-use super::mailbox::binding;
 use crate::mail::account_of;
 use crate::worker::CREDENTIAL_LIFETIME;
 use crate::{Error, api};

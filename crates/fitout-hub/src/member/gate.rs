@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use fitout_core::digest::Digest;
+use fitout_core::rbac::binding;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret, ServiceAccount};
@@ -10,7 +11,6 @@ use k8s_openapi::api::rbac::v1::{Role, RoleBinding};
 use serde_json::{Value, json};
 
 use super::Member;
-use super::mailbox::binding;
 use crate::blobs::SHELF;
 use crate::mail::{self, BODY, HEARTBEAT, JOIN, REPORT, Request, WELCOME};
 use crate::{Error, api};

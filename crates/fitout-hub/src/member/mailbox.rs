@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fitout_core::fleet::HUB;
+use fitout_core::rbac::binding;
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::api::rbac::v1::RoleBinding;
@@ -21,8 +22,6 @@ use crate::cache::{Cache, Object};
 use crate::hub::{ClusterObject, Hub};
 use crate::mail::{self, MAILBOX, MAILBOX_ROLE};
 use crate::pacing::backoff;
-
-pub(super) const RBAC: &str = "rbac.authorization.k8s.io";
 
 pub(crate) trait Thing: Resource<DynamicType = ()> + Clone + Debug + Serialize + DeserializeOwned {}
 impl<K: Resource<DynamicType = ()> + Clone + Debug + Serialize + DeserializeOwned> Thing for K {}
@@ -146,13 +145,6 @@ pub(crate) async fn unpin<K: Thing>(api: &Api<K>, known: Option<&Object<()>>) ->
         Err(error) if error.code() != Some(404) => Err(error),
         _ => Ok(()),
     }
-}
-
-pub(super) fn binding((kind, role): (&str, &str), namespace: &str, account: &str) -> Value {
-    json!({
-        "roleRef": {"apiGroup": RBAC, "kind": kind, "name": role},
-        "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": namespace}],
-    })
 }
 
 /// The API server heeds a new binding a moment after it has stored it.

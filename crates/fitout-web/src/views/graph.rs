@@ -12,9 +12,6 @@ use maud::{Markup, html};
 use super::{Page, causes, parts};
 use crate::route::{Route, View};
 
-/// A character's width in the name and beneath it. The font is monospaced.
-const LARGE: f64 = 7.9;
-const SMALL: f64 = 6.7;
 const INSET: f64 = 36.0;
 /// A box keeps its width from Waiting to Active, so that nothing moves during an install.
 const ROOM_FOR_STATUS: usize = 21;
@@ -114,7 +111,7 @@ fn detail(page: &Page, name: &AddonName) -> String {
 
 fn width_of(node: &Node) -> f64 {
     let detail = node.detail.chars().count().max(ROOM_FOR_STATUS);
-    (node.name.as_str().len() as f64 * LARGE).max(detail as f64 * SMALL).ceil() + INSET + 8.0
+    node.text_width(detail) + INSET + 8.0
 }
 
 fn legend(page: &Page) -> Markup {

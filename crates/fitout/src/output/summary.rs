@@ -97,7 +97,5 @@ fn text(report: &Report, session: &Session, elapsed: Duration) -> Result<String,
 
 /// The first few; `-o json` has them all.
 fn some_of(objects: &[String]) -> String {
-    const NAMED: usize = 4;
-    let named = printable(&objects[..objects.len().min(NAMED)].join(", "));
-    if objects.len() > NAMED { format!("{named} and {} more", objects.len() - NAMED) } else { named }
+    fitout_core::words::first(4, objects)
 }

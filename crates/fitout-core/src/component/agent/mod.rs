@@ -10,12 +10,10 @@ use crate::digest::Digest;
 use crate::fleet::{AGENT, HUB};
 use crate::hosting::{LOCATION, managed_kubeconfig};
 use crate::json::Lenient;
+use crate::own_pod::{self, PORT};
+use crate::rbac::{self, RBAC};
 use crate::schema::Violation;
 
-const RBAC: &str = "rbac.authorization.k8s.io";
-/// As in the Dockerfile.
-const USER: u32 = 65532;
-const PORT: u16 = 8080;
 /// Of 4,096 that lie below those of Services and of outgoing connections.
 const FIRST_NODE_PORT: u16 = 24000;
 const MANAGED: &str = "/var/run/fitout/managed";
@@ -65,11 +63,8 @@ impl Values {
     }
 
     fn pod(&self, context: &Context, port: u16) -> Value {
-        let (global, mut volumes) = (&self.global, vec![json!({"name": "tmp", "emptyDir": {}})]);
-        if context.addon.setting.host.is_some() {
-            let secret = managed_kubeconfig(context.addon.name());
-            volumes.push(json!({"name": "managed", "secret": {"secretName": secret}}));
-        }
+        let (global, is_hosted) = (&self.global, context.addon.setting.host.is_some());
+        let managed = json!([{"name": "managed", "secret": {"secretName": managed_kubeconfig(context.addon.name())}}]);
         let mut nodes = json!(global.node_selector);
         nodes["kubernetes.io/os"] = "linux".into();
         let infrastructure = json!([
@@ -77,57 +72,32 @@ impl Values {
             {"key": "node-role.kubernetes.io/infra", "operator": "Exists", "effect": "NoSchedule"},
         ]);
         let pull_secret = Some(&global.image_pull_secret).filter(|name| !name.is_empty());
-        without_nulls(json!({
-            "serviceAccountName": AGENT,
-            "enableServiceLinks": false,
-            "terminationGracePeriodSeconds": 60,
+        let own = json!({
             "priorityClassName": self.priority_class_name,
             "hostNetwork": self.host_network.then_some(true),
             "nodeSelector": nodes,
             "tolerations": self.tolerations.as_ref().map_or(infrastructure, |own| json!(own)),
             "affinity": self.affinity,
             "imagePullSecrets": pull_secret.map(|name| json!([{"name": name}])),
-            "securityContext": {
-                "runAsNonRoot": true, "runAsUser": USER, "runAsGroup": USER,
-                "seccompProfile": {"type": "RuntimeDefault"},
-            },
             "containers": [self.container(context, port)],
-            "volumes": volumes,
-        }))
+            "volumes": is_hosted.then_some(managed),
+        });
+        own_pod::spec(AGENT, own)
     }
 
     fn container(&self, context: &Context, port: u16) -> Value {
-        let mut mounts = vec![json!({"name": "tmp", "mountPath": "/tmp"})];
-        if context.addon.setting.host.is_some() {
-            mounts.push(json!({"name": "managed", "mountPath": MANAGED, "readOnly": true}));
-        }
+        let managed = json!([{"name": "managed", "mountPath": MANAGED, "readOnly": true}]);
         let proxy = self.global.proxy_config.iter().filter(|(_, value)| !value.is_empty());
-        // Otherwise glibc keeps a heap for each thread, up to eight for each of the node's cores.
-        let heaps = json!({"name": "MALLOC_ARENA_MAX", "value": "2"});
-        let mut variables = vec![json!({"name": "HOME", "value": "/tmp"}), heaps];
-        variables.extend(proxy.map(|(name, value)| json!({"name": name, "value": value})));
-        let probe = |path, period| json!({"httpGet": {"path": path, "port": "http"}, "periodSeconds": period, "timeoutSeconds": 5});
-        // Helm's renders come in bursts, so the processor has no limit.
         let resources = json!({"requests": {"cpu": "20m", "memory": "64Mi"}, "limits": {"memory": "1Gi"}});
-        without_nulls(json!({
-            "name": "agent",
+        let own = json!({
             "image": self.global.image_overrides.fitout_agent.as_deref().unwrap_or(UNKNOWN_IMAGE),
             "imagePullPolicy": self.global.image_pull_policy,
-            "command": ["fitout", "agent", "run"],
             "args": self.arguments(context, port),
-            "env": variables,
-            "ports": [{"name": "http", "containerPort": port, "protocol": "TCP"}],
-            "livenessProbe": probe("/healthz", 20),
-            "readinessProbe": probe("/readyz", 2),
-            "terminationMessagePolicy": "FallbackToLogsOnError",
+            "env": Vec::from_iter(proxy.map(|(name, value)| json!({"name": name, "value": value}))),
             "resources": self.resources.as_ref().map_or(resources, |own| json!(own)),
-            "securityContext": {
-                "allowPrivilegeEscalation": false,
-                "readOnlyRootFilesystem": true,
-                "capabilities": {"drop": ["ALL"]},
-            },
-            "volumeMounts": mounts,
-        }))
+            "volumeMounts": context.addon.setting.host.is_some().then_some(managed),
+        });
+        own_pod::container("agent", port, 2, own)
     }
 
     fn arguments(&self, context: &Context, port: u16) -> Vec<String> {
@@ -158,14 +128,6 @@ fn object(api_version: &str, kind: &str, name: &str, mut body: Value) -> Value {
 
 /// An add-on may hold any object.
 fn binding(kind: &str, name: &str, namespace: &str) -> Value {
-    let body = json!({
-        "roleRef": {"apiGroup": RBAC, "kind": "ClusterRole", "name": "cluster-admin"},
-        "subjects": [{"kind": "ServiceAccount", "name": AGENT, "namespace": namespace}],
-    });
+    let body = rbac::binding(("ClusterRole", "cluster-admin"), namespace, AGENT);
     object(&format!("{RBAC}/v1"), kind, name, body)
-}
-
-fn without_nulls(mut fields: Value) -> Value {
-    fields.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
-    fields
 }

@@ -16,6 +16,7 @@ use serde_json::{Value, json};
 pub(super) use self::values::Values;
 use super::{Blueprint, Context, refusal};
 use crate::hosting::LOCATION;
+use crate::rbac::cluster_binding;
 use crate::schema::Violation;
 use crate::version::Version;
 
@@ -67,7 +68,6 @@ impl Instance<'_> {
 
     /// They outlive the add-on, so that a control plane can move to another runtime cluster.
     fn on_target(&self) -> [Value; 2] {
-        const RBAC: &str = "rbac.authorization.k8s.io";
         let metadata = |name: &str| {
             let annotations = json!({"helm.sh/resource-policy": "keep"});
             json!({"name": name, "labels": self.values.managed_resource_labels, "annotations": annotations})
@@ -75,14 +75,8 @@ impl Instance<'_> {
         let mut account = json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata(PROGRAM)});
         account["metadata"]["namespace"] = TARGET_NAMESPACE.into();
         account["automountServiceAccountToken"] = false.into();
-        let binding = json!({
-            "apiVersion": format!("{RBAC}/v1"),
-            "kind": "ClusterRoleBinding",
-            "metadata": metadata(&format!("gardener.cloud:target:{PROGRAM}")),
-            "roleRef": {"apiGroup": RBAC, "kind": "ClusterRole", "name": format!("system:{PROGRAM}")},
-            "subjects": [{"kind": "ServiceAccount", "name": PROGRAM, "namespace": TARGET_NAMESPACE}],
-        });
-        [account, binding]
+        let (metadata, role) = (metadata(&format!("gardener.cloud:target:{PROGRAM}")), format!("system:{PROGRAM}"));
+        [account, cluster_binding(metadata, &role, TARGET_NAMESPACE, PROGRAM)]
     }
 }
 

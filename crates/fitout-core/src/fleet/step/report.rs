@@ -2,6 +2,7 @@
 
 use super::{Hindrance, Standing, Step};
 use crate::fleet::StageStatus;
+use crate::words;
 
 const NAMED: usize = 5;
 
@@ -65,9 +66,7 @@ impl Step<'_, '_> {
             member if member.hindrance == Some(Hindrance::Suspended) => format!("{} (suspended)", member.cluster),
             member => member.cluster.to_owned(),
         };
-        let names: Vec<_> = indexes.iter().take(NAMED).map(name).collect();
-        let more = indexes.len() - names.len();
-        names.join(", ") + &if more > 0 { format!(" and {more} more") } else { String::new() }
+        words::first(NAMED, indexes.iter().map(name))
     }
 
     fn stage_name(&self, stage: usize) -> String {

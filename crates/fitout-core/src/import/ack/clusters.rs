@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{Context, EKS, PREFIX, Reference, annotation};
 use crate::diagnostic::Diagnostic;
 use crate::document::Kind;
-use crate::import::text::Names;
+use crate::import::text::FirstCome;
 use crate::import::{Document, Field, Record};
 
 #[derive(Default)]
@@ -15,7 +15,7 @@ pub(super) struct Clusters {
     pub(super) documents: Vec<Document>,
     /// What is known of the place of each of the documents, and its index.
     known: HashMap<Identity, Vec<(Whereabouts, usize)>>,
-    names: Names,
+    names: FirstCome,
     /// Each Addon, with its cluster and what it says of the place itself.
     claims: Vec<(Record, Identity, usize, Whereabouts)>,
 }

@@ -6,7 +6,7 @@ mod clusters;
 use std::collections::HashMap;
 
 use self::clusters::Clusters;
-use super::text::Names;
+use super::text::FirstCome;
 use super::{Field, File, Import, Outcome, Record, Tool};
 
 const EKS: &str = "eks.services.k8s.aws";
@@ -24,7 +24,7 @@ pub fn import(files: &[File]) -> Outcome {
     let mut context = Context {
         objects: records.iter().map(|record| ((record.group(), record.kind(), record.id()), record)).collect(),
         clusters: Clusters::default(),
-        names: Names::default(),
+        names: FirstCome::default(),
         seen: HashMap::new(),
     };
     for document in addons.into_iter().filter_map(|record| addon::read(record, &mut context)) {
@@ -41,7 +41,7 @@ type Id<'a> = (&'a str, &'a str, (&'a str, &'a str));
 struct Context<'a> {
     objects: HashMap<Id<'a>, &'a Record>,
     clusters: Clusters,
-    names: Names,
+    names: FirstCome,
     /// The Addons so far, by their Cluster and their name in EKS.
     seen: HashMap<(String, String), &'a Record>,
 }

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use super::{ADDON, AGENT_NAMESPACE, Hub};
 use crate::diagnostic::Place;
 use crate::document::Kind;
-use crate::import::text::{Names, url_without_login};
+use crate::import::text::{FirstCome, url_without_login};
 use crate::import::{Document, Field, Record};
 use crate::site::DEFAULT_CONFIG;
 
@@ -22,7 +22,7 @@ pub(super) struct Configs {
 
 impl Configs {
     pub(super) fn read(hub: &Hub) -> Self {
-        let mut names = Names::default();
+        let mut names = FirstCome::default();
         // One of that name would apply to every add-on.
         names.claim(DEFAULT_CONFIG, "");
         let (mut documents, mut renamed) = (BTreeMap::new(), BTreeMap::new());

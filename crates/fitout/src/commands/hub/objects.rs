@@ -4,16 +4,14 @@ use fitout_core::addon::is_dns_label;
 use fitout_core::config::images::Image;
 use fitout_core::eks::Allowance;
 use fitout_core::fleet::{GROUP, HUB};
+use fitout_core::own_pod::{self, PORT};
+use fitout_core::rbac::{RBAC, binding};
 use fitout_hub::api::Kind;
 use fitout_hub::crds::crds;
 use fitout_hub::mail::MAILBOX_ROLE;
 use serde_json::{Value, json};
 
 pub(super) const NAME: &str = HUB;
-const RBAC: &str = "rbac.authorization.k8s.io";
-const PORT: u16 = 8080;
-/// As in the Dockerfile.
-const USER: u32 = 65532;
 
 pub(super) struct Deployed<'a> {
     pub image: &'a Image,
@@ -72,9 +70,7 @@ impl Deployed<'_> {
     fn permissions(&self) -> Vec<Value> {
         let rbac = |kind: &str, name: &str, body| self.object(&format!("{RBAC}/v1"), kind, name, body);
         let binding = |name, kind: &str, role: &str| {
-            let subject = json!({"kind": "ServiceAccount", "name": NAME, "namespace": self.namespace});
-            let body = json!({"roleRef": {"apiGroup": RBAC, "kind": kind, "name": role}, "subjects": [subject]});
-            rbac(&format!("{kind}Binding"), name, body)
+            rbac(&format!("{kind}Binding"), name, binding((kind, role), self.namespace, NAME))
         };
         let leases = rule("coordination.k8s.io", &["leases"], &["get", "list", "watch", "create", "update"]);
         let mut objects = vec![
@@ -91,6 +87,15 @@ impl Deployed<'_> {
 
     fn deployment(&self) -> Value {
         let apart = json!({"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": self.labels()}});
+        let pod = json!({
+            "affinity": {
+                "nodeAffinity": own_pod::preferring_x86_64(),
+                "podAntiAffinity": {
+                    "preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "podAffinityTerm": apart}],
+                },
+            },
+            "containers": [self.container()],
+        });
         json!({
             "replicas": self.replicas,
             "strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}},
@@ -100,23 +105,7 @@ impl Deployed<'_> {
                     "labels": self.labels(),
                     "annotations": {"prometheus.io/scrape": "true", "prometheus.io/port": PORT.to_string()},
                 },
-                "spec": {
-                    "serviceAccountName": NAME,
-                    "enableServiceLinks": false,
-                    "terminationGracePeriodSeconds": 60,
-                    "nodeSelector": {"kubernetes.io/os": "linux"},
-                    "affinity": {"podAntiAffinity": {
-                        "preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "podAffinityTerm": apart}],
-                    }},
-                    "securityContext": {
-                        "runAsNonRoot": true,
-                        "runAsUser": USER,
-                        "runAsGroup": USER,
-                        "seccompProfile": {"type": "RuntimeDefault"},
-                    },
-                    "containers": [self.container()],
-                    "volumes": [{"name": "tmp", "emptyDir": {}}],
-                },
+                "spec": own_pod::spec(NAME, pod),
             },
         })
     }
@@ -127,26 +116,8 @@ impl Deployed<'_> {
         arguments.push(format!("--agent-image={}", self.image.as_str()));
         arguments.extend(self.server.map(|server| format!("--server={server}")));
         arguments.extend(self.aws_roles.iter().map(|role| format!("--aws-role={role}")));
-        let probe = |path, period| json!({"httpGet": {"path": path, "port": "http"}, "periodSeconds": period, "timeoutSeconds": 5});
-        json!({
-            "name": "hub",
-            "image": self.image,
-            "command": ["fitout", "hub", "run"],
-            "args": arguments,
-            "env": [{"name": "HOME", "value": "/tmp"}],
-            "ports": [{"name": "http", "containerPort": PORT, "protocol": "TCP"}],
-            "livenessProbe": probe("/healthz", 20),
-            "readinessProbe": probe("/readyz", 5),
-            "terminationMessagePolicy": "FallbackToLogsOnError",
-            // Helm's renders come in bursts, so the processor has no limit.
-            "resources": {"requests": {"cpu": "100m", "memory": "256Mi"}, "limits": {"memory": "2Gi"}},
-            "securityContext": {
-                "allowPrivilegeEscalation": false,
-                "readOnlyRootFilesystem": true,
-                "capabilities": {"drop": ["ALL"]},
-            },
-            "volumeMounts": [{"name": "tmp", "mountPath": "/tmp"}],
-        })
+        let resources = json!({"requests": {"cpu": "100m", "memory": "256Mi"}, "limits": {"memory": "2Gi"}});
+        own_pod::container("hub", PORT, 5, json!({"image": self.image, "args": arguments, "resources": resources}))
     }
 }
 

@@ -1,7 +1,7 @@
 //! A self-contained picture. Its text is monospaced, so that widths are known without a font.
 
 use anyhow::Context;
-use fitout_core::drawing::{ARROWHEAD, BOX_HEIGHT, Drawing, Frame, Line, Node, Style};
+use fitout_core::drawing::{ARROWHEAD, BOX_HEIGHT, Drawing, Frame, Line, Node, SMALL, Style};
 
 use super::{CRITICAL, INFERRED, INK, colour};
 use crate::output::counted;
@@ -10,9 +10,6 @@ const MARGIN: f64 = 24.0;
 /// Room for the heading and the legend.
 const TOP: f64 = 88.0;
 const LEAST_WIDTH: f64 = 712.0;
-/// A character's width at 13 and at 11 pixels.
-const LARGE: f64 = 7.9;
-const SMALL: f64 = 6.7;
 const LONGEST_DETAIL: usize = 36;
 const MOST_REASONS: usize = 60;
 
@@ -81,7 +78,7 @@ fn reasons(drawing: &Drawing, width: f64, bottom: &mut f64) -> String {
 
 fn width_of(node: &Node) -> f64 {
     let detail = console::measure_text_width(&shortened(&node.detail, LONGEST_DETAIL));
-    (node.name.as_str().len() as f64 * LARGE).max(detail as f64 * SMALL).ceil() + 24.0
+    node.text_width(detail) + 24.0
 }
 
 fn node(node: &Node, Frame { left, middle, width }: Frame) -> String {

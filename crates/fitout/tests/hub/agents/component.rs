@@ -30,6 +30,15 @@ fn the_global_values_reach_its_pod() {
 }
 
 #[test]
+fn its_pod_has_a_reaper_and_prefers_the_images_architecture_unless_told_otherwise() {
+    let usual = pod("{}");
+    assert_eq!(usual["shareProcessNamespace"], true);
+    let preferred = &usual["affinity"]["nodeAffinity"]["preferredDuringSchedulingIgnoredDuringExecution"];
+    assert_eq!(preferred[0]["preference"]["matchExpressions"][0]["values"], json!(["amd64"]));
+    assert_eq!(pod("{affinity: {podAffinity: {}}}")["affinity"], json!({"podAffinity": {}}));
+}
+
+#[test]
 fn on_the_nodes_network_the_next_pod_has_another_port() {
     let port = |image: &str| {
         let container = pod(&format!("{{hostNetwork: true, global: {{imageOverrides: {{fitout_agent: '{image}'}}}}}}"))
