@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::place::RUNTIME;
-use crate::process::TETHER;
+use crate::support::place::RUNTIME;
+use crate::support::process::TETHER;
 
 pub(crate) const TAB: &str = "\u{e004}";
 pub(crate) const ENTER: &str = "\u{e007}";

@@ -3,26 +3,9 @@
 #![allow(clippy::unwrap_used, clippy::print_stdout)]
 
 mod chromium;
-#[path = "../install/common.rs"]
-#[allow(dead_code, reason = "this target uses a part")]
-mod common;
-#[path = "../hub/fleet.rs"]
-mod fleet;
-#[path = "../hub/link.rs"]
-#[allow(dead_code)]
-mod link;
-#[path = "../hub/place.rs"]
-#[allow(dead_code)]
-mod place;
-#[path = "../hub/process.rs"]
-#[allow(dead_code)]
-mod process;
 mod stories;
 #[path = "../support/mod.rs"]
 mod support;
-#[path = "../hub/web.rs"]
-#[allow(dead_code)]
-mod web;
 
 use std::process::ExitCode;
 

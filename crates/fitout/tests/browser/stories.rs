@@ -3,9 +3,9 @@
 use serde_json::json;
 
 use crate::chromium::{Browser, ENTER, ESCAPE};
-use crate::common::{HELD, failing, marker, release};
-use crate::fleet::Fleet;
 use crate::support::Scene;
+use crate::support::fleet::Fleet;
+use crate::support::order::{HELD, failing, marker, release};
 use crate::support::ui::Ui;
 use crate::support::yaml::deployment;
 

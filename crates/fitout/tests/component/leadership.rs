@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use crate::fleet::Fleet;
 use crate::rig::{APPLY, DEPLOYMENT, LEASE, Rig, SERVER, hosted};
+use crate::support::fleet::Fleet;
 use crate::support::{Running, eventually};
 
 const ACCOUNT: &str = "serviceaccount/kube-controller-manager";

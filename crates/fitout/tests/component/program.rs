@@ -8,12 +8,12 @@ use std::process::{Child, Command, Stdio};
 use fitout_sandbox::{Package, Silent, Tool, Toolbox};
 use serde_json::{Value, json};
 
-use crate::place::RUNTIME;
-use crate::process::TETHER;
 use crate::rig::{APPLY, DEPLOYMENT, LEASE, Rig};
+use crate::support::place::RUNTIME;
+use crate::support::process::TETHER;
+use crate::support::web::name_of;
 use crate::support::yaml::deployment;
 use crate::support::{block_on, eventually};
-use crate::web::name_of;
 
 /// It is killed when dropped.
 struct Program {

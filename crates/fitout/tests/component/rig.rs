@@ -7,9 +7,9 @@ use fitout_sandbox::{Options, Sandbox, Silent, Toolbox};
 use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, KeyPair};
 use serde_json::{Value, json};
 
-use crate::place::{Place, Plane};
+use crate::support::place::{Place, Plane};
+use crate::support::web::name_of;
 use crate::support::{Ran, Running, Scene, block_on, eventually};
-use crate::web::name_of;
 
 pub(crate) const DEPLOYMENT: &str = "deployment/kube-controller-manager";
 pub(crate) const LEASE: &str = "lease/kube-controller-manager";

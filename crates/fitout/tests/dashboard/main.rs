@@ -2,19 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
-#[path = "../install/common.rs"]
-#[allow(dead_code, reason = "this target uses a part")]
-mod common;
-#[path = "../hub/link.rs"]
-#[allow(dead_code)]
-mod link;
 mod outages;
-#[path = "../hub/place.rs"]
-#[allow(dead_code)]
-mod place;
-#[path = "../hub/process.rs"]
-#[allow(dead_code)]
-mod process;
 mod reports;
 mod safety;
 #[path = "../support/mod.rs"]

@@ -1,8 +1,8 @@
 //! When there is nothing to show, or no way to read it, the page says so.
 
-use crate::common::marker;
-use crate::link::Link;
-use crate::place::Plane;
+use crate::support::link::Link;
+use crate::support::order::marker;
+use crate::support::place::Plane;
 use crate::support::ui::Ui;
 use crate::support::yaml::deployment;
 use crate::support::{Scene, start_cluster};

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::common::{failing, marker};
 use crate::support::Scene;
+use crate::support::order::{failing, marker};
 use crate::support::ui::Page;
 use crate::support::yaml::config_map;
 

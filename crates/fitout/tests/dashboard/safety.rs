@@ -4,8 +4,8 @@ use std::io::{BufRead, BufReader};
 
 use serde_json::json;
 
-use crate::common::marker;
 use crate::support::Scene;
+use crate::support::order::marker;
 use crate::support::ui::{Page, Ui};
 use crate::support::yaml::{config_map, deployment};
 

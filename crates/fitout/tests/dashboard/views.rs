@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use crate::common::{HELD, assert_at_rest, failing, marker, release, stuck};
 use crate::support::Scene;
+use crate::support::order::{HELD, assert_at_rest, failing, marker, release, stuck};
 use crate::support::ui::{Page, Ui};
 use crate::support::yaml::{config_map, deployment, widget, widget_crd};
 

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::front::Front;
-use crate::place::RUNTIME;
+use crate::support::place::RUNTIME;
 use crate::world::{self, ARN, Answer, CLUSTER, Refusal, World};
 
 pub(crate) const OWN_KEY: &str = "MADEUPOWNKEY";

@@ -16,7 +16,7 @@ use tokio_rustls::{TlsAcceptor, TlsConnector};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::fake::SECRET;
-use crate::place::RUNTIME;
+use crate::support::place::RUNTIME;
 use crate::support::tls;
 use crate::world::CLUSTER;
 

@@ -1,10 +1,10 @@
 use serde_json::{Value, json};
 
 use crate::fake::{OWN_KEY, SECRET};
-use crate::place::{Place, Plane};
-use crate::process::Process;
 use crate::site::{NOTHING, Site, crd_of_ack, document, role};
 use crate::support::eventually;
+use crate::support::place::{Place, Plane};
+use crate::support::process::Process;
 use crate::world::{DEFAULT, NEWEST};
 
 /// A hub with its own key, which lists the role `a` for the namespace `team` and `b` for another.

@@ -10,12 +10,6 @@ mod files;
 mod front;
 mod hub;
 mod lifecycle;
-#[allow(dead_code)]
-#[path = "../hub/place.rs"]
-mod place;
-#[allow(dead_code)]
-#[path = "../hub/process.rs"]
-mod process;
 mod repair;
 mod site;
 #[path = "../support/mod.rs"]

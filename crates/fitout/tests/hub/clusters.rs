@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use crate::fleet::{Fleet, MEMBERS, condition};
+use crate::support::fleet::{Fleet, MEMBERS, condition};
+use crate::support::web::{ADDON, WEB, has_issue, staged, uid};
 use crate::support::yaml::deployment;
-use crate::web::{ADDON, WEB, has_issue, staged, uid};
 
 #[test]
 fn each_cluster_gets_its_own_form_and_keeps_it_when_its_cluster_or_the_namespace_is_deleted() {

@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::fleet::Fleet;
+use crate::support::fleet::Fleet;
 use crate::support::ui::{Page, Ui};
+use crate::support::web::ADDON;
 use crate::support::yaml::{config_map, deployment};
-use crate::web::ADDON;
 
 #[test]
 fn a_hubs_pages_follow_a_rollout_and_reach_clusters_only_by_the_users_contexts() {
@@ -60,7 +60,9 @@ fn a_hubs_pages_follow_a_rollout_and_reach_clusters_only_by_the_users_contexts()
     ui.until(&page("b"), "the context `a` leads to another cluster than the hub knows").omits("Install");
 
     link.cut();
-    ui.until("", "b Unreachable ClusterUnreachable").says("the hub cannot reach b").says("Active, unreachable");
+    // The Cluster's status and those of its Installations are written apart.
+    ui.until("", "b Unreachable ClusterUnreachable");
+    ui.until("", "the hub cannot reach b").says("Active, unreachable");
     assert_eq!(ui.get("fleet?status=Unreachable").find(r#"<tr data-name="([^"]*)""#), ["b"]);
     fleet.fitout("report -n $ID --out report.html").ok();
     let report = Page::of_file(&fleet.path().join("report.html"))

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use fitout_core::yaml;
 use serde_json::{Value, json};
 
-use crate::fleet::Fleet;
+use crate::support::fleet::Fleet;
 
 static HUB: LazyLock<Fleet> = LazyLock::new(Fleet::own);
 const SOURCE: &str = "source: {chart: {path: chart}}";

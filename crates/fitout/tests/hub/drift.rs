@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::fleet::{Fleet, condition};
-use crate::place::Place;
-use crate::web::{ADDON, has_issue, name_of, uid};
+use crate::support::fleet::{Fleet, condition};
+use crate::support::place::Place;
+use crate::support::web::{ADDON, has_issue, name_of, uid};
 
 fn installed(member: &str, spec: &str) -> (Fleet, Place) {
     let fleet = Fleet::shared();

@@ -13,8 +13,8 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, join_all};
 use serde_json::{Value, json};
 
-use crate::place::RUNTIME;
 use crate::servers::{Guard, PASSWORD, Server, USER, ca_bundle, package};
+use crate::support::place::RUNTIME;
 use crate::support::{Ran, Scene, eventually, tool};
 
 const AMPLE: Duration = Duration::from_secs(600);

@@ -8,16 +8,9 @@ mod commands;
 mod dashboard;
 mod definitions;
 mod drift;
-mod fleet;
 mod foundry;
 mod hosting;
-#[allow(dead_code)]
-mod link;
 mod operations;
-#[allow(dead_code)]
-mod place;
-#[allow(dead_code)]
-mod process;
 mod resilience;
 mod rollouts;
 mod selection;
@@ -26,4 +19,3 @@ mod servers;
 #[path = "../support/mod.rs"]
 mod support;
 mod tenancy;
-mod web;

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::fleet::Fleet;
-use crate::process::Process;
 use crate::support::Scene;
+use crate::support::fleet::Fleet;
+use crate::support::process::Process;
 
 const INSTALL: &str = "hub install --image registry.example.com/fitout:1";
 const ACCOUNT: &str = "system:serviceaccount:fitout-system:fitout-hub";

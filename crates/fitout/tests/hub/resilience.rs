@@ -5,9 +5,9 @@ use jiff::SignedDuration;
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::fleet::{Fleet, MEMBERS};
 use crate::support::block_on;
-use crate::web::{ADDON, HELD, WEB, staged, uid};
+use crate::support::fleet::{Fleet, MEMBERS};
+use crate::support::web::{ADDON, HELD, WEB, staged, uid};
 
 fn is_renewal(write: &AuditEvent) -> bool {
     write.uri.contains("/leases/")

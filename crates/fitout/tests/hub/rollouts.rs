@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 use serde_json::json;
 
-use crate::fleet::{Fleet, MEMBERS, condition};
+use crate::support::fleet::{Fleet, MEMBERS, condition};
+use crate::support::web::{ADDON, HELD, WEB, staged};
 use crate::support::yaml::BROKEN;
-use crate::web::{ADDON, HELD, WEB, staged};
 
 fn installed(spec: &str) -> Fleet {
     let fleet = Fleet::shared();
@@ -60,7 +60,7 @@ fn a_revision_that_fails_in_a_later_stage_is_taken_from_the_earlier_ones_too() {
     // The canary turns sick while the next stage is under way.
     let sick = json!({"metadata": {"annotations": {"sandbox.fitout.dev/fail": "CrashLoopBackOff"}}});
     let (a, is_new) = (fleet.member("a"), |pod: &serde_json::Value| pod["metadata"]["annotations"]["revision"] == "2");
-    a.patch(&format!("pod/{}", crate::web::name_of(&a.list("pod").into_iter().find(is_new).unwrap())), sick);
+    a.patch(&format!("pod/{}", crate::support::web::name_of(&a.list("pod").into_iter().find(is_new).unwrap())), sick);
 
     fleet.until_phase(WEB, "RolledBack");
     fleet.until_revisions("111");

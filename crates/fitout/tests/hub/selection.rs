@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use crate::fleet::{Fleet, condition};
+use crate::support::fleet::{Fleet, condition};
+use crate::support::web::{ADDON, HELD, uid};
 use crate::support::yaml::{config_map, deployment, job};
-use crate::web::{ADDON, HELD, uid};
 
 const LABELLED: &str = "selector: {matchLabels: {$ID: wanted}}";
 

@@ -7,10 +7,10 @@ use std::sync::LazyLock;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use crate::fleet::{Fleet, condition};
 use crate::foundry::{lines, watched_helm};
-use crate::process::Process;
 use crate::servers::{Guard, PASSWORD, Server, USER, auth, ca_bundle, package};
+use crate::support::fleet::{Fleet, condition};
+use crate::support::process::Process;
 
 const CANARY: &str = "of-the-hub-alone";
 

@@ -1,7 +1,7 @@
 //! A cluster that cannot be used says which of three things is wrong.
 
-use crate::common::marker;
 use crate::support::Scene;
+use crate::support::order::marker;
 
 /// A scene with `.kube/config`: the cluster's kubeconfig, with one string replaced.
 fn with_kubeconfig(scene: &Scene, old: &str, new: &str) {

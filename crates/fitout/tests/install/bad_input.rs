@@ -1,7 +1,7 @@
 //! Bad input: exit 2, every error at once with its place and a hint, and no write.
 
-use crate::common::marker;
 use crate::support::Scene;
+use crate::support::order::marker;
 use crate::support::yaml::config_map;
 
 #[test]

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::common::{assert_at_rest, marker};
 use crate::support::Scene;
+use crate::support::order::{assert_at_rest, marker};
 use crate::support::yaml::{config_map, widget, widget_crd};
 
 fn has(api: &str) -> String {
@@ -37,6 +37,29 @@ fn a_chart_is_told_of_its_own_crds_folder_and_not_of_removed_apis() {
     scene.chart("op", "", &[&config_map("told", "", &format!("own: {own}, old: {old}, new: {new}"))]);
     scene.fitout("apply .").ok();
     assert_eq!(scene.get("configmap/told")["data"], json!({"own": "true", "old": "false", "new": "true"}));
+    assert_at_rest(&scene);
+}
+
+#[test]
+fn a_new_api_renders_no_chart_again_that_does_not_ask_for_it() {
+    let scene = Scene::new();
+    let data = format!("asks: {}, names: $ID.example.com/v1, made: '{{{{ uuidv4 }}}}'", has("policy/v1"));
+    scene.chart("app", "", &[&config_map("told", "", &data)]).fitout("apply .").ok();
+    let before = scene.get("configmap/told")["data"].take();
+    scene.addon("operator", "", &[&widget_crd("")]).fitout("apply .").ok();
+    assert_eq!(scene.get("configmap/told")["data"], before);
+}
+
+#[test]
+fn a_value_that_a_chart_runs_as_a_template_is_told_of_apis_too() {
+    let scene = Scene::new();
+    let values = format!("values: {{asks: {}}}", has("$ID.example.com/v1"));
+    scene.chart("app", &values, &[&config_map("told", "", "served: '{{ tpl .Values.asks . }}'")]);
+    for served in ["false", "true"] {
+        scene.fitout("apply .").ok();
+        assert_eq!(scene.get("configmap/told")["data"]["served"], served);
+        scene.addon("operator", "", &[&widget_crd("")]);
+    }
     assert_at_rest(&scene);
 }
 

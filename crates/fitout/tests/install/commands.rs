@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::common::marker;
 use crate::support::Scene;
+use crate::support::order::marker;
 use crate::support::yaml::{config_map, widget, widget_crd};
 
 fn site(scene: &Scene) -> &Scene {

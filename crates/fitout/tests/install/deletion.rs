@@ -1,7 +1,7 @@
 //! `delete`: its order and its refusals.
 
-use crate::common::{assert_order, marker, results};
 use crate::support::Scene;
+use crate::support::order::{assert_order, marker, results};
 
 fn chain() -> Scene {
     let scene = Scene::new();

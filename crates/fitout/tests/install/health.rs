@@ -1,6 +1,6 @@
 //! When an add-on counts as ready, and what is said until then.
 
-use crate::common::{assert_at_rest, marker, release, stuck};
+use crate::support::order::{assert_at_rest, marker, release, stuck};
 use crate::support::yaml::{BROKEN, config_map, deployment, widget, widget_crd};
 use crate::support::{Scene, eventually};
 

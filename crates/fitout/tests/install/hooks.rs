@@ -1,7 +1,7 @@
 //! Helm's and Argo CD's hooks.
 
-use crate::common::{HELD, assert_at_rest, assert_order, count, failing, marker, release, stuck};
 use crate::support::Scene;
+use crate::support::order::{HELD, assert_at_rest, assert_order, count, failing, marker, release, stuck};
 use crate::support::yaml::{config_map, job};
 
 fn hook(name: &str, annotations: &str) -> String {

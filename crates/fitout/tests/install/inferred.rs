@@ -1,7 +1,7 @@
 //! Order that follows from the kinds that add-ons use.
 
-use crate::common::{assert_at_rest, assert_order, failing, marker, release, results, stuck};
 use crate::support::Scene;
+use crate::support::order::{assert_at_rest, assert_order, failing, marker, release, results, stuck};
 use crate::support::yaml::{widget, widget_crd};
 
 const CRD: &str = "patch customresourcedefinitions/widgets";

@@ -1,7 +1,7 @@
 //! Charts that read the cluster, or roll dice.
 
-use crate::common::assert_at_rest;
 use crate::support::Scene;
+use crate::support::order::assert_at_rest;
 use crate::support::yaml::config_map;
 
 const SOURCE: &str = r#"(lookup "v1" "ConfigMap" .Release.Namespace "source")"#;

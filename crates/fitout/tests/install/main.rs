@@ -6,7 +6,6 @@ mod access;
 mod bad_input;
 mod capabilities;
 mod commands;
-mod common;
 mod deletion;
 mod health;
 mod hooks;

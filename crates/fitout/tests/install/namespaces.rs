@@ -1,7 +1,7 @@
 //! Namespaces come first, and can be shared.
 
-use crate::common::{assert_at_rest, assert_order, count, marker};
 use crate::support::Scene;
+use crate::support::order::{assert_at_rest, assert_order, count, marker};
 use crate::support::yaml::{deployment, job};
 
 #[test]

@@ -6,7 +6,7 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::json;
 
-use crate::common::{assert_at_rest, assert_order, marker, results};
+use crate::support::order::{assert_at_rest, assert_order, marker, results};
 use crate::support::yaml::{config_map, deployment, widget, widget_crd};
 use crate::support::{Ran, Scene, eventually, start_cluster, tool};
 

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::common::marker;
 use crate::servers::{Guard, PASSWORD, Server, USER, auth, ca_bundle, git, package, sha256};
+use crate::support::order::marker;
 use crate::support::{Ran, Scene};
 
 #[test]

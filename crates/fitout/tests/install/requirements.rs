@@ -1,7 +1,7 @@
 //! Declared order between add-ons.
 
-use crate::common::{assert_at_rest, assert_order, failing, marker, release, results, stuck};
 use crate::support::Scene;
+use crate::support::order::{assert_at_rest, assert_order, failing, marker, release, results, stuck};
 
 #[test]
 fn each_kind_of_requirement_waits_for_health_and_nothing_else_waits() {

@@ -1,6 +1,6 @@
 //! Order inside an add-on: kinds, KOTS's phases and waits, Argo CD's waves, and `depends-on`.
 
-use crate::common::{assert_at_rest, assert_order, count, marker, release, stuck};
+use crate::support::order::{assert_at_rest, assert_order, count, marker, release, stuck};
 use crate::support::yaml::{config_map, deployment, job, widget, widget_crd};
 use crate::support::{Scene, eventually};
 

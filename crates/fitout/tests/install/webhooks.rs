@@ -1,12 +1,9 @@
 //! An admission webhook that the real API server calls over TLS.
 
-#[path = "../order/endpoint.rs"]
-mod endpoint;
-
 use serde_json::{Value, json};
 
-use self::endpoint::Endpoint;
-use crate::common::{count, history, marker, try_kubectl};
+use crate::support::endpoint::Endpoint;
+use crate::support::order::{count, history, marker, try_kubectl};
 use crate::support::{Scene, eventually};
 
 /// Denies the ConfigMap `forbidden`, and allows the rest.

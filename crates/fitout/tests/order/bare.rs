@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use fitout_sandbox::{Options, Sandbox, Silent, Toolbox};
 
-use crate::common::{HELD, assert_at_rest, assert_order, marker, release};
+use crate::support::order::{HELD, assert_at_rest, assert_order, marker, release};
 use crate::support::yaml::deployment;
 use crate::support::{Scene, block_on, eventually};
 use crate::with_pod_field;

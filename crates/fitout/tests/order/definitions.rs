@@ -1,7 +1,7 @@
 //! Namespaces and classes go in ahead of their add-on's requirements, and are all that their users wait for.
 
-use crate::common::{assert_at_rest, assert_order, count, marker, release, results, stuck};
 use crate::support::Scene;
+use crate::support::order::{assert_at_rest, assert_order, count, marker, release, results, stuck};
 use crate::support::yaml::deployment;
 use crate::with_pod_field;
 

@@ -4,8 +4,8 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::json;
 
-use crate::common::marker;
 use crate::support::Scene;
+use crate::support::order::marker;
 use crate::support::yaml::deployment;
 
 /// `app` needs `db`, which needs `network`; `side` needs `network` too.

@@ -3,9 +3,9 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use crate::common::{assert_at_rest, assert_order, failing, marker, release, results, stuck};
-use crate::endpoint::Endpoint;
 use crate::support::Scene;
+use crate::support::endpoint::Endpoint;
+use crate::support::order::{assert_at_rest, assert_order, failing, marker, release, results, stuck};
 use crate::support::yaml::deployment;
 
 const LABELLED: &str = "namespace: $ID-app\nnamespaceMetadata: {labels: {inject: $ID}}";

@@ -3,12 +3,8 @@
 #![allow(clippy::unwrap_used)]
 
 mod bare;
-#[path = "../install/common.rs"]
-#[allow(dead_code, reason = "this target uses a part")]
-mod common;
 mod definitions;
 mod drawings;
-mod endpoint;
 mod injection;
 #[path = "../support/mod.rs"]
 mod support;

@@ -5,8 +5,15 @@
 
 #![allow(dead_code, clippy::unwrap_used, reason = "each test target uses a part")]
 
+pub(crate) mod endpoint;
+pub(crate) mod fleet;
+pub(crate) mod link;
+pub(crate) mod order;
+pub(crate) mod place;
+pub(crate) mod process;
 pub(crate) mod tls;
 pub(crate) mod ui;
+pub(crate) mod web;
 pub(crate) mod yaml;
 
 use std::io::{BufRead, BufReader, Read};

@@ -68,7 +68,7 @@ fn an_add_on_gets_an_account_of_its_own_in_its_clusters_namespace() {
 
 #[test]
 fn the_command_line_can_only_rehearse_it() {
-    let scene = Scene::on(crate::fleet::Fleet::member_for("a", "").plane.sandbox.clone());
+    let scene = Scene::on(crate::support::fleet::Fleet::member_for("a", "").plane.sandbox.clone());
     scene.addon("apps", "hubAccess: true", &[&config_map("settings", "", "")]);
     scene.fitout("check apps.yaml").ok();
     let writes = scene.writes_during(|| _ = scene.fitout("apply apps.yaml").exits(2).says("only a hub can give"));

@@ -6,9 +6,9 @@ use ring::signature::{ECDSA_P384_SHA384_FIXED_SIGNING, EcdsaKeyPair};
 use serde_json::{Value, json};
 
 use super::{Outpost, hub, pack, unpack, with_token};
-use crate::fleet::Fleet;
+use crate::support::fleet::Fleet;
+use crate::support::web::{has_issue, uid};
 use crate::support::yaml::config_map;
-use crate::web::{has_issue, uid};
 
 const SPEC: &str = "clusters: {}\nresolveConflicts: Overwrite";
 
@@ -100,7 +100,9 @@ fn an_agent_gets_nothing_until_it_is_accepted_and_then_only_its_own_clusters_wor
 
     edge.order("revoke").ok();
     with_token(&fleet, &token, &format!("-n {} get secret {orders}", mailbox.namespace)).exits(1);
-    assert!(mailbox.list("secret").iter().all(|secret| ["join", "welcome"].contains(&crate::web::name_of(secret))));
+    assert!(
+        mailbox.list("secret").iter().all(|secret| ["join", "welcome"].contains(&crate::support::web::name_of(secret)))
+    );
     fleet.until_status(&edge.installation("web"), |status| has_issue(status, "ClusterUnreachable"));
     let home = edge.within("fitout-system");
     fleet.until("it lets go", || {

@@ -14,11 +14,11 @@ use std::process::Command;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use crate::fleet::{Fleet, condition};
 use crate::hosting::text_of;
-use crate::link::Link;
-use crate::place::{Place, Plane};
-use crate::process::Process;
+use crate::support::fleet::{Fleet, condition};
+use crate::support::link::Link;
+use crate::support::place::{Place, Plane};
+use crate::support::process::Process;
 use crate::support::{Ran, tool};
 
 const IMAGE: &str = "registry.example.com/fitout:1";

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{AGENT, IMAGE, Outpost, POD, hub, hub_command, image_in};
-use crate::place::Place;
+use crate::support::place::Place;
 use crate::support::yaml::config_map;
 
 const HOLD: &str = "sandbox.fitout.dev/ready-after";
@@ -55,7 +55,10 @@ fn an_agent_upgrades_itself_and_the_old_pod_works_until_the_new_one_has_reached_
     fleet.until("the new pod is ready", || new.is_ready());
     assert_eq!(old.stop(), Some(0));
     let pod = pods.list("pod").into_iter().find(|pod| pod["metadata"]["annotations"][HOLD].is_string()).unwrap();
-    pods.patch(&format!("pod/{}", crate::web::name_of(&pod)), json!({"metadata": {"annotations": {HOLD: null}}}));
+    pods.patch(
+        &format!("pod/{}", crate::support::web::name_of(&pod)),
+        json!({"metadata": {"annotations": {HOLD: null}}}),
+    );
     fleet.until_ready(AGENT);
     assert_eq!(edge.image(), "registry.example.com/fitout:2");
     repairs();
@@ -121,7 +124,8 @@ fn an_agent_upgrades_itself_and_the_old_pod_works_until_the_new_one_has_reached_
 fn an_agent_on_the_hubs_cluster_needs_no_address_and_leaves_the_hub_beside_it() {
     let (fleet, _hub) = hub();
     let place = Place::new(&fleet.plane, &fleet.id, "$ID");
-    let own = Outpost { fleet: &fleet, name: "own".to_owned(), place, link: crate::link::Link::to(&fleet.plane) };
+    let own =
+        Outpost { fleet: &fleet, name: "own".to_owned(), place, link: crate::support::link::Link::to(&fleet.plane) };
     let annotations = json!({"addon.open-cluster-management.io/on-multicluster-hub": "True"});
     let metadata = json!({"name": "own", "annotations": annotations});
     fleet.apply(&json!({"apiVersion": "fitout.dev/v1alpha1", "kind": "Cluster", "metadata": metadata}).to_string());

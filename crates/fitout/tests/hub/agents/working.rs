@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::{Outpost, hub, hub_command};
+use crate::support::web::{ADDON, WEB, has_issue};
 use crate::support::yaml::{BROKEN, config_map, deployment};
-use crate::web::{ADDON, WEB, has_issue};
 
 /// Konvoy's add-ons, each with those that it requires. `@` marks the capability that `traefik` provides.
 const KONVOY: &str = "
@@ -82,13 +82,13 @@ fn an_agent_installs_konvoys_graph_in_order_and_outlasts_an_outage() {
         orders["duties"].as_array().unwrap().iter().find(|duty| duty["addon"] == "flagger").unwrap()["goal"].clone()
     };
     fleet.until("it is ordered", || goal() == "Delete");
-    let flagger = crate::web::uid(&edge, "deployment/flagger");
+    let flagger = crate::support::web::uid(&edge, "deployment/flagger");
     edge.until_reason("Unreachable");
     fleet.patch("addon/flagger", json!({"spec": {"enabled": null}}));
     fleet.until("it is called off", || goal() != "Delete");
     edge.link.mend();
     fleet.until_ready("addon/flagger");
-    assert_eq!(crate::web::uid(&edge, "deployment/flagger"), flagger);
+    assert_eq!(crate::support::web::uid(&edge, "deployment/flagger"), flagger);
 
     // Neither side keeps what is no longer needed.
     fleet.delete("addon/kibana");

@@ -4,8 +4,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::{cluster, find};
-use crate::fleet::Fleet;
-use crate::place::Place;
+use crate::support::fleet::Fleet;
+use crate::support::place::Place;
 use crate::support::yaml::config_map;
 
 fn from(member: &Place) -> String {

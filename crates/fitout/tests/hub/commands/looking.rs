@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{HEAD, SELECTED, find};
-use crate::fleet::Fleet;
+use crate::support::fleet::Fleet;
 use crate::support::yaml::{BROKEN, config_map, deployment};
 
 #[test]
@@ -79,7 +79,7 @@ fn trouble_is_shown_cluster_by_cluster_and_followed_to_its_root() {
 fn a_dead_cluster_is_named_and_hides_no_other() {
     let fleet = Fleet::shared();
     let (web, dead) = (fleet.expand("$ID-web"), fleet.expand("$ID-dead"));
-    let link = crate::link::Link::to(&fleet.member("a").plane);
+    let link = crate::support::link::Link::to(&fleet.member("a").plane);
     link.cut();
     fleet.label("b", Some("yes")).register_as(&dead, &fleet.plane.kubeconfig(&link.url, "none", "default"));
     fleet.label(&dead, Some("yes")).addon(&web, SELECTED, &[&config_map("web", "", "size: '1'")]);

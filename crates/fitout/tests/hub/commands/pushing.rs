@@ -4,7 +4,7 @@ use fitout_sandbox::Tool;
 use serde_json::{Value, json};
 
 use super::{HEAD, SELECTED, cluster, find};
-use crate::fleet::Fleet;
+use crate::support::fleet::Fleet;
 use crate::support::yaml::{BROKEN, config_map, deployment};
 use crate::support::{Ran, tool};
 

@@ -4,11 +4,11 @@ use fitout_sandbox::Tool;
 use serde_json::{Value, json};
 
 use super::{HOSTED, LOGIN, WEB, as_pod, clusters, make_due, text_of};
-use crate::fleet::{Fleet, MEMBERS};
-use crate::place::Place;
+use crate::support::fleet::{Fleet, MEMBERS};
+use crate::support::place::Place;
+use crate::support::web::{HELD, has_issue, name_of};
 use crate::support::yaml::{BROKEN, config_map, deployment, job};
 use crate::support::{Ran, Running, Scene, eventually, tool};
-use crate::web::{HELD, has_issue, name_of};
 
 struct Sites {
     /// The namespace `$ID` of the managed cluster, and the folder.

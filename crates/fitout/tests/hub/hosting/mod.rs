@@ -7,7 +7,7 @@ mod placement;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use crate::place::Place;
+use crate::support::place::Place;
 use crate::support::{Ran, tool};
 
 const HOSTED: &str = "klusterlet-$ID";

@@ -3,9 +3,9 @@
 use serde_json::json;
 
 use super::{HOSTED, LOGIN, WEB, annotations, as_pod, make_due, text_of};
-use crate::fleet::Fleet;
+use crate::support::fleet::Fleet;
+use crate::support::web::has_issue;
 use crate::support::yaml::deployment;
-use crate::web::has_issue;
 
 const ADDON: &str = "addon/web";
 const INSTALLATION: &str = "installation/web.$ID";

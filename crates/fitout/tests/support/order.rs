@@ -1,4 +1,4 @@
-//! What these tests share. Order is read from the audit log, and a wait is shown by holding a pod back.
+//! Telling what came first. Order is read from the audit log, and a wait is shown by holding a pod back.
 
 use fitout_sandbox::Tool;
 use serde_json::Value;

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::fleet::{Fleet, MEMBERS};
-use crate::place::Place;
+use crate::support::fleet::{Fleet, MEMBERS};
+use crate::support::place::Place;
 use crate::support::yaml::{config_map, deployment};
 
 pub(crate) const WEB: &str = "$ID-web";

@@ -3,8 +3,6 @@
 //! The tests share the members. Most share one hub too, whose Clusters are in the namespace `fleet`: they keep
 //! apart by `$ID` in the names of their add-ons, and in the labels that they put on those Clusters.
 
-#![allow(dead_code, reason = "a harness")]
-
 use std::ops::Deref;
 use std::process::Command;
 use std::sync::{Arc, LazyLock, Mutex};
@@ -13,10 +11,10 @@ use std::time::{Duration, Instant};
 use fitout_sandbox::AuditEvent;
 use serde_json::{Value, json};
 
-use crate::link::Link;
-use crate::place::{Place, Plane};
-use crate::process::{Log, Process};
 use crate::support::Scene;
+use crate::support::link::Link;
+use crate::support::place::{Place, Plane};
+use crate::support::process::{Log, Process};
 
 pub(crate) const MEMBERS: [&str; 3] = ["a", "b", "c"];
 
@@ -51,7 +49,9 @@ pub(crate) struct Fleet {
 impl Drop for Fleet {
     fn drop(&mut self) {
         let addons = if self.is_guest && !std::thread::panicking() { self.list("addon") } else { Vec::new() };
-        for name in addons.iter().map(crate::web::name_of).filter(|name| name.starts_with(&self.expand("$ID-"))) {
+        for name in
+            addons.iter().map(crate::support::web::name_of).filter(|name| name.starts_with(&self.expand("$ID-")))
+        {
             let uri = format!("/apis/fitout.dev/v1alpha1/namespaces/fleet/addons/{name}");
             let patch = json!({"spec": {"suspend": true}});
             self.plane.request(reqwest::Method::PATCH, &uri, "application/merge-patch+json", &patch);

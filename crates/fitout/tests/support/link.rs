@@ -6,7 +6,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::place::{Plane, RUNTIME};
+use crate::support::place::{Plane, RUNTIME};
 
 pub(crate) struct Link {
     /// For a kubeconfig's `server`. It passes TLS through, so the cluster's own authority holds.

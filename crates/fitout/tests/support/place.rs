@@ -11,7 +11,7 @@ use reqwest::header::CONTENT_TYPE;
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
-use crate::process::TETHER;
+use crate::support::process::TETHER;
 use crate::support::{Ran, Scene, start_cluster, tool};
 
 pub(crate) static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
@@ -96,7 +96,7 @@ impl Place {
         command
     }
 
-    /// Fitout as if it were a pod here that has this token, for a [`crate::process::Process`].
+    /// Fitout as if it were a pod here that has this token, for a [`crate::support::process::Process`].
     pub(crate) fn daemon(&self, token: &str) -> Command {
         let _ = [Tool::Helm, Tool::Kustomize].map(tool);
         // This folder goes with the control plane, even if nothing is ever dropped.

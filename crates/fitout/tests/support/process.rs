@@ -8,8 +8,8 @@ use std::sync::{Arc, Mutex};
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::place::RUNTIME;
 use crate::support::eventually;
+use crate::support::place::RUNTIME;
 
 /// Becomes the program, beside a watcher that ends their process group when the test's pipe closes.
 pub(crate) const TETHER: &str = r#"exec 3<&0 </dev/null
