@@ -110,7 +110,8 @@ pub struct Chart {
 pub enum NamedApis {
     /// The chart never reads `.Capabilities.APIVersions`.
     None,
-    /// Every string in the chart shaped like `group/version`, `group/version/Kind` or `v1/Kind`.
+    /// Those that it asks for. Where it asks by a variable, every string in the chart that is shaped like
+    /// `group/version`, `group/version/Kind` or `v1/Kind`.
     Some(BTreeSet<String>),
     /// The chart reads the whole list, or asks for names that it puts together.
     All,

@@ -11,6 +11,7 @@ use fitout_core::json::Lenient;
 use fitout_core::object::Object;
 use fitout_core::record::{Rendering, Snapshot};
 use fitout_core::redact::is_secret;
+use serde_json::Value;
 
 use crate::cluster::{Cluster, call, permitted};
 use crate::render::{Job, RenderError, Target, Workshop};
@@ -35,7 +36,7 @@ pub(crate) async fn settle(
         .is_none_or(|it| !it.rendering.objects().eq(rendering.objects()) && !has_only_another_role(&it.rendering));
     // A chart that looks its Secret up has nothing to find before its first install.
     let may_keep_them = previous.is_none() && job.reads_cluster();
-    let has_secret = rendering.objects().any(|object| is_secret(&object.id().kind));
+    let has_secret = rendering.objects().any(is_filled_secret);
     let Some(cluster) = &target.cluster else { return Ok(()) };
     if !job.is_chart() || !is_fresh || may_keep_them || !(has_secret || adopted) {
         return Ok(());
@@ -69,6 +70,12 @@ pub(crate) async fn settle(
         .events
         .note(Some(addon.name()), format!("each render makes a new value for {id} {path}{more}. {consequence}"));
     Ok(())
+}
+
+/// Many charts bring an empty one, for their webhook to put its certificate in.
+fn is_filled_secret(object: &Object) -> bool {
+    let is_filled = |body: Value| ["data", "stringData"].iter().any(|field| !body[field].text_map().is_empty());
+    is_secret(&object.id().kind) && is_filled(object.body())
 }
 
 /// The object as it exists, where no record has it, in the shape that a chart gives it.

@@ -59,11 +59,11 @@ async fn run(
     let mut apis = apis.clone();
     let cluster = target.cluster.as_ref();
     let calls_lookup = chart.calls_lookup || lookups::may_be_in(values);
-    let mut needs_proxy = calls_lookup && cluster.is_some() || would_be_misled(chart, &apis);
+    let mut needs_proxy = calls_lookup && cluster.is_some() || would_be_misled(job.named_apis(), &apis);
     let (result, looked_up) = loop {
         let mut command = template(workshop, job, chart).await?;
         if !needs_proxy {
-            offline(&mut command, chart, target, &apis);
+            offline(&mut command, job.named_apis(), target, &apis);
             break (workshop.run_for(job, command, values).await?, Lookups::new());
         }
         let name = job.input.declared.addon.name();
@@ -114,8 +114,7 @@ async fn run(
     Ok((placed.into_iter().map(|(object, place)| (object, on_disk(job, place))).collect(), lookups))
 }
 
-async fn template(workshop: &Workshop, job: &Job, chart: &Chart) -> Result<Command, RenderError> {
-    let addon = &job.input.declared.addon;
+async fn helm(workshop: &Workshop) -> Result<Command, RenderError> {
     let mut command = workshop.command(Program::Helm).await?;
     for (variable, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("HELM_")) {
         command.env_remove(variable);
@@ -125,6 +124,11 @@ async fn template(workshop: &Workshop, job: &Job, chart: &Chart) -> Result<Comma
     command.envs((workshop.tenancy.is_none() && std::env::var_os("GOGC").is_none()).then_some(("GOGC", "400")));
     // Helm starts by compressing kubectl's help texts, which it never shows. The French ones are few: a third less time.
     command.env("LANG", "fr_FR.UTF-8").env_remove("LC_ALL").env_remove("LC_MESSAGES");
+    Ok(command)
+}
+
+async fn template(workshop: &Workshop, job: &Job, chart: &Chart) -> Result<Command, RenderError> {
+    let (addon, mut command) = (&job.input.declared.addon, helm(workshop).await?);
     // Helm takes a relative path that looks like `repo/chart` for one.
     let path = std::path::absolute(&chart.path).unwrap_or_else(|_| chart.path.clone());
     command.args(["template", addon.release_name()]).arg(path);
@@ -136,9 +140,9 @@ async fn template(workshop: &Workshop, job: &Job, chart: &Chart) -> Result<Comma
     Ok(command)
 }
 
-fn offline(command: &mut Command, chart: &Chart, target: &Target, apis: &Apis) {
+fn offline(command: &mut Command, named: &NamedApis, target: &Target, apis: &Apis) {
     command.args(["--kube-version", &target.kubernetes.reported]);
-    if !matches!(chart.named_apis, NamedApis::None) {
+    if *named != NamedApis::None {
         for names in Vec::from_iter(apis.names()).chunks(APIS_PER_ARGUMENT) {
             command.args(["--api-versions", &names.join(",")]);
         }
@@ -146,12 +150,12 @@ fn offline(command: &mut Command, chart: &Chart, target: &Target, apis: &Apis) {
 }
 
 /// Offline, Helm claims every group version that Kubernetes ever had, such as `policy/v1beta1`.
-fn would_be_misled(chart: &Chart, apis: &Apis) -> bool {
+fn would_be_misled(named: &NamedApis, apis: &Apis) -> bool {
     let is_false_claim = |name: &String| {
         let is_built_in = name.split_once('/').is_some_and(|(group, _)| apis::is_built_in(group));
         is_built_in && name.parse().is_ok_and(|api: ApiName| api.kind.is_none() && !apis.serves(&api))
     };
-    match &chart.named_apis {
+    match named {
         NamedApis::None => false,
         NamedApis::Some(names) => names.iter().any(is_false_claim),
         NamedApis::All => true,
@@ -160,8 +164,8 @@ fn would_be_misled(chart: &Chart, apis: &Apis) -> bool {
 
 async fn is_helm_3(workshop: &Workshop) -> bool {
     let ask = async || {
-        let mut command = workshop.command(Program::Helm).await?;
-        command.args(["version", "--short"]).env("HELM_PLUGINS", "/dev/null/none");
+        let mut command = helm(workshop).await?;
+        command.args(["version", "--short"]);
         workshop.run(command, "").await.map(|printed| printed.is_ok_and(|version| version.starts_with(b"v3.")))
     };
     workshop.tools.is_helm_3.get_or_try_init(ask).await.is_ok_and(|is_three| *is_three)

@@ -99,6 +99,8 @@ type Placed = Vec<(Object, Place)>;
 impl Job {
     fn named_apis(&self) -> &NamedApis {
         match &self.fetched.content {
+            // A chart's `tpl` can ask for an API that only its values name.
+            Content::Chart(_) if self.values_text().contains("APIVersions") => &NamedApis::All,
             Content::Chart(chart) => &chart.named_apis,
             Content::Kustomize { .. } | Content::Manifests(_) | Content::Component(_) => &NamedApis::None,
         }
@@ -128,8 +130,12 @@ impl Job {
         if self.uses_values() { &self.input.declared.addon.spec.values_from } else { &[] }
     }
 
+    fn values_text(&self) -> String {
+        serde_json::to_string(&self.input.values).unwrap_or_default()
+    }
+
     pub(crate) fn calls_lookup(&self) -> bool {
-        let is_in_values = || serde_json::to_string(&self.input.values).is_ok_and(|text| lookups::may_be_in(&text));
+        let is_in_values = || lookups::may_be_in(&self.values_text());
         matches!(&self.fetched.content, Content::Chart(chart) if chart.calls_lookup || is_in_values())
     }
 

@@ -11,6 +11,8 @@ use crate::NamedApis;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum ApiUse {
     None,
+    /// Each `Has` is followed by the name in quotes.
+    ByLiteral,
     ByName,
     Whole,
 }
@@ -19,16 +21,23 @@ enum ApiUse {
 pub(super) fn scan<'a>(files: impl Iterator<Item = (&'a str, &'a [u8])>) -> (bool, NamedApis) {
     let texts: Vec<_> = files.filter_map(|(path, bytes)| template_text(path, bytes)).collect();
     let mut calls_lookup = false;
-    let mut api_use = ApiUse::None;
+    let (mut api_use, mut asked) = (ApiUse::None, BTreeSet::new());
     let relevant =
         texts.iter().filter(|text| ["lookup", "Capabilities", "APIVersions"].iter().any(|word| text.contains(word)));
     for action in relevant.flat_map(|text| actions(text)) {
         let words: Vec<_> = action.split(|letter| !is_word(letter)).filter(|word| !word.is_empty()).collect();
-        calls_lookup |= words.contains(&"lookup");
-        api_use = api_use.max(use_of_apis(&words));
+        if words.contains(&"lookup") {
+            calls_lookup = true;
+            // It fails while the API is not served.
+            asked.extend(api_names(&[action.into()]));
+        }
+        let literals = literals_asked_for(action).filter(|_| !words.iter().any(|word| word.ends_with("Capabilities")));
+        api_use = api_use.max(if literals.is_some() { ApiUse::ByLiteral } else { use_of_apis(&words) });
+        asked.extend(literals.into_iter().flatten().map(str::to_owned));
     }
     let named_apis = match api_use {
         ApiUse::None => NamedApis::None,
+        ApiUse::ByLiteral => NamedApis::Some(asked),
         ApiUse::ByName => NamedApis::Some(api_names(&texts)),
         ApiUse::Whole => NamedApis::All,
     };
@@ -96,6 +105,15 @@ fn action_length(text: &[u8]) -> usize {
 /// A word is a function, a chain of fields such as `$.Values.a`, or a name such as `apps/v1`.
 fn is_word(letter: char) -> bool {
     letter.is_alphanumeric() || matches!(letter, '_' | '.' | '$' | '/')
+}
+
+/// `None` unless the action uses `APIVersions`, and only as `APIVersions.Has "name"`.
+fn literals_asked_for(action: &str) -> Option<Vec<&str>> {
+    let literals = action.split("APIVersions").skip(1).map(|rest| {
+        let (literal, _) = rest.strip_prefix(".Has")?.trim_start().strip_prefix('"')?.split_once('"')?;
+        (!literal.contains('\\')).then_some(literal)
+    });
+    literals.collect::<Option<Vec<_>>>().filter(|literals| !literals.is_empty())
 }
 
 fn use_of_apis(words: &[&str]) -> ApiUse {

@@ -95,9 +95,26 @@ async fn api_use_is_told_from_the_templates() {
     for (template, expected) in [
         ("apiVersion: apps/v1\n{{ .Capabilities.KubeVersion }} {{ dict \"c\" .Capabilities }}", NamedApis::None),
         (
-            "{{ if $.Capabilities.APIVersions.Has \"a.io/v1beta1/Thing\" }}apiVersion: apps/v1 'v1/Pod' /api/v1 a/b",
+            "{{ if $.Capabilities.APIVersions.Has $api }}a.io/v1beta1/Thing apiVersion: apps/v1 'v1/Pod' /api/v1 a/b",
             named(&["a.io/v1beta1/Thing", "apps/v1", "v1/Pod"]),
         ),
+        (
+            r#"{{ if and (.Capabilities.APIVersions.Has "a.io/v1") ($.Capabilities.APIVersions.Has "v1") }}b.io/v1"#,
+            named(&["a.io/v1", "v1"]),
+        ),
+        (
+            r#"{{ or (.Capabilities.APIVersions.Has "a.io/v1") (.Capabilities.APIVersions.Has .x) }}b.io/v1"#,
+            named(&["a.io/v1", "b.io/v1"]),
+        ),
+        (
+            r#"{{ .Capabilities.APIVersions.Has "a.io/v1" }}{{ "b.io/v1" | .Capabilities.APIVersions.Has }}"#,
+            named(&["a.io/v1", "b.io/v1"]),
+        ),
+        (
+            r#"{{ .Capabilities.APIVersions.Has "a.io/v1" }}{{ lookup "b.io/v1" "B" "" "" }}c.io/v1"#,
+            named(&["a.io/v1", "b.io/v1"]),
+        ),
+        (r#"{{ if .Capabilities.APIVersions.Has "a.io/v1" | and (toYaml .Capabilities) }}"#, NamedApis::All),
         (r#"{{ has "a.io/v1" .Capabilities.APIVersions }}"#, named(&["a.io/v1"])),
         ("{{ range .Capabilities.APIVersions }}", NamedApis::All),
         ("{{ with .Capabilities }}{{ .APIVersions | toJson }}{{ end }}", NamedApis::All),
