@@ -14,6 +14,10 @@ impl<K, V> Default for InUse<K, V> {
 }
 
 impl<K: Eq + Hash, V> InUse<K, V> {
+    pub(crate) fn find(&self, key: &K) -> Option<Arc<V>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).get(key)?.upgrade()
+    }
+
     pub fn get(&self, key: K, make: impl FnOnce() -> V) -> Arc<V> {
         let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         all.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {

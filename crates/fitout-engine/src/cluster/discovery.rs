@@ -64,8 +64,12 @@ async fn discover(cluster: &Cluster) -> Result<Arc<Apis>, ClusterError> {
     static BY_ANSWERS: LazyLock<InUse<[Digest; 2], Apis>> = LazyLock::new(InUse::default);
     let list = |path| cluster.send(Call::get(path).accept(AGGREGATED));
     let (core, groups) = tokio::try_join!(list("/api"), list("/apis"))?;
+    let answers = [Digest::of_bytes(&core), Digest::of_bytes(&groups)];
+    if let Some(known) = BY_ANSWERS.find(&answers) {
+        return Ok(known);
+    }
     let apis = read(&decode(&core)?, &decode(&groups)?)?;
-    Ok(BY_ANSWERS.get([Digest::of_bytes(&core), Digest::of_bytes(&groups)], || apis))
+    Ok(BY_ANSWERS.get(answers, || apis))
 }
 
 fn read(core: &Value, groups: &Value) -> Result<Apis, ClusterError> {
