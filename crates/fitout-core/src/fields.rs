@@ -15,7 +15,7 @@ use crate::marks::FIELD_MANAGER;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct FieldSet(BTreeMap<String, FieldSet>);
 
-/// A `FieldSet` as JSON, for keeping: the tree takes some twenty times the memory.
+/// A `FieldSet` as JSON, for keeping: the tree takes far more memory.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct PackedFields(Option<Arc<RawValue>>);
 

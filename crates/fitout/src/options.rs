@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 use fitout_core::addon::{AddonName, Timeout, is_dns_label};
 use fitout_core::catalog::{Architecture, Location, Platform};
@@ -165,8 +166,9 @@ pub(crate) struct Change {
     /// How long an add-on may take from its own start, unless it states a timeout [default: 5m, or its component's]
     #[arg(long, value_name = "DURATION")]
     timeout: Option<Timeout>,
-    /// None, Overwrite or Preserve, in place of each add-on's own mode
-    #[arg(long, value_name = "MODE")]
+    /// In place of each add-on's own mode
+    #[arg(long, value_name = "MODE", ignore_case = true)]
+    #[arg(value_parser = PossibleValuesParser::new(["None", "Overwrite", "Preserve"]).try_map(|it| it.parse::<Mode>()))]
     resolve_conflicts: Option<Mode>,
     /// Let pruning delete CRDs, namespaces, volume claims and objects marked keep
     #[arg(long)]

@@ -127,7 +127,9 @@ pub fn being_deleted(live: &Value) -> String {
     let finalizers: Vec<_> = live["metadata"]["finalizers"].items().iter().map(Lenient::text).collect();
     match finalizers[..] {
         [] => "being deleted".to_owned(),
-        ["foregroundDeletion"] => "its pods are still stopping".to_owned(),
+        ["foregroundDeletion"] => {
+            "its deletion waits for its pods to stop, and for Kubernetes's garbage collector".to_owned()
+        }
         _ => format!("its deletion waits for the finalizer {}", finalizers.join(", ")),
     }
 }

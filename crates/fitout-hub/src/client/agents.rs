@@ -54,12 +54,15 @@ impl Hub {
         if !has_mailbox(&cluster) || !is_observed(&addon) {
             return Err(not_taken_up(&name, &cluster));
         }
+        let agent = self.agent_of(&name, workshop).await.and_then(|mut agent| {
+            agent.offer_agent_image(part::<AddonStatus>(&addon["status"]).agent_image.as_ref())?;
+            Ok(agent)
+        });
         // Invalid input would mean that nothing has been written.
-        let mut agent = self.agent_of(&name, workshop).await.map_err(|error| match error {
+        let agent = agent.map_err(|error| match error {
             Error::Engine(fitout_engine::Error::Invalid(all)) => fitout_engine::Error::Unavailable(all).into(),
             other => other,
         })?;
-        agent.offer_agent_image(part::<AddonStatus>(&addon["status"]).agent_image.as_ref()).map_err(unavailable)?;
 
         let (account, config) = (self.end_invitations(&cluster).await?, own.config().await?);
         let owner =

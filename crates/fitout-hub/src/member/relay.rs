@@ -182,7 +182,9 @@ impl Member {
             },
             None => Trouble {
                 reason: Reachability::NoAgent,
-                message: format!("it has no agent, or that was revoked; `fitout cluster invite {name}` invites one"),
+                message: format!(
+                    "no agent asks to join, or it was revoked; see the log of an installed one, or run `fitout cluster invite {name}`"
+                ),
             },
         }
     }

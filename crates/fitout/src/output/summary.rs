@@ -89,7 +89,7 @@ fn text(report: &Report, session: &Session, elapsed: Duration) -> Result<String,
             "Not checked in a sandbox: no container ran, so no image was pulled and no webhook was called."
         )?;
         for addon in report.addons.iter().filter(|addon| !addon.tally.unchecked.is_empty()) {
-            writeln!(text, "  {}: no operator reported on {}", addon.name, some_of(&addon.tally.unchecked))?;
+            writeln!(text, "  {}: no operator made or reported on {}", addon.name, some_of(&addon.tally.unchecked))?;
         }
     }
     Ok(text)
