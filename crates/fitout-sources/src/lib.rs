@@ -20,7 +20,7 @@ mod remote;
 mod tasks;
 mod yaml;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -32,6 +32,7 @@ use fitout_core::source::{self, Manifests, Source};
 pub use crate::address::is_link_local;
 use crate::cache::Cache;
 pub use crate::catalog::CatalogFolder;
+pub use crate::chart::{ApiUse, NamedApis};
 pub use crate::error::FetchError;
 use crate::error::{Problem, Result};
 use crate::git::Checkouts;
@@ -98,23 +99,11 @@ pub struct Chart {
     pub calls_lookup: bool,
     /// Whether it may make up values, such as passwords, anew for each render.
     pub may_generate: bool,
-    pub named_apis: NamedApis,
+    pub api_use: ApiUse,
     /// Whether it names a value that Open Cluster Management gives its charts.
     pub wants_facts: bool,
     /// What its values are checked with, if it or a subchart has a `values.schema.json`.
     pub schemas: Option<Arc<schema::Chart>>,
-}
-
-/// Which of the cluster's APIs can change what a chart renders.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum NamedApis {
-    /// The chart never reads `.Capabilities.APIVersions`.
-    None,
-    /// Those that it asks for. Where it asks by a variable, every string in the chart that is shaped like
-    /// `group/version`, `group/version/Kind` or `v1/Kind`.
-    Some(BTreeSet<String>),
-    /// The chart reads the whole list, or asks for names that it puts together.
-    All,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

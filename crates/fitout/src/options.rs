@@ -166,7 +166,7 @@ pub(crate) struct Change {
     /// How long an add-on may take from its own start, unless it states a timeout [default: 5m, or its component's]
     #[arg(long, value_name = "DURATION")]
     timeout: Option<Timeout>,
-    /// In place of each add-on's own mode
+    /// The conflict mode, in place of each add-on's own
     #[arg(long, value_name = "MODE", ignore_case = true)]
     #[arg(value_parser = PossibleValuesParser::new(["None", "Overwrite", "Preserve"]).try_map(|it| it.parse::<Mode>()))]
     resolve_conflicts: Option<Mode>,

@@ -62,6 +62,17 @@ pub enum ValuesLayer {
 }
 
 impl Input {
+    /// The values that are written in files, to be searched.
+    pub(crate) fn values_text(&self) -> String {
+        serde_json::to_string(&self.values).unwrap_or_default()
+    }
+
+    /// Whether some are encrypted, or in the cluster.
+    pub(crate) fn has_unread_values(&self) -> bool {
+        let is_encrypted = |layer: &ValuesLayer| matches!(layer, ValuesLayer::User(Stored::Encrypted(_)));
+        !self.declared.addon.spec.values_from.is_empty() || self.values.iter().any(is_encrypted)
+    }
+
     /// Covers the values that are written in files. How they are spread over plain ones makes no difference.
     pub(crate) fn values_digest(&self) -> Digest {
         let (mut merged, mut rest) = (Map::new(), Vec::new());

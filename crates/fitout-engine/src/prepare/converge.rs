@@ -75,14 +75,22 @@ impl Draft {
         }
     }
 
+    /// Covers as much of `apis` as could change its result. A `lookup` fails while its API is not served.
+    fn noticeable(&self, apis: &Apis) -> Option<Digest> {
+        match self.result.is_err() && self.job.calls_lookup() {
+            true => Some(Digest::of(&apis.names())),
+            false => self.job.apis_digest(apis),
+        }
+    }
+
     /// Returns whether it rendered.
     async fn advance(&mut self, workshop: &Workshop, target: &Target, apis: &Apis) -> bool {
         let view = without(apis, &self.hidden);
-        let told = self.job.apis_digest(&view);
-        if self.told.as_ref() == Some(&told) {
+        if self.told == Some(self.noticeable(&view)) {
             return false;
         }
         self.result = self.job.render(workshop, target, &view, &self.earlier).await;
+        let told = self.noticeable(&view);
         if let Ok(rendering) = self.result.clone() {
             self.earlier.push(rendering.clone());
             let before =

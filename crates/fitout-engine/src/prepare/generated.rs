@@ -72,7 +72,7 @@ pub(crate) async fn settle(
     Ok(())
 }
 
-/// Many charts bring an empty one, for their webhook to put its certificate in.
+/// Many charts bring an empty Secret, for their webhook to put its certificate in.
 fn is_filled_secret(object: &Object) -> bool {
     let is_filled = |body: Value| ["data", "stringData"].iter().any(|field| !body[field].text_map().is_empty());
     is_secret(&object.id().kind) && is_filled(object.body())

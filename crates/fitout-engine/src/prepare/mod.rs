@@ -140,7 +140,7 @@ impl Site<'_> {
         for (((input, fetched), profile), previous) in inputs.into_iter().zip(fetched).zip(profiles).zip(previous) {
             let Some(fetched) = fetched else { continue };
             let eks_version = in_eks.get(&profile.name).cloned();
-            let job = Job { input, fetched, is_upgrade: previous.is_running, eks_version, spells: Default::default() };
+            let job = Job::new(input, fetched, previous.is_running, eks_version);
             drafts.push(Draft::new(job, previous.snapshot.as_ref().map(|it| &it.rendering), !choice.refresh));
             rest.push((profile, previous));
         }

@@ -59,11 +59,12 @@ async fn run(
     let mut apis = apis.clone();
     let cluster = target.cluster.as_ref();
     let calls_lookup = chart.calls_lookup || lookups::may_be_in(values);
-    let mut needs_proxy = calls_lookup && cluster.is_some() || would_be_misled(job.named_apis(), &apis);
+    let named = chart.api_use.clone().and(values).named();
+    let mut needs_proxy = calls_lookup && cluster.is_some() || would_be_misled(&named, &apis);
     let (result, looked_up) = loop {
         let mut command = template(workshop, job, chart).await?;
         if !needs_proxy {
-            offline(&mut command, job.named_apis(), target, &apis);
+            offline(&mut command, &named, target, &apis);
             break (workshop.run_for(job, command, values).await?, Lookups::new());
         }
         let name = job.input.declared.addon.name();
@@ -114,7 +115,7 @@ async fn run(
     Ok((placed.into_iter().map(|(object, place)| (object, on_disk(job, place))).collect(), lookups))
 }
 
-async fn helm(workshop: &Workshop) -> Result<Command, RenderError> {
+async fn command(workshop: &Workshop) -> Result<Command, RenderError> {
     let mut command = workshop.command(Program::Helm).await?;
     for (variable, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("HELM_")) {
         command.env_remove(variable);
@@ -128,7 +129,8 @@ async fn helm(workshop: &Workshop) -> Result<Command, RenderError> {
 }
 
 async fn template(workshop: &Workshop, job: &Job, chart: &Chart) -> Result<Command, RenderError> {
-    let (addon, mut command) = (&job.input.declared.addon, helm(workshop).await?);
+    let addon = &job.input.declared.addon;
+    let mut command = command(workshop).await?;
     // Helm takes a relative path that looks like `repo/chart` for one.
     let path = std::path::absolute(&chart.path).unwrap_or_else(|_| chart.path.clone());
     command.args(["template", addon.release_name()]).arg(path);
@@ -164,7 +166,7 @@ fn would_be_misled(named: &NamedApis, apis: &Apis) -> bool {
 
 async fn is_helm_3(workshop: &Workshop) -> bool {
     let ask = async || {
-        let mut command = helm(workshop).await?;
+        let mut command = command(workshop).await?;
         command.args(["version", "--short"]);
         workshop.run(command, "").await.map(|printed| printed.is_ok_and(|version| version.starts_with(b"v3.")))
     };

@@ -61,6 +61,7 @@ pub(crate) struct Job {
     /// The one that was chosen, if Amazon EKS manages the add-on.
     pub eks_version: Option<Version>,
     pub spells: Spells,
+    named_apis: NamedApis,
 }
 
 #[derive(Clone, Debug)]
@@ -97,13 +98,15 @@ enum Inputs {
 type Placed = Vec<(Object, Place)>;
 
 impl Job {
-    fn named_apis(&self) -> &NamedApis {
-        match &self.fetched.content {
-            // A chart's `tpl` can ask for an API that only its values name.
-            Content::Chart(_) if self.values_text().contains("APIVersions") => &NamedApis::All,
-            Content::Chart(chart) => &chart.named_apis,
-            Content::Kustomize { .. } | Content::Manifests(_) | Content::Component(_) => &NamedApis::None,
-        }
+    pub(crate) fn new(input: Input, fetched: Fetched, is_upgrade: bool, eks_version: Option<Version>) -> Self {
+        let named_apis = match &fetched.content {
+            Content::Chart(chart) => {
+                let api_use = chart.api_use.clone().and(&input.values_text());
+                if input.has_unread_values() { api_use.and_unknown() } else { api_use }.named()
+            }
+            Content::Kustomize { .. } | Content::Manifests(_) | Content::Component(_) => NamedApis::None,
+        };
+        Self { input, fetched, is_upgrade, eks_version, spells: Spells::default(), named_apis }
     }
 
     pub(crate) fn is_chart(&self) -> bool {
@@ -130,12 +133,8 @@ impl Job {
         if self.uses_values() { &self.input.declared.addon.spec.values_from } else { &[] }
     }
 
-    fn values_text(&self) -> String {
-        serde_json::to_string(&self.input.values).unwrap_or_default()
-    }
-
     pub(crate) fn calls_lookup(&self) -> bool {
-        let is_in_values = || lookups::may_be_in(&self.values_text());
+        let is_in_values = || lookups::may_be_in(&self.input.values_text());
         matches!(&self.fetched.content, Content::Chart(chart) if chart.calls_lookup || is_in_values())
     }
 
@@ -177,7 +176,7 @@ impl Job {
 
     /// Covers as much of `apis` as the source can notice.
     pub(crate) fn apis_digest(&self, apis: &Apis) -> Option<Digest> {
-        match self.named_apis() {
+        match &self.named_apis {
             _ if let Some(component) = self.component() => Some(Digest::of(&component.served_by(apis))),
             NamedApis::None => None,
             NamedApis::Some(named) => Some(Digest::of(&apis.names().intersection(named).collect::<Vec<_>>())),

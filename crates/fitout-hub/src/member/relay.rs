@@ -183,7 +183,7 @@ impl Member {
             None => Trouble {
                 reason: Reachability::NoAgent,
                 message: format!(
-                    "no agent asks to join, or it was revoked; see the log of an installed one, or run `fitout cluster invite {name}`"
+                    "no agent has asked to join, or its agent was revoked; see the agent's log if one is installed, or run `fitout cluster invite {name}`"
                 ),
             },
         }

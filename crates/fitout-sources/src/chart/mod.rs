@@ -1,5 +1,6 @@
 //! Reads a chart as Helm will, and completes it with the dependencies that it lacks.
 
+mod api_use;
 mod dependencies;
 mod export;
 mod files;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 
 use futures::future::{BoxFuture, FutureExt, join_all};
 
+pub use self::api_use::{ApiUse, NamedApis};
 use self::dependencies::{Needed, Origin};
 pub(crate) use self::files::Files;
 use crate::cache::Cache;
@@ -119,11 +121,11 @@ fn open(location: &Location) -> Result<(Files, Vec<Needed>)> {
 fn describe(files: &Files, path: PathBuf) -> Result<Fetched> {
     let metadata = files.metadata()?;
     let packed = files.packed_subcharts()?;
-    let (calls_lookup, named_apis) = scan::scan(packed.iter().chain([files]).flat_map(Files::by_chart));
+    let all = || packed.iter().chain([files]).flat_map(Files::by_chart);
+    let (calls_lookup, api_use) = (scan::calls_lookup(all()), ApiUse::of(all()));
     let schemas = files.schemas(&packed)?.map(Arc::new);
-    let may_generate = scan::may_generate(packed.iter().chain([files]).flat_map(Files::by_chart));
-    let wants_facts = scan::wants_facts(packed.iter().chain([files]).flat_map(Files::by_chart));
+    let (may_generate, wants_facts) = (scan::may_generate(all()), scan::wants_facts(all()));
     let (name, version) = (metadata.name, metadata.version);
-    let chart = Chart { path, name, version, calls_lookup, may_generate, named_apis, wants_facts, schemas };
+    let chart = Chart { path, name, version, calls_lookup, may_generate, api_use, wants_facts, schemas };
     Ok(Fetched::new(files.digest(), Content::Chart(chart)))
 }

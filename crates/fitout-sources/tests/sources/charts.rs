@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use fitout_sources::NamedApis;
+use fitout_sources::{ApiUse, NamedApis};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
@@ -13,7 +13,7 @@ async fn scan(template: &str) -> (bool, NamedApis) {
     let user = User::new();
     user.write("web.tgz", package("web", "1.0.0", &[("templates/a.yaml", template.as_bytes())]));
     let chart = user.chart(&local_chart("web.tgz")).await;
-    (chart.calls_lookup, chart.named_apis)
+    (chart.calls_lookup, chart.api_use.named())
 }
 
 fn named(apis: &[&str]) -> NamedApis {
@@ -99,8 +99,8 @@ async fn api_use_is_told_from_the_templates() {
             named(&["a.io/v1beta1/Thing", "apps/v1", "v1/Pod"]),
         ),
         (
-            r#"{{ if and (.Capabilities.APIVersions.Has "a.io/v1") ($.Capabilities.APIVersions.Has "v1") }}b.io/v1"#,
-            named(&["a.io/v1", "v1"]),
+            r#"{{ if and (.Capabilities.APIVersions.Has "a.io/v1") ($.Capabilities.APIVersions.Has "v1/Pod") }}b.io/v1"#,
+            named(&["a.io/v1", "v1/Pod"]),
         ),
         (
             r#"{{ or (.Capabilities.APIVersions.Has "a.io/v1") (.Capabilities.APIVersions.Has .x) }}b.io/v1"#,
@@ -110,10 +110,7 @@ async fn api_use_is_told_from_the_templates() {
             r#"{{ .Capabilities.APIVersions.Has "a.io/v1" }}{{ "b.io/v1" | .Capabilities.APIVersions.Has }}"#,
             named(&["a.io/v1", "b.io/v1"]),
         ),
-        (
-            r#"{{ .Capabilities.APIVersions.Has "a.io/v1" }}{{ lookup "b.io/v1" "B" "" "" }}c.io/v1"#,
-            named(&["a.io/v1", "b.io/v1"]),
-        ),
+        (r#"{{ tpl (printf `{{ .Capabilities.APIVersions.Has "%s" }}` "a.io/v1") . }}"#, NamedApis::All),
         (r#"{{ if .Capabilities.APIVersions.Has "a.io/v1" | and (toYaml .Capabilities) }}"#, NamedApis::All),
         (r#"{{ has "a.io/v1" .Capabilities.APIVersions }}"#, named(&["a.io/v1"])),
         ("{{ range .Capabilities.APIVersions }}", NamedApis::All),
@@ -123,6 +120,17 @@ async fn api_use_is_told_from_the_templates() {
     ] {
         assert_eq!(scan(template).await.1, expected, "{template}");
     }
+}
+
+#[test]
+fn the_users_values_add_to_the_apis_that_a_chart_asks_for() {
+    let chart = |template| ApiUse::default().and(template);
+    let by_literal = chart(r#"{{ .Capabilities.APIVersions.Has "a.io/v1" }} b.io/v1"#);
+    let by_variable = chart("{{ .Capabilities.APIVersions.Has .Values.api }}");
+    assert_eq!(by_literal.clone().and("api: c.io/v1 # APIVersions").named(), named(&["a.io/v1"]));
+    assert_eq!(by_literal.and_unknown().named(), named(&["a.io/v1", "b.io/v1"]));
+    assert_eq!(by_variable.and("api: c.io/v1").named(), named(&["c.io/v1"]));
+    assert_eq!(chart("b.io/v1").and_unknown().named(), NamedApis::None);
 }
 
 #[tokio::test]
@@ -136,7 +144,7 @@ async fn values_and_packed_subcharts_are_searched_too() {
     user.write_chart("web/charts/middle", "1.0.0", "");
     user.write("web/charts/middle/charts/outer.tgz", outer);
     let chart = user.chart(&local_chart("web")).await;
-    assert_eq!((chart.calls_lookup, chart.named_apis), (true, named(&["a.io/v2"])));
+    assert_eq!((chart.calls_lookup, chart.api_use.named()), (true, named(&["a.io/v2"])));
 }
 
 #[tokio::test]

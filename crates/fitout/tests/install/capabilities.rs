@@ -64,6 +64,27 @@ fn a_value_that_a_chart_runs_as_a_template_is_told_of_apis_too() {
 }
 
 #[test]
+fn a_value_from_the_cluster_is_not_told_of_removed_apis() {
+    let scene = Scene::new();
+    let asks = format!("old: {}, new: {}", has("policy/v1beta1"), has("policy/v1/PodDisruptionBudget"));
+    scene.addon("source", "", &[&config_map("asks", "", &asks)]).fitout("apply .").ok();
+    let from = |key| format!("{{kind: ConfigMap, name: asks, key: {key}, targetPath: {key}}}");
+    let told = config_map("told", "", "old: '{{ tpl .Values.old . }}', new: '{{ tpl .Values.new . }}'");
+    scene.chart("app", &format!("valuesFrom: [{}, {}]", from("old"), from("new")), &[&told]).fitout("apply .").ok();
+    assert_eq!(scene.get("configmap/told")["data"], json!({"old": "false", "new": "true"}));
+}
+
+#[test]
+fn a_chart_may_look_up_a_kind_that_another_chart_of_the_run_brings() {
+    let scene = Scene::new();
+    let found = r#"found: '{{ lookup "$ID.example.com/v1" "Widget" "$ID" "w" | len }}'"#;
+    scene.chart("operator", "", &[&widget_crd("")]).chart("user", "", &[&config_map("told", "", found)]);
+    scene.fitout("apply .").ok();
+    assert_eq!(scene.get("configmap/told")["data"]["found"], "0");
+    assert_at_rest(&scene);
+}
+
+#[test]
 fn a_crd_that_is_defined_only_while_missing_stays_defined() {
     let scene = Scene::new();
     let templates = [&*unless_served(&widget_crd("")), &widget("w", ""), &config_map("op", "", "v: '{{ .Values.v }}'")];
