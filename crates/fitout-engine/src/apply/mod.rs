@@ -158,6 +158,17 @@ fn edition(states: &States) -> Digest {
     Digest::of(&states.values().map(|state| (state, &state.inventory)).collect::<Vec<_>>())
 }
 
+/// The server can take as long to list CRDs as the charts take to be read. A failure comes again at their assessment.
+async fn list_crds_early(session: &Session, loaded: &Loaded, states: &States, options: &ApplyOptions) {
+    let names = loaded.inputs.iter().map(|input| input.declared.addon.name());
+    let chosen = names.filter(|name| options.only.is_empty() || options.only.contains(name));
+    let mut recorded = chosen.filter_map(|name| states.get(name)).flat_map(|state| state.inventory.0.keys());
+    let (crd, apis) = (recorded.find(|id| id.kind.is_crd() && id.host.is_none()), session.home.discovery.apis());
+    if let Some(resource) = crd.and_then(|id| apis.preferred(&id.kind)) {
+        let _ = session.home.stores.managed(resource, None).await;
+    }
+}
+
 impl Run {
     async fn prepare(
         session: &Arc<Session>,
@@ -175,7 +186,12 @@ impl Run {
             leaving,
             owner: options.owner.clone(),
         };
-        let mut set = prepare(session, workshop, loaded, &states, &choice).await?;
+        let preparing = Box::pin(prepare(session, workshop, loaded, &states, &choice));
+        let listing = async {
+            list_crds_early(session, loaded, &states, options).await;
+            Ok(())
+        };
+        let (mut set, ()) = tokio::try_join!(preparing, Box::pin(listing))?;
         if set.admission.selects_namespaces()
             && let Some(store) = session.home.stores.all("/api/v1/namespaces".to_owned(), View::Metadata).await?
         {
