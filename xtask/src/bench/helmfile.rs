@@ -1,6 +1,7 @@
 //! The peer, at its best concurrency.
 
 use std::cell::Cell;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
@@ -8,7 +9,7 @@ use serde_json::{Value, json};
 use crate::documents;
 use crate::rig::{Observed, Rig};
 
-/// The first run tries each concurrency. Later ones use the one whose two syncs were fastest together.
+/// The first run tries each concurrency. Later ones use the one whose two syncs passed, and were fastest together.
 pub(super) struct Helmfile<'a> {
     candidates: &'a [usize],
     best: Cell<Option<usize>>,
@@ -43,8 +44,10 @@ impl<'a> Helmfile<'a> {
             Ok(Synced { concurrency, install, unchanged })
         };
         let chosen = self.best.get().map_or_else(|| self.candidates.to_vec(), |best| vec![best]);
-        let all = chosen.iter().map(attempt).collect::<Result<Vec<_>>>()?;
-        let best = all.into_iter().min_by_key(|it| it.install.process.time + it.unchanged.process.time);
-        best.inspect(|best| self.best.set(Some(best.concurrency))).context("--concurrency names none")
+        // With no limit, Helm may give up on CRDs that a busy API server is slow to serve.
+        let all = chosen.iter().map(|it| attempt(it).inspect_err(|_| eprintln!("Helmfile --concurrency={it}: failed")));
+        let time = |it: &Synced| it.install.process.time + it.unchanged.process.time;
+        let best = all.min_by_key(|result| result.as_ref().map_or(Duration::MAX, time));
+        best.context("--concurrency names none")?.inspect(|best| self.best.set(Some(best.concurrency)))
     }
 }
