@@ -10,20 +10,17 @@ use fitout_core::hosting::OCM;
 use fitout_core::source::Source;
 use fitout_engine::load::SecretData;
 use k8s_openapi::api::coordination::v1::Lease;
-use k8s_openapi::api::core::v1::{ConfigMap, Namespace, ObjectReference, Secret, ServiceAccount};
+use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret, ServiceAccount};
 use kube::api::{DynamicObject, ListParams, PartialObjectMeta, Patch, PatchParams, PostParams};
-use kube::runtime::events::{Event, EventType, Recorder, Reporter};
 use kube::{Api, Client};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use crate::announcer::Announcer;
 use crate::api::{Kind, MANAGER, section};
 use crate::cache::{Cache, Object};
 use crate::mail::MAILBOX;
 use crate::{Error, Options};
-
-/// The API server's limit on an Event's note.
-const NOTE_BYTES: usize = 1024;
 
 /// An object that users write. Its spec goes through the readers, as a file would.
 pub(crate) struct Written<S> {
@@ -50,7 +47,7 @@ pub(crate) struct Hub {
     pub mailboxes: Cache<()>,
     pub accounts: Cache<()>,
     pub heartbeats: Cache<()>,
-    recorder: Recorder,
+    pub announcer: Announcer,
 }
 
 /// A kind's cache entry, from the object as the API server has it.
@@ -75,12 +72,10 @@ impl Cached for Installation {
 
 impl Hub {
     pub(crate) fn new(client: Client, options: Options, identity: String) -> Arc<Self> {
-        let reporter =
-            Reporter { controller: format!("{GROUP}/hub"), instance: Some(identity.chars().take(128).collect()) };
         let (addons, clusters, entries, configs, secrets, config_maps) = Default::default();
         let (mailboxes, accounts, heartbeats) = Default::default();
         let installations = Cache::grouped_by(|it: &Installation| Some(it.spec.cluster.as_str()));
-        let recorder = Recorder::new(client.clone(), reporter);
+        let announcer = Announcer::new(&client, &identity);
         Arc::new(Self {
             client,
             options,
@@ -95,7 +90,7 @@ impl Hub {
             mailboxes,
             accounts,
             heartbeats,
-            recorder,
+            announcer,
         })
     }
 
@@ -249,34 +244,6 @@ impl Hub {
     pub(crate) async fn login(&self, namespace: &str, source: &Source) -> Result<Option<SecretData>, Error> {
         let Some(name) = source.secret_ref.as_ref().map(|it| &it.name) else { return Ok(None) };
         Ok(Some(self.secret(namespace, name).await?.ok_or_else(|| crate::stored::no_login(name))?))
-    }
-
-    /// Records an Event and a log line, and waits for neither.
-    pub(crate) fn announce<T>(&self, kind: Kind, object: &Object<T>, is_warning: bool, reason: &str, note: &str) {
-        tracing::info!(kind = ?kind, namespace = object.namespace, name = object.name, reason, "{note}");
-        let reference = ObjectReference {
-            api_version: Some(format!("{GROUP}/{VERSION}")),
-            kind: Some(format!("{kind:?}")),
-            namespace: Some(object.namespace.clone()),
-            name: Some(object.name.clone()),
-            uid: Some(object.uid.clone()),
-            ..ObjectReference::default()
-        };
-        let event = Event {
-            type_: if is_warning { EventType::Warning } else { EventType::Normal },
-            reason: reason.to_owned(),
-            note: Some(note[..note.floor_char_boundary(NOTE_BYTES)].to_owned()),
-            // The recorder counts an Event as a repeat, whatever its note, if the rest is the same.
-            action: format!("Reconcile-{}", &fitout_core::digest::Digest::of(&note).as_str()[..8]),
-            secondary: None,
-        };
-        let recorder = self.recorder.clone();
-        tokio::spawn(async move {
-            let _ = recorder
-                .publish(&event, &reference)
-                .await
-                .inspect_err(|error| tracing::debug!(%error, "an Event was lost"));
-        });
     }
 }
 

@@ -5,6 +5,7 @@
 //! cluster that the hub cannot reach, the same worker runs in an agent there.
 
 pub mod agent;
+mod announcer;
 pub mod api;
 mod archive;
 mod blobs;

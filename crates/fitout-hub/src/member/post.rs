@@ -71,7 +71,7 @@ impl Post for Member {
 
     fn tell_of_repair(&self, duty: &Duty, note: String) {
         if let Some(installation) = self.installation(&duty.addon) {
-            self.hub().announce(Kind::Installation, &installation, false, "Repaired", &note);
+            self.hub().announcer.announce(Kind::Installation, &installation, false, "Repaired", &note);
         }
     }
 }

@@ -80,7 +80,7 @@ async fn write_one(member: &Member, addon: &AddonName, uid: &str, status: &Insta
             (_, Some(version)) => format!("{addon} {version} is healthy on {}", member.name),
             (_, None) => format!("{addon} is healthy on {}", member.name),
         };
-        hub.announce(Kind::Installation, &known, status.progress == Progress::Failed, &ready.reason, &note);
+        hub.announcer.announce(Kind::Installation, &known, status.progress == Progress::Failed, &ready.reason, &note);
     }
     Ok(())
 }

@@ -122,7 +122,7 @@ impl Member {
                 Err(error) => return Err(error),
                 Ok(()) if Condition::ready(&before.conditions).is_some_and(|it| it.reason == reason) => break,
                 Ok(()) => {
-                    hub.announce(Kind::Cluster, &cluster, trouble.is_some(), reason, message);
+                    hub.announcer.announce(Kind::Cluster, &cluster, trouble.is_some(), reason, message);
                     break;
                 }
             }

@@ -215,7 +215,7 @@ pub(super) async fn publish(hub: &Hub, object: &AddonObject, status: AddonStatus
     hub.set_status(Kind::Addon, &hub.addons, object, &status, false).await?;
     let reason = |status: &AddonStatus| Condition::ready(&status.conditions).map(|it| it.reason.clone());
     if let Some(now) = Condition::ready(&status.conditions).filter(|_| reason(&status) != reason(before)) {
-        hub.announce(
+        hub.announcer.announce(
             Kind::Addon,
             object,
             status.conditions.iter().any(|it| it.r#type == "Stalled"),
